@@ -1,0 +1,16 @@
+// Makes `npm start` and `npm test` work as the first command in a fresh clone.
+const { execFileSync } = require('node:child_process');
+const { existsSync } = require('node:fs');
+const path = require('node:path');
+
+const root = path.join(__dirname, '..');
+const compiler = path.join(root, 'node_modules/typescript/bin/tsc');
+const run = (command, ...args) => execFileSync(command, args, { cwd: root, stdio: ['ignore', 2, 2] });
+
+try {
+  if (!existsSync(compiler)) run('npm', 'ci', '--include=dev', '--ignore-scripts');
+  run(process.execPath, compiler);
+} catch (error) {
+  console.error(`Set-up failed: ${error.message}`);
+  process.exit(1);
+}
