@@ -1,0 +1,195 @@
+import { dirname, resolve } from 'node:path';
+import { inspect } from 'node:util';
+import { RankwireError } from './errors';
+import { describeAllowed, isParamKind, readValue } from './formats';
+import { param, type Param, type ParamKind, type ParamLevel, type ParamTable, type ParamValues } from './param';
+import { readParamFile } from './param-file';
+import { childName, describeOrigin, nameKey, snakeCase, type Origin, type Setting } from './setting';
+import * as sources from './sources';
+import { suggest } from './suggest';
+
+export interface ConfigurationOptions {
+  readonly params?: sources.ProgramParams;
+  readonly commandLine?: sources.CommandLineParams;
+  /** `process.env` unless given. */
+  readonly env?: sources.Environment;
+  readonly warn: (message: string) => void;
+}
+
+/** A declared parameter and its value here. Values may be `Infinity`: serialise with `infinityAsText`. */
+export interface ParamReport extends Origin {
+  readonly name: string;
+  readonly prefix: string;
+  readonly kind: ParamKind;
+  readonly value: unknown;
+  readonly default: unknown;
+  readonly allowed: string;
+  readonly help: string;
+  readonly level: ParamLevel;
+  readonly synonyms: readonly string[];
+  readonly deprecated?: string | boolean;
+}
+
+interface Declared {
+  readonly name: string;
+  readonly prefix: string;
+  readonly declaration: Param<unknown>;
+  readonly synonyms: readonly string[];
+  readonly value: unknown;
+  readonly origin: Origin;
+}
+
+const DEFAULT: Origin = { source: 'default' };
+
+const PARAM_FILES = param.list({
+  default: [],
+  help: 'Parameter files to read, in "name = value" form or JSON. A later file outranks an earlier one.',
+});
+
+/** One runtime's parameters. It reads every source when made; a value is checked when its parameter is declared. */
+export class Configuration {
+  private readonly warn: (message: string) => void;
+  /** Weakest first. */
+  private readonly settings: { readonly key: string; readonly setting: Setting }[];
+  private readonly declared = new Map<string, Declared>();
+  private readonly knownKeys = new Set<string>();
+  private readonly reportedUnknown = new Set<Setting>();
+
+  constructor({ params = {}, commandLine = [], env = process.env, warn }: ConfigurationOptions) {
+    const keyed = (settings: Setting[]) => settings.map((setting) => ({ key: nameKey(setting.name), setting }));
+    const weaker = keyed([...sources.systemSettings(env), ...sources.userSettings(env)]);
+    const stronger = keyed([
+      ...sources.programSettings(params),
+      ...sources.environmentSettings(env),
+      ...sources.commandLineSettings(commandLine, env),
+      ...sources.overrideSettings(env),
+    ]);
+    this.warn = warn;
+    this.settings = [...weaker, ...stronger];
+
+    const { files } = this.declare('param', { files: PARAM_FILES });
+    const listedIn = this.originOf('param_files').file;
+    const listed = keyed(
+      files
+        .map((file) => file.replace(/^~(?=\/)/, () => env.HOME ?? '~'))
+        .flatMap((file) => readParamFile(resolve(listedIn ? dirname(listedIn) : '', file), 'param-file')),
+    );
+    for (const { key, setting } of listed) {
+      if (key === nameKey('param_files'))
+        warn(`param_files in ${describeOrigin(setting.origin)} is ignored: files do not nest`);
+    }
+    this.settings = [...weaker, ...listed, ...stronger];
+  }
+
+  /**
+   * Declares a table and returns its values. The key `eagerLimit` under the prefix `transport_shm` is named
+   * `transport_shm_eager_limit`; the key `select` is named as the prefix itself. Each alias prefix gives synonyms.
+   */
+  declare<P extends ParamTable>(prefix: string, table: P, aliasPrefixes: readonly string[] = []): ParamValues<P> {
+    const values = Object.entries(table).map(([key, declaration]) => {
+      const [name, ...aliases] = [prefix, ...aliasPrefixes].map((start) => childName(start, snakeCase(key)));
+      if (!isParamKind(declaration?.kind)) {
+        throw new RankwireError(
+          'INVALID_COMPONENT',
+          `${name} is not a parameter: declare it with param.size() or the like`,
+        );
+      }
+      const synonyms = [...aliases, ...(declaration.synonyms ?? [])];
+      const chosen = this.choose(name, synonyms, declaration);
+      const value = chosen ? valueOf(name, declaration, chosen) : defaultOf(name, declaration);
+      this.declared.set(nameKey(name), {
+        name,
+        prefix,
+        declaration,
+        synonyms,
+        value,
+        origin: chosen?.origin ?? DEFAULT,
+      });
+      return [key, value];
+    });
+    return Object.freeze(Object.fromEntries(values)) as ParamValues<P>;
+  }
+
+  originOf(name: string): Origin {
+    return this.declared.get(nameKey(name))?.origin ?? DEFAULT;
+  }
+
+  describeOrigin(origin: Origin): string {
+    return describeOrigin(origin);
+  }
+
+  report(): ParamReport[] {
+    return [...this.declared.values()].map(({ name, prefix, declaration, synonyms, value, origin }) => ({
+      name,
+      prefix,
+      kind: declaration.kind,
+      value,
+      default: defaultOf(name, declaration),
+      ...origin,
+      allowed: describeAllowed(declaration),
+      help: declaration.help,
+      level: declaration.level ?? 'user',
+      synonyms,
+      deprecated: declaration.deprecated,
+    }));
+  }
+
+  /** Warns, once each, of the settings that no declaration has claimed. */
+  warnAboutUnknown(): void {
+    const unknown = this.settings.filter(
+      ({ key, setting }) => !this.knownKeys.has(key) && !this.reportedUnknown.has(setting),
+    );
+    if (unknown.length === 0) return;
+    const names = [...this.declared.values()].flatMap(({ name, synonyms }) => [name, ...synonyms]);
+    for (const { setting } of unknown.slice(0, MAX_UNKNOWN_WARNINGS)) {
+      const guess = suggest(setting.name, names);
+      const advice = guess ? `did you mean ${guess}?` : '"rankwire info" lists the parameters';
+      this.warn(`unknown parameter ${show(setting.name)} from ${describeOrigin(setting.origin)} is ignored; ${advice}`);
+    }
+    if (unknown.length > MAX_UNKNOWN_WARNINGS) {
+      this.warn(`${unknown.length - MAX_UNKNOWN_WARNINGS} more unknown parameters are ignored`);
+    }
+    for (const { setting } of unknown) this.reportedUnknown.add(setting);
+  }
+
+  /** The strongest setting under any of a parameter's names. */
+  private choose(name: string, synonyms: readonly string[], { deprecated }: Param<unknown>): Setting | undefined {
+    const keys = [name, ...synonyms].map(nameKey);
+    for (const key of keys) this.knownKeys.add(key);
+    const candidates = this.settings.filter(({ key }) => keys.includes(key)).map(({ setting }) => setting);
+    const chosen = candidates.at(-1);
+    if (!chosen) return undefined;
+
+    const from = describeOrigin(chosen.origin);
+    if (deprecated) this.warn(`${name} (from ${from}) is deprecated${deprecated === true ? '' : `: ${deprecated}`}`);
+    const outranked = candidates.findLast(({ origin }) => origin.source !== 'override');
+    if (chosen.origin.source === 'override' && outranked && outranked.origin.source !== 'system-file') {
+      this.warn(`${name} from ${describeOrigin(outranked.origin)} is ignored: the administrator fixed it in ${from}`);
+    }
+    return chosen;
+  }
+}
+
+const MAX_UNKNOWN_WARNINGS = 20;
+
+const show = (value: unknown) => inspect(value, { maxStringLength: 80, maxArrayLength: 8, breakLength: Infinity });
+
+function valueOf(name: string, declaration: Param<unknown>, setting: Setting): unknown {
+  const value = readValue(declaration, setting.value);
+  if (value !== undefined) return value;
+  const spelling = nameKey(setting.name) === nameKey(name) ? '' : ` (as ${setting.name})`;
+  throw new RankwireError(
+    'INVALID_PARAM',
+    `${name}${spelling} = ${show(setting.value)} from ${describeOrigin(setting.origin)} is not allowed: ` +
+      `expected ${describeAllowed(declaration)}`,
+  );
+}
+
+function defaultOf(name: string, declaration: Param<unknown>): unknown {
+  const value = readValue(declaration, declaration.default);
+  if (value !== undefined) return value;
+  throw new RankwireError(
+    'INVALID_COMPONENT',
+    `the default of ${name}, ${show(declaration.default)}, is not ${describeAllowed(declaration)}`,
+  );
+}
