@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { inspect } from 'node:util';
 import { RankwireError } from './errors';
-import { describeAllowed, isParamKind, readValue } from './formats';
+import { describeAllowed, isParamKind, readValues } from './formats';
 import { param, type Param, type ParamKind, type ParamLevel, type ParamTable, type ParamValues } from './param';
 import { readParamFile } from './param-file';
 import { childName, describeOrigin, nameKey, snakeCase, type Origin, type Setting } from './setting';
@@ -36,14 +36,15 @@ interface Declared {
   readonly declaration: Param<unknown>;
   readonly synonyms: readonly string[];
   readonly value: unknown;
-  readonly origin: Origin;
+  readonly setting?: Setting;
 }
 
+const MAX_UNKNOWN_WARNINGS = 20;
 const DEFAULT: Origin = { source: 'default' };
 
 const PARAM_FILES = param.list({
   default: [],
-  help: 'Parameter files to read, in "name = value" form or JSON. A later file outranks an earlier one.',
+  help: 'Parameter files to read, in "name = value" form or JSON. An earlier file outranks a later one.',
 });
 
 /** One runtime's parameters. It reads every source when made; a value is checked when its parameter is declared. */
@@ -71,6 +72,7 @@ export class Configuration {
     const listedIn = this.originOf('param_files').file;
     const listed = keyed(
       files
+        .toReversed()
         .map((file) => file.replace(/^~(?=\/)/, () => env.HOME ?? '~'))
         .flatMap((file) => readParamFile(resolve(listedIn ? dirname(listedIn) : '', file), 'param-file')),
     );
@@ -86,7 +88,7 @@ export class Configuration {
    * `transport_shm_eager_limit`; the key `select` is named as the prefix itself. Each alias prefix gives synonyms.
    */
   declare<P extends ParamTable>(prefix: string, table: P, aliasPrefixes: readonly string[] = []): ParamValues<P> {
-    const values = Object.entries(table).map(([key, declaration]) => {
+    const entries = Object.entries(table).map(([key, declaration]) => {
       const [name, ...aliases] = [prefix, ...aliasPrefixes].map((start) => childName(start, snakeCase(key)));
       if (!isParamKind(declaration?.kind)) {
         throw new RankwireError(
@@ -95,23 +97,24 @@ export class Configuration {
         );
       }
       const synonyms = [...aliases, ...(declaration.synonyms ?? [])];
-      const chosen = this.choose(name, synonyms, declaration);
-      const value = chosen ? valueOf(name, declaration, chosen) : defaultOf(name, declaration);
-      this.declared.set(nameKey(name), {
+      const setting = this.choose(name, synonyms, declaration);
+      return {
+        key,
         name,
         prefix,
         declaration,
         synonyms,
-        value,
-        origin: chosen?.origin ?? DEFAULT,
-      });
-      return [key, value];
+        setting,
+        given: setting ? setting.value : declaration.default,
+      };
     });
-    return Object.freeze(Object.fromEntries(values)) as ParamValues<P>;
+    const values = readValues(entries, refusal);
+    entries.forEach((entry, index) => this.declared.set(nameKey(entry.name), { ...entry, value: values[index] }));
+    return Object.freeze(Object.fromEntries(entries.map(({ key }, index) => [key, values[index]]))) as ParamValues<P>;
   }
 
   originOf(name: string): Origin {
-    return this.declared.get(nameKey(name))?.origin ?? DEFAULT;
+    return this.declared.get(nameKey(name))?.setting?.origin ?? DEFAULT;
   }
 
   describeOrigin(origin: Origin): string {
@@ -119,13 +122,18 @@ export class Configuration {
   }
 
   report(): ParamReport[] {
-    return [...this.declared.values()].map(({ name, prefix, declaration, synonyms, value, origin }) => ({
+    const declared = [...this.declared.values()];
+    const defaults = readValues(
+      declared.map(({ name, declaration }) => ({ name, declaration, given: declaration.default })),
+      refusal,
+    );
+    return declared.map(({ name, prefix, declaration, synonyms, value, setting }, index) => ({
       name,
       prefix,
       kind: declaration.kind,
       value,
-      default: defaultOf(name, declaration),
-      ...origin,
+      default: defaults[index],
+      ...(setting?.origin ?? DEFAULT),
       allowed: describeAllowed(declaration),
       help: declaration.help,
       level: declaration.level ?? 'user',
@@ -170,26 +178,15 @@ export class Configuration {
   }
 }
 
-const MAX_UNKNOWN_WARNINGS = 20;
-
 const show = (value: unknown) => inspect(value, { maxStringLength: 80, maxArrayLength: 8, breakLength: Infinity });
 
-function valueOf(name: string, declaration: Param<unknown>, setting: Setting): unknown {
-  const value = readValue(declaration, setting.value);
-  if (value !== undefined) return value;
+function refusal({ name, declaration, setting }: Pick<Declared, 'name' | 'declaration' | 'setting'>): RankwireError {
+  const expected = `expected ${describeAllowed(declaration)}`;
+  if (!setting)
+    return new RankwireError('INVALID_COMPONENT', `${name} has the default ${show(declaration.default)}: ${expected}`);
   const spelling = nameKey(setting.name) === nameKey(name) ? '' : ` (as ${setting.name})`;
-  throw new RankwireError(
+  return new RankwireError(
     'INVALID_PARAM',
-    `${name}${spelling} = ${show(setting.value)} from ${describeOrigin(setting.origin)} is not allowed: ` +
-      `expected ${describeAllowed(declaration)}`,
-  );
-}
-
-function defaultOf(name: string, declaration: Param<unknown>): unknown {
-  const value = readValue(declaration, declaration.default);
-  if (value !== undefined) return value;
-  throw new RankwireError(
-    'INVALID_COMPONENT',
-    `the default of ${name}, ${show(declaration.default)}, is not ${describeAllowed(declaration)}`,
+    `${name}${spelling} = ${show(setting.value)} from ${describeOrigin(setting.origin)} is not allowed: ${expected}`,
   );
 }

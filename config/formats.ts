@@ -3,6 +3,7 @@ import type { Param, ParamKind } from './param';
 import { formatDuration, formatSize, parseDuration, parseSize } from './quantities';
 
 type Declaration = Param<unknown>;
+type Schema = convict.SchemaObj & { check(value: unknown): void };
 
 /** The syntax of one kind of value. `parse` never throws: `accepts` refuses what it could not read. */
 interface Format {
@@ -42,9 +43,9 @@ function numeric(
 const mentionsInfinity = ({ default: initial, max }: Declaration) =>
   [initial, max].some((value) => parseSize(String(value)) === Infinity);
 
-function parseBoolean(text: string): boolean | undefined {
-  if (/^(1|true|yes|y|on|enabled?)$/i.test(text)) return true;
-  return /^(0|false|no|n|off|disabled?)$/i.test(text) ? false : undefined;
+function parseBoolean(text: string): boolean | string {
+  if (/^(1|true|t|yes|y|on|enabled?)$/i.test(text)) return true;
+  return /^(0|false|f|no|n|off|disabled?)$/i.test(text) ? false : text;
 }
 
 const FORMATS: Record<ParamKind, Format> = {
@@ -96,34 +97,44 @@ for (const [kind, format] of Object.entries(FORMATS)) {
   convict.addFormat({
     name: formatName(kind as ParamKind),
     coerce: format.parse,
-    validate(value: unknown, schema: convict.SchemaObj) {
-      if (!format.accepts(value, schema.declared as Declaration)) throw new Error('is not allowed');
-    },
+    validate: (value: unknown, schema: convict.SchemaObj) => (schema as Schema).check(value),
   });
 }
 
 export const isParamKind = (kind: unknown): kind is ParamKind => Object.hasOwn(FORMATS, String(kind));
 
-/** Brings a value from any source to the form that convict coerces: text, where it has one. */
+/** Brings a value from any source to text, which convict coerces. What has no text becomes a list that no format accepts. */
 function spell(declared: Declaration, given: unknown): unknown {
-  if (Array.isArray(given) && declared.kind === 'list') return given;
-  if (!['string', 'number', 'bigint', 'boolean'].includes(typeof given)) return given === null ? null : [given];
+  if (declared.kind === 'list' && Array.isArray(given) && given.every((item) => typeof item === 'string')) {
+    return given.join(',');
+  }
+  if (!['string', 'number', 'bigint', 'boolean'].includes(typeof given)) return given === null ? null : [null];
   const text = String(given).trim();
   if (declared.default === null && /^(auto)?$/i.test(text)) return null;
   return declared.values?.find((value) => value.toLowerCase() === text.toLowerCase()) ?? text;
 }
 
-/** The typed value of `given`, or `undefined` if the declaration does not allow it. */
-export function readValue(declared: Declaration, given: unknown): unknown {
-  const schema = { format: formatName(declared.kind), default: null, nullable: declared.default === null, declared };
-  const store = convict<{ value: unknown }>({ value: schema }, { env: {}, args: [] });
-  store.set('value', spell(declared, given));
-  try {
-    store.validate({ allowed: 'strict' });
-  } catch {
-    return undefined;
-  }
-  return Object.freeze(store.get('value'));
+/** Coerces and validates a table of values, throwing what `refuse` makes of the first that is not allowed. */
+export function readValues<Entry extends { readonly declaration: Declaration; readonly given: unknown }>(
+  entries: readonly Entry[],
+  refuse: (entry: Entry) => Error,
+): unknown[] {
+  let refused: Entry | undefined;
+  const schemas = entries.map((entry): Schema => {
+    const { declaration, given } = entry;
+    return {
+      format: formatName(declaration.kind),
+      default: spell(declaration, given),
+      nullable: declaration.default === null,
+      check(value) {
+        if (!FORMATS[declaration.kind].accepts(value, declaration)) refused ??= entry;
+      },
+    };
+  });
+  const table = convict<Record<string, unknown>>(Object.fromEntries(schemas.entries()), { env: {}, args: [] });
+  table.validate({ allowed: 'strict' });
+  if (refused) throw refuse(refused);
+  return Object.values(table.getProperties()).map(Object.freeze);
 }
 
 export function describeAllowed(declared: Declaration): string {

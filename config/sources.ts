@@ -13,6 +13,8 @@ export interface ProgramParams {
 }
 
 const VARIABLE_PREFIX = /^RANKWIRE_MCA_/i;
+// Docker's --env-file, unlike a shell, passes quotes on.
+const ENCLOSING_QUOTES = /^(["'])(.*)\1$/s;
 const COMMAND_LINE_VARIABLE = 'RANKWIRE_COMMAND_LINE';
 
 const isSection = (value: unknown): value is object => Object.prototype.toString.call(value) === '[object Object]';
@@ -35,7 +37,7 @@ export function environmentSettings(env: Environment): Setting[] {
     .sort()
     .map((variable) => ({
       name: variable.replace(VARIABLE_PREFIX, ''),
-      value: env[variable],
+      value: env[variable]?.replace(ENCLOSING_QUOTES, '$2'),
       origin: { source: 'environment', variable },
     }));
 }
