@@ -1,0 +1,1 @@
+export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './launch';
