@@ -1,0 +1,55 @@
+/** Bits, so that "is it host memory" is one test against `Host`. */
+export const MemoryKind = {
+  UnregisteredHost: 1,
+  RegisteredHost: 2,
+  Host: 3,
+  Device: 4,
+  Managed: 8,
+} as const;
+
+/** Memory on an accelerator, from `runtime.allocDevice` or `runtime.wrapDevice`. */
+export interface DeviceBuffer {
+  readonly byteLength: number;
+  /** The accelerator component that owns it. */
+  readonly accelerator: string;
+  readonly pointer: bigint;
+}
+
+export type HostData = ArrayBufferView | ArrayBufferLike;
+export type Data = HostData | DeviceBuffer;
+
+/** The one description of a contiguous range of memory. Addresses are numbers: user space ends far below 2^53. */
+export interface MemoryRegion {
+  readonly kind: number;
+  readonly address: number;
+  readonly length: number;
+  /**
+   * The identity of the allocation, never reused within a runtime. An address is no identity: a freed one comes back.
+   * 0 means that the pages can change under the same identity, so no registration of them may be cached.
+   */
+  readonly bufferId: number;
+  readonly allocationAddress: number;
+  readonly allocationLength: number;
+  /** Where the allocation starts in the runtime's shared heap, or -1 if it is not from `runtime.alloc`. */
+  readonly heapOffset: number;
+  /** For device memory, whose it is. */
+  readonly device?: { readonly accelerator: string; readonly ordinal: number };
+}
+
+/** One operation's data as a stream of packed bytes, whatever its layout and wherever it lives. */
+export interface Payload {
+  readonly size: number;
+  /** Worked out once, when the operation is posted. */
+  readonly kind: number;
+  /** For contiguous host data, the bytes themselves, from `offset` on; otherwise null. */
+  readonly bytes: Uint8Array | null;
+  readonly offset: number;
+  /** Throws `INVALID_ARGUMENT` if the memory was detached, shrunk or freed. `read` and `write` check for themselves. */
+  checkIntact(): void;
+  read(position: number, into: Uint8Array, intoOffset: number, length: number): void;
+  write(position: number, from: Uint8Array, fromOffset: number, length: number): void;
+  /** Describes contiguous data for a device or a peer; null if strided. `runtime.free` refuses it until `finish`. */
+  region(): MemoryRegion | null;
+  /** Ends the operation's use of the memory, waiting for copies under way. Call it once, on failure too. May throw. */
+  finish(): void;
+}

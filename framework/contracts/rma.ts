@@ -1,0 +1,38 @@
+import type { RankwireError } from '../errors';
+import type { Peer } from '../peers/peer';
+import type { Token } from './component';
+import type { Payload } from './memory';
+import type { RemoteRegion } from './transport';
+
+/** Local memory that a peer may access until `release`. */
+export interface Exposure {
+  /** For the peer's `attach`. It fits a fragment of `MIN_FRAGMENT` bytes with 64 to spare. */
+  readonly descriptor: Uint8Array;
+  release(): void;
+}
+
+export interface Attachment {
+  readonly remote: RemoteRegion;
+  /** The owner's address of the first byte, which alignment depends on. */
+  readonly address: number;
+  readonly length: number;
+  release(): void;
+}
+
+/** Called once, possibly before the posting call returns, when the payload's memory is no longer accessed. */
+export type RmaCallback = (error: RankwireError | null) => void;
+
+/** The code between a protocol and a transport's put and get: thresholds, bounce buffers, the MR cache, limits, alignment. */
+export interface Rma {
+  /** Lets `peer` get a message, through the MR cache. Null if it cannot, for any reason: the message is then copied. */
+  expose(peer: Peer, payload: Payload): Exposure | null;
+  /** Copies what it needs of the descriptor, which is untrusted. Null if the range cannot be reached. */
+  attach(peer: Peer, descriptor: Uint8Array): Attachment | null;
+  /**
+   * Fills the first `length` bytes of any payload, front to back, from the start of `from`; never calls `finish`.
+   * `RESOURCE_EXHAUSTED` and `UNAVAILABLE` mean that copying by fragments may still work.
+   */
+  getMessage(peer: Peer, into: Payload, from: Attachment, length: number, done: RmaCallback): void;
+}
+
+export const RMA: Token<Rma> = 'rma';

@@ -1,0 +1,170 @@
+import { param } from '../../config';
+import type { RankwireError } from '../errors';
+import { defineFramework, type Module } from './component';
+import type { MemoryRegion } from './memory';
+import type { MrCache, Registrar } from './mrcache';
+import type { ProgressSource } from './progress';
+
+/** Every fragment has a header of four 32-bit words, which the transport carries without reading. */
+export const HEADER_WORDS = 4;
+export const HEADER_BYTES = 16;
+/** The least `maxFragment` that a transport may have. */
+export const MIN_FRAGMENT = 512;
+export const MAX_KEY_BYTES = 256;
+
+/** Sizes are in bytes and exclude the header. */
+export interface TransportAttributes {
+  /** The most that one `send` carries. Between two peers, the smaller of their values holds. */
+  readonly maxFragment: number;
+  /** A message up to this size, at most `maxFragment`, is sent without waiting for its receive. */
+  readonly eagerLimit: number;
+  /** From this size on, the receiver gets a message by RDMA. */
+  readonly rdmaMinimum: number;
+  /** The largest single put and get. */
+  readonly putLimit: number;
+  readonly getLimit: number;
+  /** A power of two that both addresses and the length must be multiples of. */
+  readonly putAlignment: number;
+  readonly getAlignment: number;
+  /** The local buffer is registered only when the size is above the threshold. Infinity: never. */
+  readonly putLocalRegistrationThreshold: number;
+  readonly getLocalRegistrationThreshold: number;
+  /** A key reaches whole blocks of this size, such as pages. */
+  readonly registrationGranularity: number;
+  readonly capabilities: readonly Capability[];
+}
+
+/**
+ * `map`: remote regions are mapped here, so the CPU's own copies and atomics reach them. `device`: device memory can be
+ * registered. `eventLoop`: the transport moves nothing while the thread is blocked, so Sync calls over it throw.
+ */
+export type Capability = 'put' | 'get' | 'atomic32' | 'atomic64' | 'map' | 'device' | 'eventLoop';
+
+export interface Registration {
+  /** All that a peer's `attach` needs, in at most `MAX_KEY_BYTES`. */
+  readonly key: Uint8Array;
+}
+
+export interface TransportRegistrar<R extends Registration = Registration> extends Registrar<R> {
+  /** False for memory that can never be registered with this access. The shared code then copies. */
+  accepts?(region: MemoryRegion, access: number): boolean;
+  /** Registering costs nothing, so no cache is put in front of it. */
+  readonly costless?: boolean;
+}
+
+/** A peer's registered memory, as its transport addresses it. */
+export interface RemoteRegion {
+  /** With the `map` capability: exactly the attached range. */
+  readonly mapped?: Uint8Array;
+}
+
+export interface RemoteAccess {
+  readonly remote: RemoteRegion;
+  /** From the start of the attached range. */
+  readonly remoteOffset: number;
+  /** Called exactly once for an accepted request, possibly before the posting call returns. */
+  complete(error: RankwireError | null): void;
+}
+
+/** A put or get of at least one byte, within the transport's limit and alignment. */
+export interface Transfer extends RemoteAccess {
+  readonly localAddress: number;
+  /** The same memory as a view, from `localOffset` on; null for device memory. */
+  readonly localBytes: Uint8Array | null;
+  readonly localOffset: number;
+  /** Null only at or below the threshold. */
+  readonly registration: Registration | null;
+  readonly length: number;
+}
+
+export type AtomicOperation = 'fetchAdd' | 'swap' | 'compareSwap';
+
+/** Naturally aligned, with unsigned values. */
+export interface AtomicRequest extends RemoteAccess {
+  readonly operation: AtomicOperation;
+  readonly width: 4 | 8;
+  readonly operand: bigint;
+  readonly expected: bigint;
+  /** The transport stores the previous value here before it calls `complete`. */
+  previous: bigint;
+}
+
+/**
+ * The way to one peer. A posting call returns false when there is no room yet, still connecting included; it is then
+ * tried again after each `progress`, and the transport must end any sleep when room appears.
+ */
+export interface Endpoint {
+  /** Copies a fragment out. Fragments arrive whole, once and in order. May be called from within `deliver`. */
+  send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean;
+  /** False while an accepted fragment would be lost if this process ended now. Without it, always true. */
+  isFlushed?(): boolean;
+  /** Opens the peer's range at its `address`, which lies within the registration that `key` is from. Throws if it cannot. */
+  attach?(key: Uint8Array, address: number, length: number): RemoteRegion;
+  detach?(remote: RemoteRegion): void;
+  /** Completes when the peer's memory holds the data. */
+  put?(transfer: Transfer): boolean;
+  get?(transfer: Transfer): boolean;
+  atomic?(request: AtomicRequest): boolean;
+  /** Removes the peer, which sees this as our loss. Fails each open request, once its memory is no longer accessed. */
+  close(): void;
+}
+
+/** A peer as its transport sees it. */
+export interface TransportPeer<Address = unknown> {
+  /** The peer's `TransportModule.address`. */
+  readonly address: Address;
+  /** For messages, such as "rank 3". */
+  readonly label: string;
+  /** At most 128 ASCII characters, which prove who we are to this peer alone. It passes them to `admit`. */
+  readonly greeting: string;
+  /** Hands over an arrived fragment, which is read before this returns. Never call it from `addPeer` or an endpoint's methods. */
+  deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void;
+  /** The peer is gone, and all that will ever arrive from it has been delivered. The endpoint's `close` follows. */
+  lose(reason: string): void;
+}
+
+export interface TransportModule<Address = unknown> extends Module, Partial<ProgressSource> {
+  /** Only the first two are required: the rest default to no RDMA, no limit, no alignment and no registration. */
+  readonly attributes: Pick<TransportAttributes, 'maxFragment' | 'eagerLimit'> & Partial<TransportAttributes>;
+  /** What a peer needs to reach this module. It travels as JSON. */
+  readonly address: Address;
+  /** Needed for put, get, atomics and mapping. */
+  readonly registrar?: TransportRegistrar;
+  /** Why the module at `address` cannot be reached, or null if it can. Both sides must come to the same answer. */
+  whyUnreachable?(address: Address): string | null;
+  /**
+   * Called on first use of a peer, by either side or both at once. It starts to connect without blocking, and from then
+   * on watches for the peer's loss. A connection that cannot be made is a loss too.
+   */
+  addPeer(peer: TransportPeer<Address>): Endpoint;
+}
+
+export interface TransportHost {
+  readonly job: { readonly rank: number; readonly size: number; readonly singleHost: boolean };
+  /** Names the peer that presents `greeting`, after calling `addPeer` if it is new. Null for a stranger or a lost peer. */
+  admit(greeting: string): TransportPeer | null;
+  /** For a transport on the event loop: there is room to send again. */
+  wake(): void;
+  /** A further cache of the kind configured for this transport, for entries that pin no memory. */
+  createCache<R>(registrar: Registrar<R>): MrCache<R>;
+}
+
+const threshold = (operation: string) =>
+  param.size({
+    default: null,
+    level: 'tuner',
+    help: `A ${operation} up to this size does not register its local buffer. It can only be lowered from the device's value.`,
+  });
+
+export const TRANSPORT_COMPONENT_PARAMS = {
+  mrcache: param.string({ default: null, help: "This transport's MR cache, in place of `mrcache`." }),
+  putLocalRegistrationThreshold: threshold('put'),
+  getLocalRegistrationThreshold: threshold('get'),
+};
+
+export const TRANSPORT_FRAMEWORK = defineFramework<TransportModule, TransportHost>({
+  name: 'transport',
+  description: 'Moves fragments, and optionally does RDMA, between two processes',
+  aliases: ['btl'],
+  componentParams: TRANSPORT_COMPONENT_PARAMS,
+});

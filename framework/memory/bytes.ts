@@ -1,0 +1,51 @@
+import { types } from 'node:util';
+import type { HostData } from '../contracts/memory';
+import { RankwireError } from '../errors';
+import { MAX_VIEW_BYTES } from '../native/mapping';
+
+export const NO_BYTES = new Uint8Array(0);
+
+/** Up to here a loop beats the fixed cost of `set` and a temporary view. */
+const LOOP_LIMIT = 48;
+
+/** The ranges must lie within the arrays, and must not overlap. */
+export function copyBytes(
+  to: Uint8Array,
+  toOffset: number,
+  from: Uint8Array,
+  fromOffset: number,
+  length: number,
+): void {
+  if (length <= LOOP_LIMIT) for (let i = 0; i < length; i++) to[toOffset + i] = from[fromOffset + i];
+  else if (length === from.length) to.set(from, toOffset);
+  else to.set(new Uint8Array(from.buffer, from.byteOffset + fromOffset, length), toOffset);
+}
+
+const byteViews = new WeakMap<object, Uint8Array>();
+
+/** The bytes of host data, or null for anything else. Repeated calls for the same data allocate nothing. */
+export function bytesOf(argument: string, data: unknown): Uint8Array | null {
+  if (data instanceof Uint8Array && data.length > 0) return data;
+  const known = byteViews.get(data as object);
+  return known !== undefined && known.length > 0 ? known : viewBytes(argument, data);
+}
+
+function viewBytes(argument: string, data: unknown): Uint8Array | null {
+  const isView = ArrayBuffer.isView(data);
+  if (!isView && !types.isAnyArrayBuffer(data)) return null;
+  const buffer = isView ? data.buffer : data;
+  let bytes: Uint8Array;
+  try {
+    bytes = new Uint8Array(buffer, isView ? data.byteOffset : 0, (data as HostData).byteLength);
+  } catch (cause) {
+    const problem = buffer.byteLength > MAX_VIEW_BYTES ? `is over ${MAX_VIEW_BYTES} bytes` : 'was detached or freed';
+    throw new RankwireError('INVALID_ARGUMENT', `\`${argument}\` ${problem}`, { cause });
+  }
+  // Views of a resizable buffer can change length, and a growable one's too.
+  if (!canChangeLength(buffer)) byteViews.set(data as object, bytes);
+  return bytes;
+}
+
+export function canChangeLength(buffer: ArrayBufferLike): boolean {
+  return (buffer as ArrayBuffer).resizable === true || (buffer as SharedArrayBuffer).growable === true;
+}

@@ -1,0 +1,53 @@
+import { MemoryKind, type MemoryRegion, type Payload } from '../contracts/memory';
+import { RankwireError } from '../errors';
+import { copyBytes } from './bytes';
+import type { Memory } from './memory';
+
+/** Contiguous host data: the common case, which needs no typerep. */
+export class HostPayload implements Payload {
+  private held: MemoryRegion | null = null;
+
+  constructor(
+    private readonly memory: Memory,
+    readonly bytes: Uint8Array,
+    readonly offset: number,
+    readonly size: number,
+  ) {}
+
+  get kind(): number {
+    return MemoryKind.UnregisteredHost;
+  }
+
+  checkIntact(): void {
+    if (this.bytes.length < this.offset + this.size) throw bufferGone();
+  }
+
+  read(position: number, into: Uint8Array, intoOffset: number, length: number): void {
+    this.checkIntact();
+    copyBytes(into, intoOffset, this.bytes, this.offset + position, length);
+  }
+
+  write(position: number, from: Uint8Array, fromOffset: number, length: number): void {
+    this.checkIntact();
+    copyBytes(this.bytes, this.offset + position, from, fromOffset, length);
+  }
+
+  region(): MemoryRegion {
+    this.checkIntact();
+    if (this.held === null) this.memory.hold((this.held = this.memory.describe(this.bytes, this.offset, this.size)));
+    return this.held;
+  }
+
+  finish(): void {
+    if (this.held === null) return;
+    this.memory.drop(this.held);
+    this.held = null;
+  }
+}
+
+export function bufferGone(): RankwireError {
+  return new RankwireError(
+    'INVALID_ARGUMENT',
+    'a buffer was detached, shrunk or freed while its operation was pending',
+  );
+}

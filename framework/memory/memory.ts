@@ -1,0 +1,135 @@
+import { defineService, type Token } from '../contracts/component';
+import { MemoryKind, type MemoryRegion } from '../contracts/memory';
+import type { Counter } from '../counters';
+import { RankwireError } from '../errors';
+import { addressOf } from '../native/block';
+import { canChangeLength } from './bytes';
+import { SharedHeap, type HeapRange } from './shared-heap';
+
+interface Identity {
+  readonly bufferId: number;
+  readonly address: number;
+  readonly heapOffset: number;
+}
+
+interface Allocation {
+  readonly range: HeapRange;
+  readonly buffer: WeakRef<ArrayBuffer>;
+  holders: number;
+}
+
+/** Gives buffers their identities without keeping them alive, and owns the memory behind `runtime.alloc`. */
+export class Memory {
+  readonly heap = new SharedHeap();
+  private readonly identities = new WeakMap<ArrayBufferLike, Identity>();
+  private readonly allocations = new Map<number, Allocation>();
+  private readonly collected = new FinalizationRegistry<number>((bufferId) => this.retire(bufferId));
+  private readonly listeners = new Set<(bufferId: number) => void>();
+  private lastBufferId = 0;
+
+  constructor(private readonly allocatedBytes: Counter) {}
+
+  /** For memory that is identified elsewhere, such as a device's, so that all ids come from one series. */
+  newBufferId(): number {
+    return ++this.lastBufferId;
+  }
+
+  /** `listener` hears of each buffer that is freed or collected. */
+  onRetired(listener: (bufferId: number) => void): void {
+    this.listeners.add(listener);
+  }
+
+  retire(bufferId: number): void {
+    for (const listener of this.listeners) listener(bufferId);
+    const allocation = this.allocations.get(bufferId);
+    if (!allocation) return;
+    this.allocations.delete(bufferId);
+    this.heap.release(allocation.range);
+    this.allocatedBytes.value -= allocation.range.length;
+  }
+
+  describe(bytes: Uint8Array, offset: number, length: number): MemoryRegion {
+    const { buffer } = bytes;
+    const identity = this.identities.get(buffer) ?? this.identify(buffer, addressOf(bytes) - bytes.byteOffset);
+    return {
+      kind: MemoryKind.UnregisteredHost,
+      address: identity.address + bytes.byteOffset + offset,
+      length,
+      bufferId: identity.bufferId,
+      allocationAddress: identity.address,
+      allocationLength: buffer.byteLength,
+      heapOffset: identity.heapOffset,
+    };
+  }
+
+  /** Zeroed and page-aligned; no other allocation shares its pages. */
+  allocate(bytes: number): Uint8Array {
+    if (bytes === 0) return new Uint8Array(0);
+    const { buffer, ...range } = this.heap.allocate(bytes);
+    const { bufferId } = this.identify(buffer, range.address, range.offset);
+    this.allocations.set(bufferId, { range, buffer: new WeakRef(buffer), holders: 0 });
+    this.allocatedBytes.value += range.length;
+    return new Uint8Array(buffer);
+  }
+
+  /** Detaches every view of the allocation. Freeing twice is harmless. Returns false if `buffer` is not from `allocate`. */
+  free(buffer: ArrayBufferLike): boolean {
+    const identity = this.identities.get(buffer);
+    if (!identity || identity.heapOffset < 0) return buffer.byteLength === 0;
+    if (this.allocations.get(identity.bufferId)?.holders) {
+      throw new RankwireError(
+        'INVALID_ARGUMENT',
+        'cannot free memory that an open window or a pending operation is using',
+      );
+    }
+    detach(buffer as ArrayBuffer);
+    this.retire(identity.bufferId);
+    return true;
+  }
+
+  /** Between `hold` and `drop`, a device or a peer may be accessing the region, so `free` refuses it. */
+  hold(region: MemoryRegion): void {
+    if (region.heapOffset >= 0) this.changeHolders(region, 1);
+  }
+
+  drop(region: MemoryRegion): void {
+    if (region.heapOffset >= 0) this.changeHolders(region, -1);
+  }
+
+  close(): void {
+    this.listeners.clear();
+    for (const [bufferId, allocation] of this.allocations) {
+      const buffer = allocation.buffer.deref();
+      if (buffer) detach(buffer);
+      this.retire(bufferId);
+    }
+    this.heap.close();
+  }
+
+  private changeHolders({ bufferId }: MemoryRegion, change: number): void {
+    const allocation = this.allocations.get(bufferId);
+    if (allocation) allocation.holders += change;
+  }
+
+  private identify(buffer: ArrayBufferLike, address: number, heapOffset = -1): Identity {
+    // A resizable buffer keeps its identity and address through a shrink that takes its pages away.
+    if (canChangeLength(buffer) || buffer.byteLength === 0 || address <= 0) return { bufferId: 0, address, heapOffset };
+    const identity = { bufferId: this.newBufferId(), address, heapOffset };
+    this.identities.set(buffer, identity);
+    this.collected.register(buffer, identity.bufferId);
+    return identity;
+  }
+}
+
+/** A byte stream is the one way in Node 20 to detach a buffer of foreign memory. */
+function detach(buffer: ArrayBuffer): void {
+  if (buffer.byteLength === 0) return;
+  new ReadableStream({ type: 'bytes', start: (controller) => controller.enqueue(new Uint8Array(buffer)) });
+}
+
+export const MEMORY: Token<Memory> = 'memory';
+
+export const memoryService = defineService({
+  token: MEMORY,
+  create: ({ counters }) => new Memory(counters.counter('shared_bytes')),
+});

@@ -1,0 +1,47 @@
+import koffi from 'koffi';
+
+const WORD = 2 ** 32;
+
+/** Stays valid for as long as the view's buffer is alive and attached. An empty view gives 0. */
+export function addressOf(view: ArrayBufferView): number {
+  return Number(koffi.address(view));
+}
+
+/** Memory that C code reads and writes, such as a struct or an array of them. Fields are little-endian. */
+export class Block {
+  readonly bytes: Uint8Array;
+  readonly view: DataView;
+
+  private constructor(
+    readonly address: number,
+    buffer: ArrayBuffer,
+    offset: number,
+    length: number,
+  ) {
+    this.bytes = new Uint8Array(buffer, offset, length);
+    this.view = new DataView(buffer, offset, length);
+  }
+
+  /** Zeroed memory that lives as long as the block: keep it while C holds its address. */
+  static allocate(length: number, alignment = 8): Block {
+    const buffer = new ArrayBuffer(length + alignment);
+    const start = addressOf(new Uint8Array(buffer));
+    const padding = (alignment - (start % alignment)) % alignment;
+    return new Block(start + padding, buffer, padding, length);
+  }
+
+  /** Memory that C owns. Using the block after C frees it is a crash. */
+  static at(address: number, length: number): Block {
+    return new Block(address, koffi.view(address, length), 0, length);
+  }
+
+  /** A 64-bit pointer or size below 2^53, without the cost of a bigint. */
+  getSize(offset: number): number {
+    return this.view.getUint32(offset, true) + this.view.getUint32(offset + 4, true) * WORD;
+  }
+
+  setSize(offset: number, value: number): void {
+    this.view.setUint32(offset, value >>> 0, true);
+    this.view.setUint32(offset + 4, value / WORD, true);
+  }
+}

@@ -1,0 +1,44 @@
+import { Block } from './block';
+import { checked, CLOSE_ON_EXEC, libc } from './libc';
+
+export const READABLE = 0x1;
+export const WRITABLE = 0x4;
+
+const [ADD, REMOVE, MODIFY] = [1, 2, 3];
+// struct epoll_event is packed on x86-64 alone.
+const [EVENT_BYTES, DATA_OFFSET] = process.arch === 'x64' ? [12, 4] : [16, 8];
+const BATCH = 64;
+
+/** Gathers changing descriptors behind one that a runtime can sleep on. Level-triggered; hang-ups are always reported. */
+export class Epoll {
+  readonly fd = checked(libc.epollCreate(CLOSE_ON_EXEC), 'epoll_create1');
+  private readonly handlers = new Map<number, () => void>();
+  private readonly request = Block.allocate(EVENT_BYTES);
+  private readonly ready = Block.allocate(EVENT_BYTES * BATCH);
+
+  /** Adds a descriptor, or changes its events and handler. A handler must tolerate a call with nothing to do. */
+  watch(fd: number, events: number, handler: () => void): void {
+    this.request.view.setUint32(0, events, true);
+    this.request.view.setInt32(DATA_OFFSET, fd, true);
+    checked(libc.epollControl(this.fd, this.handlers.has(fd) ? MODIFY : ADD, fd, this.request.bytes), 'epoll_ctl');
+    this.handlers.set(fd, handler);
+  }
+
+  /** Call it before closing the descriptor. */
+  forget(fd: number): void {
+    if (this.handlers.delete(fd)) libc.epollControl(this.fd, REMOVE, fd, null);
+  }
+
+  /** Runs the handlers of the ready descriptors, without blocking, and returns how many there were. */
+  dispatch(): number {
+    const count = libc.epollWait(this.fd, this.ready.address, BATCH, 0);
+    for (let i = 0; i < count; i++) {
+      this.handlers.get(this.ready.view.getInt32(i * EVENT_BYTES + DATA_OFFSET, true))?.();
+    }
+    return Math.max(count, 0);
+  }
+
+  close(): void {
+    libc.close(this.fd);
+  }
+}

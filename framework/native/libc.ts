@@ -1,0 +1,111 @@
+import { getSystemErrorMap } from 'node:util';
+import koffi, { type LibraryHandle } from 'koffi';
+import { RankwireError } from '../errors';
+import { bindLazily } from './library';
+
+type Pointer = ArrayBufferView | null;
+
+interface Libc {
+  close(fd: number): number;
+  memcpy(to: number, from: number, length: number): void;
+  mmap(address: number, length: number, protection: number, flags: number, fd: number, offset: number): number;
+  munmap(address: number, length: number): number;
+  memfdCreate(name: string, flags: number): number;
+  ftruncate(fd: number, length: number): number;
+  fallocate(fd: number, mode: number, offset: number, length: number): number;
+  fcntl(fd: number, command: number, argument: number): number;
+  poll(descriptors: Pointer, count: number, timeoutMs: number): number;
+  epollCreate(flags: number): number;
+  epollControl(epoll: number, operation: number, fd: number, event: Pointer): number;
+  epollWait(epoll: number, events: number, capacity: number, timeoutMs: number): number;
+  socket(domain: number, type: number, protocol: number): number;
+  bind(fd: number, address: Pointer, length: number): number;
+  listen(fd: number, backlog: number): number;
+  accept(fd: number, address: Pointer, length: Pointer, flags: number): number;
+  connect(fd: number, address: Pointer, length: number): number;
+  getsockname(fd: number, address: Pointer, length: Pointer): number;
+  getsockopt(fd: number, level: number, name: number, value: Pointer, length: Pointer): number;
+  setsockopt(fd: number, level: number, name: number, value: Pointer, length: number): number;
+  send(fd: number, data: Pointer, length: number, flags: number): number;
+  recv(fd: number, into: Pointer, length: number, flags: number): number;
+  sendmsg(fd: number, message: number, flags: number): number;
+  recvmsg(fd: number, message: number, flags: number): number;
+  schedYield(): number;
+  getpagesize(): number;
+  getrlimit(resource: number, limits: Pointer): number;
+  sigaction(signal: number, action: Pointer, previous: Pointer): number;
+  adjustExternalMemory(env: unknown, change: number, total: Pointer): number;
+}
+
+let thisProcess: LibraryHandle | undefined;
+
+export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
+  close: 'int close(int)',
+  memcpy: 'void memcpy(uintptr_t, uintptr_t, size_t)',
+  mmap: 'intptr_t mmap(uintptr_t, size_t, int, int, int, int64_t)',
+  munmap: 'int munmap(uintptr_t, size_t)',
+  memfdCreate: 'int memfd_create(const char *, unsigned int)',
+  ftruncate: 'int ftruncate(int, int64_t)',
+  fallocate: 'int fallocate(int, int, int64_t, int64_t)',
+  fcntl: 'int fcntl(int, int, long)',
+  poll: 'int poll(void *, unsigned long, int)',
+  epollCreate: 'int epoll_create1(int)',
+  epollControl: 'int epoll_ctl(int, int, int, void *)',
+  epollWait: 'int epoll_wait(int, uintptr_t, int, int)',
+  socket: 'int socket(int, int, int)',
+  bind: 'int bind(int, void *, uint32_t)',
+  listen: 'int listen(int, int)',
+  accept: 'int accept4(int, void *, void *, int)',
+  connect: 'int connect(int, void *, uint32_t)',
+  getsockname: 'int getsockname(int, void *, void *)',
+  getsockopt: 'int getsockopt(int, int, int, void *, void *)',
+  setsockopt: 'int setsockopt(int, int, int, void *, uint32_t)',
+  send: 'intptr_t send(int, void *, size_t, int)',
+  recv: 'intptr_t recv(int, void *, size_t, int)',
+  sendmsg: 'intptr_t sendmsg(int, uintptr_t, int)',
+  recvmsg: 'intptr_t recvmsg(int, uintptr_t, int)',
+  schedYield: 'int sched_yield()',
+  getpagesize: 'int getpagesize()',
+  getrlimit: 'int getrlimit(int, void *)',
+  sigaction: 'int sigaction(int, void *, void *)',
+  adjustExternalMemory: 'int napi_adjust_external_memory(void *, int64_t, void *)',
+});
+
+export const CLOSE_ON_EXEC = 0x80000;
+export const NON_BLOCKING = 0x800;
+
+/** The name of the last foreign call's errno, such as "EAGAIN". */
+export function lastErrno(): string {
+  return errnoName(koffi.errno());
+}
+
+let errnoNames: Map<number, [string, string]> | undefined;
+
+export function errnoName(errno: number): string {
+  return (errnoNames ??= getSystemErrorMap()).get(-errno)?.[0] ?? `errno ${errno}`;
+}
+
+const LIMITS: Record<string, string> = {
+  EMFILE: 'the limit on open descriptors is reached; raise `ulimit -n`',
+  ENFILE: "the system's limit on open files is reached; raise fs.file-max",
+  ENOMEM: 'memory or address space is used up; check `ulimit -v`, vm.max_map_count and the cgroup limit',
+  ENOSPC: 'memory is used up; check the cgroup limit',
+  EFBIG: 'the limit on file size is reached; raise `ulimit -f`',
+};
+
+/** Returns a system call's result, or throws an error that names the call, and the limit if one was hit. */
+export function checked(result: number, call: string): number {
+  if (result !== -1) return result;
+  const errno = lastErrno();
+  if (errno in LIMITS) throw new RankwireError('RESOURCE_EXHAUSTED', `${call} failed with ${errno}: ${LIMITS[errno]}`);
+  throw new RankwireError('COMPONENT_FAILED', `${call} failed with ${errno}`);
+}
+
+const RLIMIT_MEMLOCK = 8;
+
+/** How many bytes this process may pin; Infinity if there is no limit. */
+export function memlockLimit(): number {
+  const limits = new BigInt64Array(2);
+  checked(libc.getrlimit(RLIMIT_MEMLOCK, limits), 'getrlimit');
+  return limits[0] < 0n ? Infinity : Number(limits[0]);
+}

@@ -1,0 +1,59 @@
+import { constants } from 'node:buffer';
+import { fstatSync } from 'node:fs';
+import koffi from 'koffi';
+import { RankwireError } from '../errors';
+import { checked, libc } from './libc';
+
+const READ_WRITE = 0x3;
+const [MAP_SHARED, MAP_PRIVATE, MAP_FIXED, MAP_ANONYMOUS, MAP_NORESERVE] = [0x1, 0x2, 0x10, 0x20, 0x4000];
+const [MFD_CLOEXEC, MFD_ALLOW_SEALING] = [0x1, 0x2];
+const [F_ADD_SEALS, F_SEAL_SHRINK] = [1033, 0x2];
+
+/** The longest typed array. Asking koffi for a longer view aborts the process. */
+export const MAX_VIEW_BYTES = constants.MAX_LENGTH;
+
+export function roundUp(value: number, multiple: number): number {
+  return Math.ceil(value / multiple) * multiple;
+}
+
+/**
+ * A file in memory. It has no name, so it goes with its last user, and it is not bound by the size of /dev/shm.
+ * It cannot shrink, so no mapping of it can raise SIGBUS.
+ */
+export function createMemoryFile(name: string, length: number): number {
+  const fd = checked(libc.memfdCreate(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), 'memfd_create');
+  try {
+    checked(libc.ftruncate(fd, length), 'ftruncate');
+    checked(libc.fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK), 'fcntl');
+    return fd;
+  } catch (error) {
+    libc.close(fd);
+    throw error;
+  }
+}
+
+export interface Mapping {
+  readonly address: number;
+  readonly buffer: ArrayBuffer;
+}
+
+/** Maps part of a memory file, in place of what is at `address` if one is given. */
+export function mapShared(fd: number, offset: number, length: number, address = 0): Mapping {
+  if (!(length <= MAX_VIEW_BYTES && offset + length <= fstatSync(fd).size)) {
+    throw new RankwireError('OUT_OF_BOUNDS', `${length} bytes at ${offset} are outside the shared memory`);
+  }
+  const flags = address ? MAP_SHARED | MAP_FIXED : MAP_SHARED;
+  const mapped = checked(libc.mmap(address, length, READ_WRITE, flags, fd, offset), 'mmap');
+  return { address: mapped, buffer: koffi.view(mapped, length) };
+}
+
+/** Untouched zero pages, in place of what is at `address` if one is given. */
+export function mapBlank(length: number, address = 0): number {
+  const flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0);
+  return checked(libc.mmap(address, length, READ_WRITE, flags, -1, 0), 'mmap');
+}
+
+/** Only for a mapping that no view of will be used again. */
+export function unmap({ address, buffer }: Mapping): void {
+  libc.munmap(address, buffer.byteLength);
+}

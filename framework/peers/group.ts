@@ -1,0 +1,50 @@
+import { RankwireError } from '../errors';
+import type { Peer } from './peer';
+
+/** An ordered set of peers, which are looked up only when first used. */
+export class Group {
+  private blockable = false;
+
+  constructor(
+    /** The same on every member, and different for every group that must not share messages with this one. */
+    readonly name: string,
+    readonly rank: number,
+    readonly size: number,
+    /** Throws `UNREACHABLE` if the rank has no transport in common with this one. */
+    readonly peerAt: (rank: number) => Peer,
+    /** What the group shares with its relatives: a job, or one connection. */
+    readonly scope: GroupScope,
+  ) {}
+
+  /** `suffix` must identify the subgroup among all of this group's. */
+  subgroup(suffix: string, rank: number, size: number, rankInParent: (rank: number) => number): Group {
+    return new Group(`${this.name}/${suffix}`, rank, size, (member) => this.peerAt(rankInParent(member)), this.scope);
+  }
+
+  /** Throws if a Sync call could wait for a member that only the event loop can reach. */
+  checkBlockable(): void {
+    if (this.blockable) return;
+    if (this.scope.mayNeedEventLoop) for (let rank = 0; rank < this.size; rank++) this.peerAt(rank).checkBlockable();
+    this.blockable = true;
+  }
+}
+
+export class GroupScope {
+  /** Set when the runtime or the connection has closed. */
+  closed = false;
+  private readonly states = new Map<object, Map<string, unknown>>();
+
+  constructor(readonly mayNeedEventLoop: boolean) {}
+
+  checkOpen(): void {
+    if (this.closed) throw new RankwireError('CLOSED', 'the communicator is closed');
+  }
+
+  /** State that `owner` keeps for a group's name. It outlives any one `Group`, and goes with the scope. */
+  stateOf<T>(owner: object, name: string, create: () => T): T {
+    let states = this.states.get(owner);
+    if (!states) this.states.set(owner, (states = new Map()));
+    if (!states.has(name)) states.set(name, create());
+    return states.get(name) as T;
+  }
+}

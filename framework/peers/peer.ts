@@ -1,0 +1,165 @@
+import { HEADER_WORDS, type Endpoint, type TransportPeer } from '../contracts/transport';
+import type { Counter } from '../counters';
+import { asRankwireError, messageOf, RankwireError } from '../errors';
+import { NO_BYTES } from '../memory/bytes';
+import { Queue } from '../queue';
+import type { GroupScope } from './group';
+import type { OpenTransport } from './open-transport';
+
+/** Handles an arrived fragment, whose bytes are valid only during the call. Throwing drops the peer as malformed. */
+export type FragmentHandler = (
+  peer: Peer,
+  header: Int32Array,
+  data: Uint8Array,
+  offset: number,
+  length: number,
+) => void;
+
+/** Work that is waiting for room on a peer's transport. */
+export interface Outgoing {
+  /** Posts what it can, a few hundred KiB at most. True when it needs no further call. */
+  pump(): boolean;
+}
+
+/** What a peer needs of the table that holds it. */
+export interface PeerOwner {
+  readonly handlers: readonly FragmentHandler[];
+  onBacklog(peer: Peer): void;
+  onLoss(peer: Peer): void;
+  onEventLoopDelivery(): void;
+}
+
+export interface PeerIdentity {
+  readonly label: string;
+  readonly greeting: string;
+  readonly address: unknown;
+  readonly maxFragment: number;
+  readonly scope: GroupScope;
+}
+
+interface QueuedFragment {
+  readonly words: readonly [kind: number, a: number, b: number, c: number];
+  readonly data: Uint8Array;
+}
+
+/** One ordered channel to another runtime, which all protocols share. */
+export class Peer implements TransportPeer {
+  readonly label: string;
+  readonly greeting: string;
+  readonly address: unknown;
+  readonly scope: GroupScope;
+  /** The largest fragment that both sides accept. */
+  readonly maxFragment: number;
+  readonly needsEventLoop: boolean;
+  endpoint!: Endpoint;
+  /** Why the peer is gone: `PEER_LOST`, or `CLOSED` if this side ended it. */
+  lost: RankwireError | null = null;
+  /** Messaging's record of this peer, kept here to spare each fragment a look-up. */
+  messaging: unknown = null;
+  private readonly header = new Int32Array(HEADER_WORDS);
+  private readonly queued = new Queue<QueuedFragment>();
+  private readonly outgoing = new Set<Outgoing>();
+  private readonly sentFragments: Counter;
+
+  constructor(
+    identity: PeerIdentity,
+    readonly transport: OpenTransport,
+    private readonly owner: PeerOwner,
+  ) {
+    ({ label: this.label, greeting: this.greeting, address: this.address, scope: this.scope } = identity);
+    this.maxFragment = Math.min(identity.maxFragment, transport.attributes.maxFragment);
+    this.needsEventLoop = transport.attributes.capabilities.includes('eventLoop');
+    this.sentFragments = transport.counters.counter('fragments_sent');
+  }
+
+  /** False if there is no room now, or the peer is lost. Never overtakes what `send` has queued. */
+  trySend(kind: number, a: number, b: number, c: number, data: Uint8Array, offset: number, length: number): boolean {
+    return this.queued.length === 0 && this.transmit(kind, a, b, c, data, offset, length);
+  }
+
+  /** For control fragments: queues a copy if there is no room. */
+  send(kind: number, a: number, b: number, c: number, data: Uint8Array = NO_BYTES): void {
+    if (this.trySend(kind, a, b, c, data, 0, data.length) || this.lost) return;
+    this.queued.push({ words: [kind, a, b, c], data: new Uint8Array(data) });
+    this.owner.onBacklog(this);
+  }
+
+  /** Pumps `work` after each round of progress, in turn with the others, until it is done or the peer is lost. */
+  schedule(work: Outgoing): void {
+    this.outgoing.add(work);
+    this.owner.onBacklog(this);
+  }
+
+  get hasBacklog(): boolean {
+    return this.lost === null && (this.queued.length > 0 || this.outgoing.size > 0);
+  }
+
+  /** Returns how much moved. */
+  pump(): number {
+    const sentBefore = this.sentFragments.value;
+    let finished = 0;
+    for (let next; (next = this.queued.peek()); this.queued.shift()) {
+      if (!this.transmit(...next.words, next.data, 0, next.data.length)) break;
+    }
+    // Work goes to the back after its turn, so that one long message does not starve the rest.
+    for (const work of [...this.outgoing]) {
+      if (this.lost) break;
+      const sentEarlier = this.sentFragments.value;
+      this.outgoing.delete(work);
+      if (work.pump()) finished++;
+      else this.outgoing.add(work);
+      if (this.sentFragments.value !== sentEarlier && this.outgoing.has(work)) break;
+    }
+    return this.sentFragments.value - sentBefore + finished;
+  }
+
+  deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void {
+    if (this.lost !== null) return;
+    try {
+      this.owner.handlers[header[0]](this, header, data, offset, length);
+    } catch (thrown) {
+      this.lose(`it sent a malformed fragment of kind ${header[0]} (${messageOf(thrown)})`);
+    }
+    if (this.needsEventLoop) this.owner.onEventLoopDelivery();
+  }
+
+  lose(reason: string): void {
+    this.end(new RankwireError('PEER_LOST', `${this.label} was lost on transport ${this.transport.name}: ${reason}`));
+  }
+
+  /** Operations fail with `error` at the end of this round of progress, when no transport is in mid-call. */
+  end(error: RankwireError): void {
+    if (this.lost) return;
+    this.lost = error;
+    this.queued.clear();
+    this.outgoing.clear();
+    this.owner.onLoss(this);
+  }
+
+  checkBlockable(): void {
+    if (!this.needsEventLoop) return;
+    throw new RankwireError(
+      'WOULD_DEADLOCK',
+      `transport ${this.transport.name} needs the event loop to reach ${this.label}, and a Sync call blocks it; use the promise form`,
+    );
+  }
+
+  private transmit(kind: number, a: number, b: number, c: number, data: Uint8Array, offset: number, length: number) {
+    if (this.lost !== null) return false;
+    const { header } = this;
+    header[0] = kind;
+    header[1] = a;
+    header[2] = b;
+    header[3] = c;
+    try {
+      if (!this.endpoint.send(header, data, offset, length)) return false;
+    } catch (thrown) {
+      this.end(
+        asRankwireError(thrown, 'PEER_LOST', `transport ${this.transport.name} failed to send to ${this.label}`),
+      );
+      return false;
+    }
+    this.sentFragments.value++;
+    return true;
+  }
+}
