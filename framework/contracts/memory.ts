@@ -12,7 +12,11 @@ export interface DeviceBuffer {
   readonly byteLength: number;
   /** The accelerator component that owns it. */
   readonly accelerator: string;
+  readonly managed: boolean;
+  /** The device address of the first byte, for kernels and other libraries. Throws once the buffer is freed. */
   readonly pointer: bigint;
+  /** A view of the same memory. The bounds are in bytes, and must lie within this buffer. */
+  subarray(begin?: number, end?: number): DeviceBuffer;
 }
 
 export type HostData = ArrayBufferView | ArrayBufferLike;
