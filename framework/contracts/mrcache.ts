@@ -41,7 +41,7 @@ export interface MrCache<R> {
 }
 
 export interface MrCacheOptions {
-  /** For `hits`, `misses`, `evictions`, `stale` and `pinned_bytes`; prefixed with the transport's name. */
+  /** For `hits`, `misses`, `evictions`, `stale`, `entries` and `pinned_bytes`; prefixed with the transport's name. */
   readonly counters: Counters;
   /** False for entries that lock no pages, such as mappings, to which RLIMIT_MEMLOCK does not apply. */
   readonly pinsMemory: boolean;

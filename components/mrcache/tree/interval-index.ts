@@ -1,0 +1,51 @@
+export interface Interval {
+  readonly address: number;
+  readonly end: number;
+}
+
+/**
+ * Intervals of which none contains another. In order of their starts they are then in order of their ends too, so
+ * one binary search answers a containment query: a balanced tree's look-up, in two flat arrays.
+ */
+export class IntervalIndex<T extends Interval> {
+  readonly items: T[] = [];
+  private readonly starts: number[] = [];
+
+  containing(address: number, end: number): T | null {
+    const position = this.countUpTo(address) - 1;
+    return position >= 0 && this.items[position].end >= end ? this.items[position] : null;
+  }
+
+  within(address: number, end: number): T[] {
+    const first = this.countUpTo(address - 1);
+    let last = first;
+    while (last < this.items.length && this.items[last].end <= end) last++;
+    return this.items.slice(first, last);
+  }
+
+  /** Whatever contains `item` or lies within it must be removed first. */
+  add(item: T): void {
+    const position = this.countUpTo(item.address);
+    this.items.splice(position, 0, item);
+    this.starts.splice(position, 0, item.address);
+  }
+
+  remove(item: T): void {
+    const position = this.countUpTo(item.address) - 1;
+    this.items.splice(position, 1);
+    this.starts.splice(position, 1);
+  }
+
+  /** How many intervals start at or before `address`. */
+  private countUpTo(address: number): number {
+    const { starts } = this;
+    let low = 0;
+    let high = starts.length;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (starts[middle] <= address) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}

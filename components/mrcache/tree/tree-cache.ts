@@ -1,0 +1,46 @@
+import type { MemoryRegion } from '../../../framework/contracts/memory';
+import { BoundedMrCache, type CacheEntry, type RegistrationPlan } from '../../../framework/mrcache/bounded-cache';
+import { IntervalIndex } from './interval-index';
+
+export class TreeCache<R> extends BoundedMrCache<R> {
+  private readonly buffers = new Map<number, IntervalIndex<CacheEntry<R>>>();
+
+  protected find(region: MemoryRegion, access: number): CacheEntry<R> | null {
+    const entry = this.containing(region);
+    return entry !== null && entry.allows(access) ? entry : null;
+  }
+
+  /** An entry that has the range but lacks a right is replaced by one with both sets of rights. */
+  protected override plan(region: MemoryRegion, access: number): RegistrationPlan {
+    let plan = super.plan(region, access);
+    for (let weaker; (weaker = this.containing(region)); this.drop(weaker)) {
+      const { address, end } = weaker;
+      const widest = end - address > plan.region.length ? { ...region, address, length: end - address } : plan.region;
+      plan = { region: widest, access: plan.access | weaker.access };
+    }
+    return plan;
+  }
+
+  protected add(entry: CacheEntry<R>): void {
+    const { bufferId, address, end } = entry;
+    for (const enclosed of this.buffers.get(bufferId)?.within(address, end) ?? []) this.drop(enclosed);
+    let index = this.buffers.get(bufferId);
+    if (!index) this.buffers.set(bufferId, (index = new IntervalIndex()));
+    index.add(entry);
+  }
+
+  protected remove(entry: CacheEntry<R>): void {
+    const index = this.buffers.get(entry.bufferId)!;
+    index.remove(entry);
+    if (index.items.length === 0) this.buffers.delete(entry.bufferId);
+  }
+
+  protected entriesOf(bufferId: number): readonly CacheEntry<R>[] {
+    return this.buffers.get(bufferId)?.items ?? [];
+  }
+
+  private containing({ bufferId, address, length }: MemoryRegion): CacheEntry<R> | null {
+    const index = this.buffers.get(bufferId);
+    return index === undefined ? null : index.containing(address, address + length);
+  }
+}
