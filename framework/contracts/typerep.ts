@@ -1,21 +1,68 @@
+import type { Datatype, Layout, Shape } from '../datatype';
 import { defineFramework, type Module, type Token } from './component';
 import type { Data, Payload } from './memory';
 
-export interface Layout {
-  readonly type?: unknown;
-  readonly count?: number;
-  /** The byte of the buffer that is displacement 0. */
-  readonly base?: number;
+export type { Layout };
+
+/**
+ * Moves bytes between host memory and the packed stream of a row of items. The first item's origin is `data[origin]`,
+ * and the stream's bytes from `position` up to `position + length` correspond to `packed` from `packedAt` on.
+ * The range may start and end at any byte. The caller has checked every bound, and `length` is never 0.
+ * A kernel preserves bits at any alignment, writes nothing outside the range, and keeps no array alive.
+ */
+export interface Kernel {
+  pack(data: Uint8Array, origin: number, position: number, packed: Uint8Array, packedAt: number, length: number): void;
+  unpack(
+    data: Uint8Array,
+    origin: number,
+    position: number,
+    packed: Uint8Array,
+    packedAt: number,
+    length: number,
+  ): void;
 }
 
-export interface Typerep {
+/** What a `typerep` component opens. It never sees contiguous data, device memory or an unchecked argument. */
+export interface TyperepModule extends Module {
+  /** For items of `shape` whose origins are `extent` bytes apart. Called once for a datatype, on its first use. */
+  prepare(shape: Shape, extent: number): Kernel;
+}
+
+export const TYPEREP_FRAMEWORK = defineFramework<TyperepModule>({
+  name: 'typerep',
+  description: 'Packs and unpacks datatypes',
+});
+
+export interface PackOptions extends Layout {
+  /** The byte of the packed stream at which to resume. It is not an offset into the `packed` buffer. */
+  readonly packedOffset?: number;
+  /** Moves no more than this. */
+  readonly maxBytes?: number;
+  /** Vouches that both buffers are host memory, so that no driver is asked. A false claim is `INVALID_ARGUMENT`. */
+  readonly h2h?: boolean;
+}
+
+export interface CopyOptions extends PackOptions {
+  /** Without it, the target has the source's type and count. */
+  readonly targetType?: Datatype;
+  readonly targetCount?: number;
+  /** Without it and without `targetType`, the source's base. */
+  readonly targetBase?: number;
+}
+
+/** `runtime.typerep`. Each call returns the number of bytes that it moved. */
+export interface Packer {
+  /** Fills `packed` from its start, until it or the stream ends. */
+  pack(data: Data, packed: Data, options?: PackOptions): number;
+  /** Reads `packed` from its start, until it or the stream ends. */
+  unpack(packed: Data, into: Data, options?: PackOptions): number;
+  /** Like a pack and an unpack, with no full-size temporary. A target whose layout is too short is `TRUNCATED`. */
+  copy(data: Data, into: Data, options?: CopyOptions): number;
+}
+
+export interface Typerep extends Packer {
   /** Checks a caller's buffer and layout, naming the buffer `argument` in errors, and works out its kind of memory. */
   payloadOf(argument: string, data: Data, layout: Layout): Payload;
 }
 
 export const TYPEREP: Token<Typerep> = 'typerep';
-
-export const TYPEREP_FRAMEWORK = defineFramework<Module>({
-  name: 'typerep',
-  description: 'Packs and unpacks datatypes',
-});
