@@ -1,1 +1,8 @@
-export {};
+export {
+  LIFELINE_PARAMS,
+  Lifelines,
+  MAX_LIFELINE_MESSAGE,
+  type Lifeline,
+  type LifelineAddress,
+  type LifelineListener,
+} from './framework/lifeline';

@@ -30,6 +30,9 @@ interface Libc {
   recv(fd: number, into: Pointer, length: number, flags: number): number;
   sendmsg(fd: number, message: number, flags: number): number;
   recvmsg(fd: number, message: number, flags: number): number;
+  inetPton(family: number, text: string, address: Pointer): number;
+  timerfdCreate(clock: number, flags: number): number;
+  timerfdSet(fd: number, flags: number, value: Pointer, previous: Pointer): number;
   schedYield(): number;
   getpagesize(): number;
   getrlimit(resource: number, limits: Pointer): number;
@@ -64,6 +67,9 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   recv: 'intptr_t recv(int, void *, size_t, int)',
   sendmsg: 'intptr_t sendmsg(int, uintptr_t, int)',
   recvmsg: 'intptr_t recvmsg(int, uintptr_t, int)',
+  inetPton: 'int inet_pton(int, const char *, void *)',
+  timerfdCreate: 'int timerfd_create(int, int)',
+  timerfdSet: 'int timerfd_settime(int, int, void *, void *)',
   schedYield: 'int sched_yield()',
   getpagesize: 'int getpagesize()',
   getrlimit: 'int getrlimit(int, void *)',

@@ -1,0 +1,5 @@
+export { listeningHosts } from './interfaces';
+export type { Lifeline, LifelineListener } from './lifeline';
+export { Lifelines, type LifelineAddress } from './lifelines';
+export { MAX_LIFELINE_MESSAGE } from './line';
+export { LIFELINE_PARAMS, type LifelineParams } from './params';

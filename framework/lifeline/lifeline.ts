@@ -1,0 +1,158 @@
+import type { TransportPeer } from '../contracts/transport';
+import { messageOf, RankwireError } from '../errors';
+import { Frame, MAX_LIFELINE_MESSAGE, type Line, type LineOwner } from './line';
+import type { TcpAddress } from './tcp';
+
+/** Called only from `Lifelines.dispatch`, and never after the lifeline's `close`. */
+export interface LifelineListener {
+  /** The peer has proved who it is, and has added us. Comes before any message. */
+  onConnected?(): void;
+  /** Throwing loses the peer. */
+  onMessage?(message: Buffer): void;
+  /** Called once, after the last message. Deliver what has arrived by the transport's own path, then call `peer.lose`. */
+  onLost(reason: string): void;
+}
+
+/** What a lifeline needs of the `Lifelines` that made it. */
+export interface Exchange {
+  call(address: TcpAddress, owner: LineOwner): Line;
+  identify(greeting: Buffer): TransportPeer | null;
+  later(action: () => void): void;
+  forget(peer: TransportPeer): void;
+}
+
+const EXPLANATIONS: Record<string, string> = {
+  ECONNRESET: 'it hung up',
+  EPIPE: 'it hung up',
+  ECONNREFUSED: 'nothing listens there (ECONNREFUSED); it has probably ended',
+  ETIMEDOUT: 'its host stopped answering (ETIMEDOUT); the link may be cut',
+};
+
+/** The out-of-band link to one peer. If both sides call at once it keeps two lines, and each side writes to one. */
+export class Lifeline {
+  private readonly calling = new Map<Line, TcpAddress>();
+  /** The peer's calls, which it may yet drop in favour of another. */
+  private readonly answered = new Set<Line>();
+  private readonly kept: Line[] = [];
+  private readonly unsent: Uint8Array[] = [];
+  private readonly failures: string[] = [];
+  private hasCalled = false;
+  private isClosed = false;
+  private readonly owner: LineOwner = {
+    onFrame: (line, kind, body) => this.onFrame(line, kind, body),
+    onEnd: (line, reason) => this.onEnd(line, EXPLANATIONS[reason] ?? reason),
+  };
+
+  constructor(
+    private readonly exchange: Exchange,
+    private readonly peer: TransportPeer,
+    private readonly addresses: readonly TcpAddress[],
+    private readonly listener: LifelineListener,
+  ) {}
+
+  /** False while a message has not reached the kernel. */
+  get isFlushed(): boolean {
+    return this.isClosed || (this.kept[0]?.isFlushed ?? this.unsent.length === 0);
+  }
+
+  /** For a few set-up messages: there is no flow control. They arrive whole and in order, and wait for the connection. */
+  send(message: Uint8Array): void {
+    if (message.length > MAX_LIFELINE_MESSAGE) {
+      throw new RankwireError('INVALID_ARGUMENT', `a lifeline message is at most ${MAX_LIFELINE_MESSAGE} bytes`);
+    }
+    if (this.kept.length > 0) this.kept[0].write(Frame.Message, message);
+    else if (!this.isClosed) this.unsent.push(new Uint8Array(message));
+  }
+
+  /** The peer sees this as our loss. */
+  close(): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    for (const line of [...this.calling.keys(), ...this.answered, ...this.kept]) line.close();
+    this.exchange.forget(this.peer);
+  }
+
+  /** Calls every address at once: a stranger that stays silent cannot be told from the peer while it computes. */
+  call(): void {
+    this.hasCalled = true;
+    for (const address of this.addresses) this.callAt(address);
+    if (this.calling.size === 0) this.exchange.later(() => this.checkReachable());
+  }
+
+  /** Takes over a line on which the peer has just proved itself. */
+  answer(line: Line): void {
+    line.owner = this.owner;
+    this.answered.add(line);
+    line.write(Frame.Greeting, Buffer.from(this.peer.greeting, 'latin1'));
+  }
+
+  private callAt(address: TcpAddress): void {
+    try {
+      const line = this.exchange.call(address, this.owner);
+      this.calling.set(line, address);
+      line.write(Frame.Greeting, Buffer.from(this.peer.greeting, 'latin1'));
+    } catch (thrown) {
+      this.noteFailure(address, messageOf(thrown));
+    }
+  }
+
+  private onFrame(line: Line, kind: number, body: Buffer): void {
+    const called = this.calling.get(line);
+    if (called && kind === Frame.Busy) {
+      this.callAt(called);
+      line.end('it was busy');
+    } else if (called && kind === Frame.Greeting && this.exchange.identify(body) === this.peer) {
+      this.calling.delete(line);
+      for (const other of this.calling.keys()) other.close();
+      this.calling.clear();
+      line.write(Frame.Keep);
+      this.keep(line);
+    } else if (kind === Frame.Keep && this.answered.delete(line)) this.keep(line);
+    else if (kind === Frame.Message && this.kept.includes(line)) this.notify(() => this.listener.onMessage?.(body));
+    else line.end(called ? 'someone else answered' : 'it broke the protocol');
+  }
+
+  private keep(line: Line): void {
+    if (this.kept.push(line) > 1) return;
+    for (const message of this.unsent.splice(0)) line.write(Frame.Message, message);
+    this.notify(() => this.listener.onConnected?.());
+  }
+
+  private notify(action: () => void): void {
+    try {
+      action();
+    } catch (thrown) {
+      this.lose(`setting up the connection failed: ${messageOf(thrown)}`);
+    }
+  }
+
+  private onEnd(line: Line, reason: string): void {
+    if (this.kept.includes(line)) {
+      // Its last messages may be on the other line.
+      for (const other of [...this.answered, ...this.kept]) other.read();
+      return this.lose(reason);
+    }
+    const called = this.calling.get(line);
+    if (called) this.noteFailure(called, reason);
+    this.calling.delete(line);
+    this.answered.delete(line);
+    this.checkReachable();
+  }
+
+  private noteFailure({ host, port }: TcpAddress, reason: string): void {
+    if (this.failures.length === this.addresses.length) this.failures.shift();
+    this.failures.push(`${host} port ${port}: ${reason}`);
+  }
+
+  private checkReachable(): void {
+    if (this.isClosed || this.calling.size + this.answered.size + this.kept.length > 0) return;
+    if (this.hasCalled) this.lose(`cannot connect to it (${this.failures.join('; ')})`);
+    else this.call();
+  }
+
+  private lose(reason: string): void {
+    if (this.isClosed) return;
+    this.close();
+    this.listener.onLost(reason);
+  }
+}

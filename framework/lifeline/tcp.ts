@@ -1,0 +1,67 @@
+import { isIPv6 } from 'node:net';
+import { constants } from 'node:os';
+import koffi from 'koffi';
+import { RankwireError } from '../errors';
+import { checked, CLOSE_ON_EXEC, libc, NON_BLOCKING } from '../native/libc';
+
+export interface TcpAddress {
+  readonly host: string;
+  readonly port: number;
+}
+
+const [AF_INET, AF_INET6, SOCK_STREAM] = [2, 10, 1];
+const [SOL_SOCKET, SO_KEEPALIVE] = [1, 9];
+const [IPPROTO_TCP, TCP_NODELAY, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_USER_TIMEOUT] = [6, 1, 4, 5, 18];
+const PORT_OFFSET = 2;
+/** The kernel lowers it to net.core.somaxconn. Peers wait in this queue for as long as we compute. */
+const BACKLOG = 65535;
+
+function socketAddress({ host, port }: TcpAddress): Buffer {
+  const [family, length, hostOffset] = isIPv6(host) ? [AF_INET6, 28, 8] : [AF_INET, 16, 4];
+  const address = Buffer.alloc(length);
+  address.writeUInt16LE(family);
+  address.writeUInt16BE(port, PORT_OFFSET);
+  if (libc.inetPton(family, host, address.subarray(hostOffset)) !== 1) {
+    throw new RankwireError('INVALID_ARGUMENT', `${host} is not an IP address`);
+  }
+  return address;
+}
+
+/** Opens a socket that the kernel fails once the other host has been silent for `lossTimeout` ms, and hands it to `use`. */
+function withSocket<T>(address: Buffer, lossTimeout: number, use: (fd: number) => T): T {
+  const fd = checked(libc.socket(address.readUInt16LE(), SOCK_STREAM | NON_BLOCKING | CLOSE_ON_EXEC, 0), 'socket');
+  const set = (level: number, name: number, value: number) =>
+    checked(libc.setsockopt(fd, level, name, Int32Array.of(Math.max(1, value)), 4), 'setsockopt');
+  try {
+    set(SOL_SOCKET, SO_KEEPALIVE, 1);
+    set(IPPROTO_TCP, TCP_NODELAY, 1);
+    set(IPPROTO_TCP, TCP_KEEPIDLE, lossTimeout / 2000);
+    set(IPPROTO_TCP, TCP_KEEPINTVL, lossTimeout / 10_000);
+    set(IPPROTO_TCP, TCP_USER_TIMEOUT, lossTimeout);
+    return use(fd);
+  } catch (error) {
+    libc.close(fd);
+    throw error;
+  }
+}
+
+/** Listens on a free port. Accepted sockets inherit the options. */
+export function listenOn(host: string, lossTimeout: number): { fd: number; address: TcpAddress } {
+  const address = socketAddress({ host, port: 0 });
+  return withSocket(address, lossTimeout, (fd) => {
+    checked(libc.bind(fd, address, address.length), `bind to ${host}`);
+    checked(libc.listen(fd, BACKLOG), 'listen');
+    checked(libc.getsockname(fd, address, Int32Array.of(address.length)), 'getsockname');
+    return { fd, address: { host, port: address.readUInt16BE(PORT_OFFSET) } };
+  });
+}
+
+/** Starts to connect. Most failures show later, on the first read or write. */
+export function connectTo(target: TcpAddress, lossTimeout: number): number {
+  const address = socketAddress(target);
+  return withSocket(address, lossTimeout, (fd) => {
+    const result = libc.connect(fd, address, address.length);
+    if (koffi.errno() !== constants.errno.EINPROGRESS) checked(result, 'connect');
+    return fd;
+  });
+}

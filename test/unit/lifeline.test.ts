@@ -1,0 +1,143 @@
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Lifelines, listeningHosts } from '../../framework/lifeline';
+
+const cleanUps = [];
+afterEach(() => cleanUps.splice(0).forEach((cleanUp) => cleanUp()));
+
+/** Members of one job, each with what it has heard from the others. */
+function createMembers(size: number) {
+  const members = Array.from({ length: size }, (_, rank) => {
+    const links = new Map();
+    const link = (other: number, address = members[other].lifelines.address) => {
+      if (links.has(other)) return links.get(other);
+      const peer = { address, label: `rank ${other}`, greeting: `${rank} to ${other}`, deliver() {}, lose() {} };
+      const events = [];
+      const lifeline = lifelines.connect(peer, address, {
+        onConnected: () => events.push('connected'),
+        onMessage: (message) => events.push(message.toString()),
+        onLost: (reason) => events.push(`lost: ${reason}`),
+      });
+      links.set(other, { peer, events, lifeline });
+      return links.get(other);
+    };
+    const admit = (greeting: string) => {
+      const match = new RegExp(`^(\\d) to ${rank}$`).exec(greeting);
+      return match && link(Number(match[1])).peer;
+    };
+    const lifelines = new Lifelines(
+      { job: { rank, size, singleHost: true }, admit },
+      { interfaces: [], lossTimeout: 2000 },
+    );
+    cleanUps.push(() => lifelines.close());
+    return { lifelines, link, heard: (other: number) => links.get(other)?.events ?? [] };
+  });
+  return members;
+}
+
+async function dispatchUntil(members, isDone: () => boolean) {
+  for (const deadline = Date.now() + 20_000; !isDone(); await sleep(1)) {
+    if (Date.now() > deadline) throw new Error(`never came true: ${isDone}`);
+    for (const { lifelines } of members) lifelines.dispatch();
+  }
+}
+
+async function startStranger(onConnection) {
+  const server = createServer((socket) => onConnection(socket.on('error', () => {}).unref()));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  cleanUps.push(() => server.close());
+  return { host: '127.0.0.1', port: (server.address() as { port: number }).port };
+}
+
+function intrude({ lifelines }) {
+  const socket = connect(lifelines.address[0]).on('error', () => {});
+  cleanUps.push(() => socket.destroy());
+  return socket.resume();
+}
+
+describe('a lifeline', () => {
+  it.each([
+    ['one side calls', false],
+    ['both sides call at once', true],
+  ])('carries messages in order, then reports the hang-up, when %s', async (_, both) => {
+    const [a, b] = createMembers(2);
+    if (both) b.link(0);
+    a.link(1).lifeline.send(Buffer.from('first'));
+    expect(a.link(1).lifeline.isFlushed).toBe(false);
+    await dispatchUntil([a, b], () => b.heard(0).length === 2);
+    b.link(0).lifeline.send(Buffer.from('reply'));
+    await dispatchUntil([a, b], () => a.heard(1).length === 2);
+    a.link(1).lifeline.send(Buffer.alloc(1024, 'x'));
+    a.link(1).lifeline.send(Buffer.alloc(0));
+    a.lifelines.close();
+    await dispatchUntil([b], () => b.heard(0).length === 5);
+    expect(a.heard(1)).toEqual(['connected', 'reply']);
+    expect(b.heard(0)).toEqual(['connected', 'first', 'x'.repeat(1024), '', 'lost: it hung up']);
+  });
+
+  it('finds the peer among addresses where others answer, echo or stay silent', async () => {
+    const [a, b, c] = createMembers(3);
+    const wrong = [await startStranger(() => {}), await startStranger((socket) => socket.pipe(socket))];
+    a.link(1, [...wrong, ...c.lifelines.address, ...b.lifelines.address, ...b.lifelines.address]);
+    await dispatchUntil([a, b, c], () => b.heard(0).length > 0);
+    a.link(1).lifeline.send(Buffer.from('hello'));
+    await dispatchUntil([a, b, c], () => b.heard(0).length > 1);
+    expect([a.heard(1), b.heard(0), c.heard(0)]).toEqual([['connected'], ['connected', 'hello'], []]);
+  });
+
+  it('reports each address that failed, and never from within connect', async () => {
+    const [a, b, c] = createMembers(3);
+    b.lifelines.close();
+    a.link(1);
+    a.link(2, [{ ...c.lifelines.address[0], host: 'nonsense' }]);
+    expect([...a.heard(1), ...a.heard(2)]).toEqual([]);
+    await dispatchUntil([a], () => a.heard(1).length > 0 && a.heard(2).length > 0);
+    expect(a.heard(1)).toEqual([expect.stringMatching(/cannot connect.*127.0.0.1 port \d+.*ECONNREFUSED/)]);
+    expect(a.heard(2)).toEqual([expect.stringMatching(/nonsense is not an IP address/)]);
+  });
+
+  it('outwaits the loss timeout for a peer that has not even accepted', async () => {
+    const [a, b] = createMembers(2);
+    a.link(1);
+    const end = Date.now() + 3500;
+    await dispatchUntil([a], () => Date.now() > end);
+    await dispatchUntil([a, b], () => a.heard(1).length > 0);
+    expect(a.heard(1)).toEqual(['connected']);
+  });
+
+  it('drops garbage, and holds few descriptors under a flood of silent connections', async () => {
+    const [a, b] = createMembers(2);
+    const before = readdirSync('/proc/self/fd').length;
+    const noisy = ['GET / HTTP/1.1\r\n\r\n', '\xa1\x02\x00no', '\xa4\x00\x00'].map((text) =>
+      intrude(b).setDefaultEncoding('latin1').end(text),
+    );
+    const silent = Array.from({ length: 200 }, () => intrude(b));
+    const stillOpen = () => [...noisy, ...silent].filter((socket) => !socket.closed).length;
+    await dispatchUntil([b], () => stillOpen() <= 64);
+    expect(readdirSync('/proc/self/fd').length - before).toBeLessThanOrEqual(2 * 64 + 2);
+    a.link(1);
+    await dispatchUntil([a, b], () => b.heard(0).length > 0);
+    expect(b.heard(0)).toEqual(['connected']);
+  });
+
+  it('calls again when it was displaced before its greeting was read', async () => {
+    const [a, b] = createMembers(2);
+    let calls = 0;
+    const door = await startStranger((socket) => {
+      if (calls++ === 0) socket.end(Uint8Array.of(0xa2, 0, 0));
+      else socket.pipe(intrude(b)).pipe(socket);
+    });
+    a.link(1, [door]);
+    await dispatchUntil([a, b], () => a.heard(1).length > 0);
+    expect([calls, a.heard(1)]).toEqual([2, ['connected']]);
+  });
+});
+
+describe('the choice of interfaces', () => {
+  it('is loopback for a job on one host', () => expect(listeningHosts(true, ['eth9'])).toEqual(['127.0.0.1']));
+  it('takes names and addresses', () => expect(listeningHosts(false, ['lo', '127.0.0.1'])).toEqual(['127.0.0.1']));
+  it('names the interfaces that exist when none matches', () =>
+    expect(() => listeningHosts(false, ['absent0'])).toThrow(/absent0.*some of: .*lo/));
+});
