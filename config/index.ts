@@ -2,7 +2,7 @@ export { Configuration, type ConfigurationOptions, type ParamReport } from './co
 export { RankwireError, type ErrorCode } from './errors';
 export { formatValue } from './formats';
 export { param, PARAM_LEVELS, type Param, type ParamLevel, type ParamTable, type ParamValues } from './param';
-export { formatDuration, formatSize, infinityAsText } from './quantities';
+export { formatDuration, formatSize, infinityAsText, parseDuration } from './quantities';
 export { describeOrigin, type Origin, type Source } from './setting';
 export { commandLineEnvironment, type CommandLineParams, type Environment, type ProgramParams } from './sources';
 export { suggest } from './suggest';
