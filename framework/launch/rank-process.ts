@@ -71,7 +71,7 @@ function startFailure(rank: number, command: string, cause: NodeJS.ErrnoExceptio
 
 async function relay(source: Readable, exited: Promise<unknown>, deliver: (lines: Buffer) => void): Promise<void> {
   const lines = new LineBuffer(deliver);
-  let active = true;
+  let active: boolean;
   source.on('data', (bytes: Buffer) => {
     active = true;
     lines.push(bytes);

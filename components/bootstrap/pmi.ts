@@ -1,0 +1,38 @@
+import { defineComponent } from '../../framework/contracts/define-component';
+import { claimRank, queryLauncher } from './claim';
+import { FENCE_PARAMS, signOffAtCleanExit } from './fence';
+import { PmiClient } from './pmi-client';
+
+const VARIABLES = { fd: 'PMI_FD', rank: 'PMI_RANK', size: 'PMI_SIZE', job: 'PMI_FD' };
+
+/** A process mapping lists (first host, hosts, ranks on each). This one names host 0 alone. */
+const ONE_HOST = /^\(vector(,\(0,1,\d+\))+\)$/;
+
+export const pmiBootstrap = defineComponent({
+  framework: 'bootstrap',
+  name: 'pmi',
+  description: "PMI-1: MPICH's mpiexec, or Slurm's srun --mpi=pmi2",
+  priority: 30,
+  params: FENCE_PARAMS,
+  query: () => queryLauncher(VARIABLES.fd, 'a PMI-1 launcher'),
+  open({ params, log }) {
+    const client = new PmiClient({ name: 'pmi', variables: VARIABLES, timeout: params.timeout, log });
+    claimRank();
+    // mpiexec tells survivors of a death by SIGUSR1, which would open Node's debugger port if nobody listened.
+    process.on('SIGUSR1', () => {});
+    let joined = false;
+    signOffAtCleanExit(() => joined && client.connection.request({ cmd: 'finalize' }));
+    return {
+      rank: client.rank,
+      size: client.size,
+      singleHost: client.size === 1 || ONE_HOST.test(client.lookUp('PMI_process_mapping') ?? ''),
+      put: (key, value) => client.put(key, value),
+      async fence() {
+        joined = false;
+        await client.fence();
+        joined = true;
+      },
+      get: (rank, key) => client.get(rank, key),
+    };
+  },
+});
