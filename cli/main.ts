@@ -1,0 +1,33 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { RankwireError } from '../config';
+import { duration, positiveInteger, RankwireCommand } from './command';
+
+const { version, description } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8'));
+
+const program = new RankwireCommand('rankwire')
+  .description(description)
+  .version(version)
+  .enablePositionalOptions()
+  .showHelpAfterError('(add --help for usage)');
+
+// Each subcommand's code is loaded only when it runs.
+const subcommand = (name: string) => program.command(name) as RankwireCommand;
+
+subcommand('run')
+  .description('run a program as a job of several ranks on this host')
+  .argument('<program>', 'a JavaScript file, or any command')
+  .argument('[args...]', "the program's arguments")
+  .requiredOption('-n, --np <ranks>', 'how many ranks to start', positiveInteger)
+  .mcaOption()
+  .option('--label', 'start each line of output with its rank')
+  .option('--keep-going', 'let the other ranks go on when one fails')
+  .option('--kill-timeout <duration>', 'time between asking ranks to end and killing them (default: 2s)', duration)
+  .passThroughOptions()
+  .action(async (file, args, options) => (await import('./run.js')).run(file, args, options));
+
+program.parseAsync().catch((error: unknown) => {
+  console.error(error instanceof RankwireError ? `rankwire: ${error.message}` : error);
+  process.exitCode = 1;
+});
