@@ -6,3 +6,4 @@ export {
   type LifelineAddress,
   type LifelineListener,
 } from './framework/lifeline';
+export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './framework/launch';

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { commandLineEnvironment, RankwireError, type Environment } from '../../config';
+import { checkInteger, checkOptions, checkSignal, invalidArgument } from '../arguments';
 import { Job } from './job';
 import { MergedOutput } from './merged-output';
 import { PmiServer } from './pmi-server';
@@ -48,12 +49,16 @@ const MAX_RANKS = 4096;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 const OUTER_LAUNCHER_VARIABLE = /^(PMI|PMIX)_/;
 
-function requireInteger(name: string, value: number, min: number, max: number): void {
-  if (Number.isInteger(value) && value >= min && value <= max) return;
-  throw new RankwireError(
-    'INVALID_ARGUMENT',
-    `launch: ${name} must be a whole number from ${min} to ${max}, not ${value}`,
-  );
+const isText = (value: unknown) => typeof value === 'string' && !value.includes('\0');
+
+function checkLaunchOptions(options: LaunchOptions): void {
+  const { size, command = 'node', args = [], params = [], killTimeout = 0, signal } = checkOptions(options);
+  checkInteger('size', size, 1, MAX_RANKS);
+  checkInteger('killTimeout', killTimeout, 0, MAX_TIMER_MS);
+  if (!command || !isText(command)) throw invalidArgument('command', 'the name or path of a program', command);
+  if (!Array.isArray(args) || !args.every(isText)) throw invalidArgument('args', 'an array of strings', args);
+  if (typeof params !== 'object' || !params) throw invalidArgument('params', 'an object of names and values', params);
+  if (checkSignal(signal)?.aborted) throw new RankwireError('ABORTED', 'launch: the signal was already aborted');
 }
 
 function jobEnvironment({ size, params = [], env }: LaunchOptions, jobId: string): Environment {
@@ -73,11 +78,8 @@ function jobEnvironment({ size, params = [], env }: LaunchOptions, jobId: string
 
 /** Runs `size` copies of a program on this host as one job, and settles when all have ended. */
 export async function launch(options: LaunchOptions): Promise<LaunchResult> {
+  checkLaunchOptions(options);
   const { size, command = process.execPath, args = [], cwd, capture, onOutput, killTimeout = 2000 } = options;
-  requireInteger('size', size, 1, MAX_RANKS);
-  requireInteger('killTimeout', killTimeout, 0, MAX_TIMER_MS);
-  if (options.signal?.aborted) throw new RankwireError('ABORTED', 'launch: the signal was already aborted');
-
   const jobId = randomBytes(12).toString('hex');
   const env = jobEnvironment(options, jobId);
   const server = new PmiServer(jobId, size);
