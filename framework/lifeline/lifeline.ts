@@ -1,7 +1,7 @@
 import type { TransportPeer } from '../contracts/transport';
 import { messageOf, RankwireError } from '../errors';
 import { Frame, MAX_LIFELINE_MESSAGE, type Line, type LineOwner } from './line';
-import type { TcpAddress } from './tcp';
+import { addressOfSocket, type TcpAddress } from './tcp';
 
 /** Called only from `Lifelines.dispatch`, and never after the lifeline's `close`. */
 export interface LifelineListener {
@@ -28,8 +28,14 @@ const EXPLANATIONS: Record<string, string> = {
   ETIMEDOUT: 'its host stopped answering (ETIMEDOUT); the link may be cut',
 };
 
+const SILENCES = ['ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH'];
+
 /** The out-of-band link to one peer. If both sides call at once it keeps two lines, and each side writes to one. */
 export class Lifeline {
+  /** Once connected, the IP address at which the peer proved itself. */
+  remoteHost: string | null = null;
+  /** The peer was lost because its whole host fell silent, rather than by a hang-up. */
+  isCut = false;
   private readonly calling = new Map<Line, TcpAddress>();
   /** The peer's calls, which it may yet drop in favour of another. */
   private readonly answered = new Set<Line>();
@@ -40,7 +46,7 @@ export class Lifeline {
   private isClosed = false;
   private readonly owner: LineOwner = {
     onFrame: (line, kind, body) => this.onFrame(line, kind, body),
-    onEnd: (line, reason) => this.onEnd(line, EXPLANATIONS[reason] ?? reason),
+    onEnd: (line, reason) => this.onEnd(line, reason),
   };
 
   constructor(
@@ -114,6 +120,7 @@ export class Lifeline {
 
   private keep(line: Line): void {
     if (this.kept.push(line) > 1) return;
+    this.remoteHost = addressOfSocket(line.fd, 'remote')?.host ?? null;
     for (const message of this.unsent.splice(0)) line.write(Frame.Message, message);
     this.notify(() => this.listener.onConnected?.());
   }
@@ -126,8 +133,10 @@ export class Lifeline {
     }
   }
 
-  private onEnd(line: Line, reason: string): void {
+  private onEnd(line: Line, cause: string): void {
+    const reason = EXPLANATIONS[cause] ?? cause;
     if (this.kept.includes(line)) {
+      this.isCut ||= SILENCES.includes(cause);
       // Its last messages may be on the other line.
       for (const other of [...this.answered, ...this.kept]) other.read();
       return this.lose(reason);

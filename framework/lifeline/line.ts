@@ -29,7 +29,7 @@ export class Line {
   private isOpen = true;
 
   constructor(
-    private readonly fd: number,
+    readonly fd: number,
     private readonly epoll: Epoll,
     public owner: LineOwner,
   ) {

@@ -16,7 +16,10 @@ const PORT_OFFSET = 2;
 /** The kernel lowers it to net.core.somaxconn. Peers wait in this queue for as long as we compute. */
 const BACKLOG = 65535;
 
-function socketAddress({ host, port }: TcpAddress): Buffer {
+const LONGEST_SOCKET_ADDRESS = 128;
+
+/** Makes a `struct sockaddr`. */
+export function socketAddress({ host, port }: TcpAddress): Buffer {
   const [family, length, hostOffset] = isIPv6(host) ? [AF_INET6, 28, 8] : [AF_INET, 16, 4];
   const address = Buffer.alloc(length);
   address.writeUInt16LE(family);
@@ -25,6 +28,22 @@ function socketAddress({ host, port }: TcpAddress): Buffer {
     throw new RankwireError('INVALID_ARGUMENT', `${host} is not an IP address`);
   }
   return address;
+}
+
+/** Reads a `struct sockaddr`; null if it is not an IP address. */
+export function readSocketAddress(address: Buffer): TcpAddress | null {
+  const family = address.readUInt16LE();
+  if (family !== AF_INET && family !== AF_INET6) return null;
+  const text = Buffer.alloc(64);
+  const host = libc.inetNtop(family, address.subarray(family === AF_INET ? 4 : 8), text, text.length);
+  return { host, port: address.readUInt16BE(PORT_OFFSET) };
+}
+
+/** One end of an IP socket; null for any other descriptor. */
+export function addressOfSocket(fd: number, end: 'local' | 'remote'): TcpAddress | null {
+  const address = Buffer.alloc(LONGEST_SOCKET_ADDRESS);
+  const result = libc[end === 'local' ? 'getsockname' : 'getpeername'](fd, address, Int32Array.of(address.length));
+  return result === 0 ? readSocketAddress(address) : null;
 }
 
 /** Opens a socket that the kernel fails once the other host has been silent for `lossTimeout` ms, and hands it to `use`. */
@@ -51,8 +70,7 @@ export function listenOn(host: string, lossTimeout: number): { fd: number; addre
   return withSocket(address, lossTimeout, (fd) => {
     checked(libc.bind(fd, address, address.length), `bind to ${host}`);
     checked(libc.listen(fd, BACKLOG), 'listen');
-    checked(libc.getsockname(fd, address, Int32Array.of(address.length)), 'getsockname');
-    return { fd, address: { host, port: address.readUInt16BE(PORT_OFFSET) } };
+    return { fd, address: addressOfSocket(fd, 'local')! };
   });
 }
 

@@ -24,6 +24,9 @@ interface Libc {
   accept(fd: number, address: Pointer, length: Pointer, flags: number): number;
   connect(fd: number, address: Pointer, length: number): number;
   getsockname(fd: number, address: Pointer, length: Pointer): number;
+  getpeername(fd: number, address: Pointer, length: Pointer): number;
+  shutdown(fd: number, how: number): number;
+  inetNtop(family: number, address: Pointer, text: Pointer, length: number): string;
   getsockopt(fd: number, level: number, name: number, value: Pointer, length: Pointer): number;
   setsockopt(fd: number, level: number, name: number, value: Pointer, length: number): number;
   send(fd: number, data: Pointer, length: number, flags: number): number;
@@ -61,6 +64,9 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   accept: 'int accept4(int, void *, void *, int)',
   connect: 'int connect(int, void *, uint32_t)',
   getsockname: 'int getsockname(int, void *, void *)',
+  getpeername: 'int getpeername(int, void *, void *)',
+  shutdown: 'int shutdown(int, int)',
+  inetNtop: 'const char *inet_ntop(int, void *, void *, uint32_t)',
   getsockopt: 'int getsockopt(int, int, int, void *, void *)',
   setsockopt: 'int setsockopt(int, int, int, void *, uint32_t)',
   send: 'intptr_t send(int, void *, size_t, int)',

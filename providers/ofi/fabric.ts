@@ -1,0 +1,133 @@
+import { MAX_LIFELINE_MESSAGE } from '../../framework/lifeline';
+import { Block } from '../../framework/native/block';
+import { FI, LAYOUT, STRUCT_ROOM } from './abi';
+import type { Offer } from './discovery';
+import { method, ObjectCalls, pointerAt, succeeded, type Libfabric, type Method } from './library';
+
+const { fid_ep: EP, fid_domain: DOMAIN, fi_ops_domain: DOMAIN_OPS, fi_ops_msg: MSG, fi_cq_attr: CQ_ATTR } = LAYOUT;
+
+/** One reliable datagram endpoint, with the objects that it needs. The methods are libfabric's, argument for argument. */
+export class Fabric {
+  readonly objects = new ObjectCalls();
+  readonly domain: number;
+  readonly endpoint: number;
+  readonly queue: number;
+  /** Readable when the queue needs reading, once `maySleep` has armed it. Null if the provider has no such thing. */
+  readonly waitFd: number | null;
+  /** What a peer passes to `insert`. */
+  readonly name: Buffer;
+  readonly inject: Method;
+  readonly send: Method;
+  readonly receive: Method;
+  readonly readQueue: Method;
+  readonly readError: Method;
+  private readonly fabric: number;
+  private readonly addresses: number;
+  private readonly tryWait: Method;
+  private readonly insertAddress: Method;
+  private readonly result = Block.allocate(8);
+  private readonly argument = Block.allocate(MAX_LIFELINE_MESSAGE + 1);
+  private readonly opened: number[] = [];
+
+  /** Takes over `offer.info`. */
+  constructor(
+    readonly library: Libfabric,
+    readonly offer: Offer,
+    jobSize: number,
+  ) {
+    const { info } = offer;
+    try {
+      const attributes = pointerAt(info, LAYOUT.fi_info.fabric_attr);
+      this.fabric = this.adopt(library.fabric(attributes, this.result.address, 0), 'fi_fabric');
+      const openDomain = method(this.fabric, LAYOUT.fid_fabric.ops, LAYOUT.fi_ops_fabric.domain, 'int', 4);
+      this.domain = this.adopt(openDomain(this.fabric, info, this.result.address, 0), 'fi_domain');
+      this.addresses = this.openAddressVector(jobSize);
+      const canWait = this.openQueue(FI.WAIT_FD) === 0;
+      this.queue = this.adopt(canWait ? 0 : this.openQueue(FI.WAIT_NONE), 'fi_cq_open');
+      this.endpoint = this.adopt(this.openInDomain(DOMAIN_OPS.endpoint, info), 'fi_endpoint');
+      this.check(this.objects.bind(this.endpoint, this.addresses), 'fi_ep_bind');
+      this.check(this.objects.bind(this.endpoint, this.queue, FI.SEND | FI.RECV), 'fi_ep_bind');
+      this.check(this.objects.control(this.endpoint, FI.ENABLE), 'fi_enable');
+      const hasFd = canWait && this.objects.control(this.queue, FI.GETWAIT, this.result.address) === 0;
+      this.waitFd = hasFd ? this.result.view.getInt32(0, true) : null;
+      this.name = this.readName();
+    } catch (error) {
+      this.close([]);
+      throw error;
+    }
+    this.inject = method(this.endpoint, EP.msg, MSG.inject, 'intptr_t', 4);
+    this.send = method(this.endpoint, EP.msg, MSG.send, 'intptr_t', 6);
+    this.receive = method(this.endpoint, EP.msg, MSG.recv, 'intptr_t', 6);
+    this.readQueue = method(this.queue, LAYOUT.fid_cq.ops, LAYOUT.fi_ops_cq.read, 'intptr_t', 3);
+    this.readError = method(this.queue, LAYOUT.fid_cq.ops, LAYOUT.fi_ops_cq.readerr, 'intptr_t', 3);
+    this.tryWait = method(this.fabric, LAYOUT.fid_fabric.ops, LAYOUT.fi_ops_fabric.trywait, 'int', 3);
+    this.insertAddress = method(this.addresses, LAYOUT.fid_av.ops, LAYOUT.fi_ops_av.insert, 'int', 6);
+  }
+
+  check(result: number, call: string): number {
+    return succeeded(this.library, result, call);
+  }
+
+  /** Returns the `fi_addr_t` of a peer's name. */
+  insert(name: Uint8Array): number | bigint {
+    // Padded with zeros, so that the provider never reads past a name that is too short.
+    const padded = this.blankArgument();
+    padded.bytes.set(name);
+    const count = this.insertAddress(this.addresses, padded.address, 1, this.result.address, 0, 0);
+    this.check(count === 0 ? -FI.ENODATA : count, 'fi_av_insert');
+    const address = this.result.view.getBigInt64(0, true);
+    return Number.isSafeInteger(Number(address)) ? Number(address) : address;
+  }
+
+  maySleep(): boolean {
+    this.result.setSize(0, this.queue);
+    return this.tryWait(this.fabric, this.result.address, 1) === 0;
+  }
+
+  /** Afterwards the provider touches no memory of ours. */
+  close(regions: Iterable<number>): void {
+    const [newest, ...older] = this.opened.splice(0).reverse();
+    // The endpoint goes first, as its operations use the regions; but one with regions bound to it may refuse to.
+    const isRefused = newest !== undefined && this.objects.close(newest) !== 0;
+    for (const object of [...regions, ...(isRefused ? [newest] : []), ...older]) this.objects.close(object);
+    this.library.freeinfo(this.offer.info);
+  }
+
+  private blankArgument(): Block {
+    this.argument.bytes.fill(0);
+    return this.argument;
+  }
+
+  private adopt(result: number, call: string): number {
+    this.check(result, call);
+    this.opened.push(this.result.getSize(0));
+    return this.result.getSize(0);
+  }
+
+  private openInDomain(entry: number, attributes: number): number {
+    return method(this.domain, DOMAIN.ops, entry, 'int', 4)(this.domain, attributes, this.result.address, 0);
+  }
+
+  private openAddressVector(jobSize: number): number {
+    const attributes = this.blankArgument();
+    attributes.view.setInt32(LAYOUT.fi_av_attr.type, this.offer.avType, true);
+    // 0 is the provider's default, which leaves a small job room for peers from outside it.
+    attributes.setSize(LAYOUT.fi_av_attr.count, jobSize > 128 ? 2 * jobSize : 0);
+    return this.adopt(this.openInDomain(DOMAIN_OPS.av_open, attributes.address), 'fi_av_open');
+  }
+
+  private openQueue(waitObject: number): number {
+    const attributes = this.blankArgument();
+    attributes.view.setInt32(CQ_ATTR.format, FI.CQ_FORMAT_MSG, true);
+    attributes.view.setInt32(CQ_ATTR.wait_obj, waitObject, true);
+    return this.openInDomain(DOMAIN_OPS.cq_open, attributes.address);
+  }
+
+  private readName(): Buffer {
+    const name = this.blankArgument();
+    this.result.setSize(0, STRUCT_ROOM);
+    const getName = method(this.endpoint, EP.cm, LAYOUT.fi_ops_cm.getname, 'int', 3);
+    this.check(getName(this.endpoint, name.address, this.result.address), 'fi_getname');
+    return Buffer.from(name.bytes.subarray(0, this.result.getSize(0)));
+  }
+}

@@ -1,0 +1,84 @@
+import koffi from 'koffi';
+import { RankwireError } from '../../framework/errors';
+import { Block } from '../../framework/native/block';
+import { bindLazily, loadLibrary } from '../../framework/native/library';
+import { FI, LAYOUT } from './abi';
+
+export interface Libfabric {
+  version(): number;
+  getinfo(version: number, node: null, service: null, flags: number, hints: number, found: number): number;
+  dupinfo(info: number): number;
+  freeinfo(info: number): void;
+  fabric(attributes: number, opened: number, context: number): number;
+  strerror(code: number): string;
+  /** libc's: `freeinfo` frees the strings in a set of hints. */
+  strdup(text: string): number;
+}
+
+const REMEDY =
+  'install libfabric (`apt install libfabric1`, `dnf install libfabric` or conda-forge), or set transport_ofi_library to its path';
+
+export function loadLibfabric(path: string): Libfabric {
+  const library = loadLibrary(path, REMEDY);
+  return bindLazily<Libfabric>(() => library, {
+    version: 'uint32_t fi_version()',
+    getinfo: 'int fi_getinfo(uint32_t, const char *, const char *, uint64_t, uintptr_t, uintptr_t)',
+    dupinfo: 'uintptr_t fi_dupinfo(uintptr_t)',
+    freeinfo: 'void fi_freeinfo(uintptr_t)',
+    fabric: 'int fi_fabric(uintptr_t, uintptr_t, uintptr_t)',
+    strerror: 'const char *fi_strerror(int)',
+    strdup: 'uintptr_t strdup(const char *)',
+  });
+}
+
+/** Returns a call's result, or throws if it is one of libfabric's negative error codes. */
+export function succeeded(library: Libfabric, result: number, call: string): number {
+  if (result >= 0) return result;
+  const problem = `transport ofi: ${call} failed (${library.strerror(-result)})`;
+  throw result === -FI.ENOMEM || result === -FI.ENOSPC
+    ? new RankwireError('RESOURCE_EXHAUSTED', `${problem}; check \`ulimit -l\``)
+    : new RankwireError('COMPONENT_FAILED', `${problem}; FI_LOG_LEVEL=warn makes libfabric say more`);
+}
+
+/** The members of a struct that libfabric owns, up to and including the one at `offset`. */
+export const structAt = (address: number, offset: number) => Block.at(address, offset + 8);
+
+export const pointerAt = (address: number, offset: number) => Number(koffi.decode(address, offset, 'uintptr_t'));
+
+/** Every argument is an integer or a pointer, which the 64-bit ABIs pass alike. */
+export type Method = (...args: (number | bigint)[]) => number;
+
+/** Most of libfabric is inline functions, each of which calls through a table that its object points to. */
+export function method(
+  object: number,
+  table: number,
+  entry: number,
+  result: 'int' | 'intptr_t',
+  arity: number,
+): Method {
+  const prototype = koffi.proto(result, new Array<string>(arity).fill('int64_t'));
+  return koffi.decode(pointerAt(pointerAt(object, table), entry), prototype) as Method;
+}
+
+/** The calls that every object has. Binding is slow beside a registration, so each function is bound once. */
+export class ObjectCalls {
+  private readonly bound = new Map<number, Method>();
+
+  close(object: number): number {
+    return this.find(object, LAYOUT.fi_ops.close, 1)(object);
+  }
+
+  bind(object: number, to: number, flags = 0n): number {
+    return this.find(object, LAYOUT.fi_ops.bind, 3)(object, to, flags);
+  }
+
+  control(object: number, command: number, argument = 0): number {
+    return this.find(object, LAYOUT.fi_ops.control, 3)(object, command, argument);
+  }
+
+  private find(object: number, entry: number, arity: number): Method {
+    const target = pointerAt(pointerAt(object, LAYOUT.fid.ops), entry);
+    if (!this.bound.has(target)) this.bound.set(target, method(object, LAYOUT.fid.ops, entry, 'int', arity));
+    return this.bound.get(target)!;
+  }
+}

@@ -1,0 +1,185 @@
+import { hostname } from 'node:os';
+import { performance } from 'node:perf_hooks';
+import type { ComponentContext } from '../../framework/contracts/component';
+import type { Endpoint, TransportHost, TransportModule, TransportPeer } from '../../framework/contracts/transport';
+import type { Counter } from '../../framework/counters';
+import { Lifelines, listeningHosts, type LifelineAddress } from '../../framework/lifeline';
+import type { Logger } from '../../framework/logger';
+import { preservingSignalHandlers } from '../../framework/native/signals';
+import { Channel } from './channel';
+import { discover, isHostOnly, isOverTcp } from './discovery';
+import { Fabric } from './fabric';
+import { Liaison, type Office } from './liaison';
+import { loadLibfabric } from './library';
+import { CHANNEL_MASK, PREFIX_BYTES } from './packet';
+import type { OfiParams } from './params';
+import { Port, type PortListener } from './port';
+import type { OfiRegistrar } from './registrar';
+import type { Slot } from './slots';
+import { listenEverywhere } from './tcp-sockets';
+
+export interface OfiAddress {
+  readonly provider: string;
+  readonly protocol: number;
+  /** For a provider that stays within a host. */
+  readonly host: string | null;
+  readonly lifelines: LifelineAddress;
+}
+
+/** A runtime that is never idle never looks at its descriptors, where new peers and hang-ups wait. */
+const POLLS_PER_LIFELINE_CHECK = 1024;
+const LONGEST_BACK_OFF_MS = 20;
+const WATCH_INTERVAL_MS = 10;
+
+/** Both loading Debian's build and opening a shm endpoint take over Node's signal handlers. */
+export function openOfi(context: ComponentContext<OfiParams>, host: TransportHost): OfiModule {
+  const { params } = context;
+  const fabric = preservingSignalHandlers(() => {
+    const library = loadLibfabric(params.library);
+    const hosts = listeningHosts(host.job.singleHost, params.interfaces);
+    const offer = discover(library, params, hosts);
+    if (isOverTcp(offer) && hosts.length > 1 && params.interfaces.length === 0) listenEverywhere(offer);
+    return new Fabric(library, offer, host.job.size);
+  });
+  return new OfiModule(fabric, context, host);
+}
+
+class OfiModule implements TransportModule<OfiAddress>, Office, PortListener {
+  readonly attributes: TransportModule['attributes'];
+  readonly address: OfiAddress;
+  readonly registrar?: OfiRegistrar;
+  readonly descriptors: number[];
+  readonly lifelines: Lifelines;
+  readonly lossTimeout: number;
+  readonly watched = new Set<Liaison>();
+  private readonly port: Port;
+  private readonly log: Logger;
+  private readonly strays: Counter;
+  private readonly channels: (Channel | undefined)[] = [];
+  private readonly freeNumbers: number[] = [];
+  private readonly owingAcks = new Set<Channel>();
+  private pollsUntilLifelineCheck = POLLS_PER_LIFELINE_CHECK;
+  private idleSleeps = 0;
+
+  constructor(
+    readonly fabric: Fabric,
+    { params, counters, log }: ComponentContext<OfiParams>,
+    host: TransportHost,
+  ) {
+    const { offer, waitFd } = fabric;
+    const port = (this.port = new Port(fabric, params, counters, log, this));
+    try {
+      port.postReceives();
+      this.lifelines = new Lifelines(host, params);
+    } catch (error) {
+      port.close();
+      throw error;
+    }
+    this.log = log;
+    this.strays = counters.counter('stray_packets');
+    this.lossTimeout = params.lossTimeout;
+    this.descriptors = waitFd === null ? [this.lifelines.fd] : [this.lifelines.fd, waitFd];
+    const { provider, protocol } = offer;
+    this.address = {
+      provider,
+      protocol,
+      host: isHostOnly(offer) ? hostname() : null,
+      lifelines: this.lifelines.address,
+    };
+    const { registersLocally } = port.registrar;
+    if (port.rdma) this.registrar = port.registrar;
+    this.attributes = {
+      maxFragment: port.maxFragment,
+      eagerLimit: Math.min(params.eagerLimit, port.maxFragment),
+      ...(port.rdma && {
+        rdmaMinimum: params.rdmaMinimum,
+        putLimit: offer.maxMessage,
+        getLimit: offer.maxMessage,
+        putLocalRegistrationThreshold: registersLocally ? port.copiedPutLimit : Infinity,
+        getLocalRegistrationThreshold: registersLocally ? 0 : Infinity,
+        capabilities: port.rdma.capabilities,
+      }),
+    };
+    log.info(`provider ${provider}, domain ${offer.domain}, mr_mode 0x${offer.mrMode.toString(16)}`);
+  }
+
+  whyUnreachable({ provider, protocol, host }: OfiAddress): string | null {
+    const own = this.address;
+    if (provider !== own.provider || protocol !== own.protocol) {
+      return `libfabric's provider is ${own.provider} (protocol ${own.protocol}) here, but ${provider} (protocol ${protocol}) there; use one version of libfabric and one transport_ofi_provider`;
+    }
+    return host === own.host ? null : `libfabric's provider ${provider} does not reach other hosts`;
+  }
+
+  addPeer(peer: TransportPeer<OfiAddress>): Endpoint {
+    const number = this.freeNumbers.pop() ?? this.channels.length;
+    const createLiaison = (channel: Channel) => new Liaison(this, channel, peer.address.lifelines);
+    return (this.channels[number] = new Channel(number, peer, this.port, createLiaison));
+  }
+
+  remove(channel: Channel): void {
+    this.channels[channel.number] = undefined;
+    this.freeNumbers.push(channel.number);
+    this.owingAcks.delete(channel);
+  }
+
+  progress(): number {
+    let events = 0;
+    if (--this.pollsUntilLifelineCheck <= 0) {
+      this.pollsUntilLifelineCheck = POLLS_PER_LIFELINE_CHECK;
+      events = this.lifelines.dispatch();
+    } else if (this.channels.length === 0) {
+      // Polling can cost a system call, which a rank that only uses other transports should not pay.
+      return 0;
+    }
+    events += this.port.poll();
+    if (this.owingAcks.size > 0) this.acknowledge();
+    if (events > 0) this.idleSleeps = 0;
+    else if (this.watched.size > 0) events = this.checkWatched();
+    return events;
+  }
+
+  onReadable(): void {
+    this.pollsUntilLifelineCheck = 0;
+  }
+
+  prepareToSleep(): number {
+    const { fabric, port } = this;
+    const isStalled = port.wasRefused || !port.postReceives();
+    port.wasRefused = false;
+    if (fabric.waitFd !== null && !fabric.maySleep()) return (this.pollsUntilLifelineCheck = 0);
+    const mustPoll = isStalled || (fabric.waitFd === null && this.channels.length > this.freeNumbers.length);
+    const sleepMs = mustPoll ? Math.min(1 + (this.idleSleeps++ >> 3), LONGEST_BACK_OFF_MS) : Infinity;
+    return this.watched.size > 0 ? Math.min(sleepMs, WATCH_INTERVAL_MS) : sleepMs;
+  }
+
+  onPacket(slot: Slot, length: number): void {
+    const { words } = slot;
+    const channel = this.channels[words[0] & CHANNEL_MASK];
+    if (length < PREFIX_BYTES || !channel || channel.ticket[0] !== words[0] || channel.ticket[1] !== words[1]) {
+      this.strays.value++;
+      return;
+    }
+    channel.onPacket(slot, length);
+    if (channel.inbox.owesAck) this.owingAcks.add(channel);
+  }
+
+  onAnonymousError(problem: string): void {
+    this.log.info(`libfabric reported an error without saying whose: ${problem}`);
+    for (const channel of this.channels) channel?.liaison.doubt();
+  }
+
+  close(): void {
+    this.port.close();
+    this.lifelines.close();
+  }
+
+  private acknowledge(): void {
+    for (const channel of this.owingAcks) if (channel.acknowledge()) this.owingAcks.delete(channel);
+  }
+
+  private checkWatched(): number {
+    const now = performance.now();
+    return [...this.watched].filter((liaison) => liaison.check(now)).length;
+  }
+}

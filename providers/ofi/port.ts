@@ -1,0 +1,139 @@
+import type { Counter, Counters } from '../../framework/counters';
+import type { Logger } from '../../framework/logger';
+import { Block } from '../../framework/native/block';
+import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
+import type { Fabric } from './fabric';
+import { PACKET_OVERHEAD } from './packet';
+import { Rdma } from './rdma';
+import { OfiRegistrar } from './registrar';
+import { SlotPool, type Slot, type SlotOwner } from './slots';
+
+const SMALL_SLOT_BYTES = 2048;
+const COMPLETIONS_PER_READ = 32;
+const { fi_cq_msg_entry: ENTRY, fi_cq_err_entry: ERROR } = LAYOUT;
+
+export interface PortListener {
+  /** The slot is read before this returns. */
+  onPacket(slot: Slot, length: number): void;
+  /** Something failed, and the provider does not say what. */
+  onAnonymousError(problem: string): void;
+}
+
+/** What all peers share of the endpoint: its buffers, its posted receives and its completion queue. */
+export class Port implements SlotOwner {
+  readonly registrar: OfiRegistrar;
+  readonly rdma: Rdma | null;
+  readonly maxFragment: number;
+  /** The largest put that needs no registration, where buffers need one. */
+  readonly copiedPutLimit: number;
+  readonly small: SlotPool;
+  readonly large: SlotPool;
+  /** The provider has refused work since this was last cleared. No descriptor tells when it has room again. */
+  wasRefused = false;
+  private readonly slots = new Map<number, Slot>();
+  private readonly injectSize: number;
+  private readonly injected: Counter;
+  private readonly sent: Counter;
+  private readonly entries = Block.allocate(COMPLETIONS_PER_READ * SIZE_OF.fi_cq_msg_entry);
+  private readonly error = Block.allocate(STRUCT_ROOM);
+  private receivesToPost: number;
+
+  constructor(
+    readonly fabric: Fabric,
+    limits: { readonly maxFragment: number; readonly receiveBuffers: number },
+    counters: Counters,
+    private readonly log: Logger,
+    private readonly listener: PortListener,
+  ) {
+    const { offer } = fabric;
+    this.registrar = new OfiRegistrar(fabric);
+    this.rdma = offer.capabilities & FI.RMA ? new Rdma(fabric) : null;
+    this.maxFragment = Math.min(limits.maxFragment, offer.maxMessage - PACKET_OVERHEAD);
+    this.injectSize = offer.injectSize;
+    const largestPacket = this.maxFragment + PACKET_OVERHEAD;
+    this.small = new SlotPool(Math.min(SMALL_SLOT_BYTES, largestPacket), this.registrar, this.slots);
+    this.large = new SlotPool(largestPacket, this.registrar, this.slots);
+    this.copiedPutLimit = Math.min(offer.injectSize, this.small.slotBytes);
+    this.receivesToPost = Math.min(limits.receiveBuffers, offer.receiveDepth);
+    this.injected = counters.counter('packets_injected');
+    this.sent = counters.counter('packets_sent');
+  }
+
+  slotFor(packetBytes: number): Slot {
+    return packetBytes <= this.small.slotBytes ? this.small.take() : this.large.take();
+  }
+
+  /** Returns libfabric's result. If the provider keeps the slot, `slot.owner` is set; if not, it is still the caller's. */
+  transmit(slot: Slot, length: number, destination: number | bigint, owner: SlotOwner): number {
+    const { fabric } = this;
+    if (length <= this.injectSize) {
+      const result = fabric.inject(fabric.endpoint, slot.address, length, destination);
+      if (result === 0) this.injected.value++;
+      return result;
+    }
+    const result = fabric.send(fabric.endpoint, slot.address, length, slot.descriptor, destination, slot.context);
+    if (result !== 0) return result;
+    slot.owner = owner;
+    this.sent.value++;
+    return 0;
+  }
+
+  /** Receives are posted again only on the next call, by which time a reply is already on its way. */
+  poll(): number {
+    const { fabric, entries } = this;
+    if (this.receivesToPost > 0) this.postReceives();
+    const count = fabric.readQueue(fabric.queue, entries.address, COMPLETIONS_PER_READ);
+    if (count < 0) return count === -FI.EAVAIL ? this.readError() : 0;
+    for (let at = 0; at < count * SIZE_OF.fi_cq_msg_entry; at += SIZE_OF.fi_cq_msg_entry) {
+      const slot = this.slots.get(entries.getSize(at + ENTRY.op_context));
+      slot?.owner?.onCompletion(slot, entries.view.getUint32(at + ENTRY.len, true), null);
+    }
+    return count;
+  }
+
+  /** Returns whether all are posted. */
+  postReceives(): boolean {
+    const { fabric, large } = this;
+    for (; this.receivesToPost > 0; this.receivesToPost--) {
+      const slot = large.take();
+      const { address, descriptor, context } = slot;
+      if (fabric.receive(fabric.endpoint, address, large.slotBytes, descriptor, FI.ADDR_UNSPEC, context) !== 0) {
+        slot.release();
+        return false;
+      }
+      slot.owner = this;
+    }
+    return true;
+  }
+
+  onCompletion(slot: Slot, length: number, problem: string | null): void {
+    // A receive fails when its sender dies in mid-packet, or is a stranger who sent too much.
+    if (problem !== null) this.log.debug(`a receive failed: ${problem}`);
+    else if (length <= slot.bytes.length) this.listener.onPacket(slot, length);
+    slot.release();
+    this.receivesToPost++;
+  }
+
+  describe(code: number): string {
+    return this.fabric.library.strerror(Math.abs(code));
+  }
+
+  close(): void {
+    this.fabric.close(this.registrar.regions);
+    this.registrar.regions.clear();
+    for (const slot of this.slots.values()) {
+      if (slot.request) slot.owner!.onCompletion(slot, 0, 'the transport was closed');
+    }
+  }
+
+  private readError(): number {
+    const { fabric, error } = this;
+    error.bytes.fill(0);
+    if (fabric.readError(fabric.queue, error.address, 0) <= 0) return 0;
+    const problem = this.describe(error.view.getInt32(ERROR.err, true));
+    const slot = this.slots.get(error.getSize(ERROR.op_context));
+    if (slot?.owner) slot.owner.onCompletion(slot, 0, problem);
+    else this.listener.onAnonymousError(problem);
+    return 1;
+  }
+}
