@@ -1,0 +1,53 @@
+import { param } from '../config';
+import { checkOptions, invalidArgument } from './arguments';
+import type { Component, Framework, Service } from './contracts/component';
+import { FRAMEWORKS } from './contracts/define-component';
+import { memoryService } from './memory/memory';
+import { peersService } from './peers/peer-table';
+import { transportsService } from './peers/transports';
+import { progressService } from './progress/progress';
+import { loadComponentPackages } from './registry/packages';
+import { Registry, type RegistryOptions } from './registry/registry';
+
+export interface BuiltIns {
+  readonly components: readonly Component[];
+  readonly services: readonly Service[];
+}
+
+export interface AssemblyOptions extends RegistryOptions {
+  readonly components?: readonly Component[];
+  /** Frameworks of the program's own, for its `components`. */
+  readonly frameworks?: readonly Framework[];
+}
+
+const COMPONENT_PARAMS = {
+  packages: param.list({
+    default: [],
+    help: 'Third-party component packages to load: package names or paths, CommonJS or ES modules.',
+  }),
+};
+
+/** A registry with every framework, service and component registered, and none opened. */
+export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): Promise<Registry> {
+  const { components = [], frameworks = [], ...registryOptions } = checkOptions(options);
+  if (!Array.isArray(components)) throw invalidArgument('components', 'an array', components);
+  if (!Array.isArray(frameworks)) throw invalidArgument('frameworks', 'an array', frameworks);
+  const registry = new Registry(registryOptions);
+  for (const framework of [...Object.values(FRAMEWORKS), ...frameworks]) registry.addFramework(framework);
+  for (const service of [memoryService, progressService, peersService, transportsService, ...builtIns.services]) {
+    registry.addService(service);
+  }
+  for (const component of builtIns.components) registry.register(component, 'rankwire');
+  for (const component of components) registry.register(component, 'init({ components })');
+
+  const { configuration } = registry;
+  const { packages } = configuration.declare('component', COMPONENT_PARAMS);
+  for (const { component, source } of await loadComponentPackages(
+    packages,
+    configuration.originOf('component_packages'),
+  )) {
+    registry.register(component, source);
+  }
+  registry.checkConfiguration();
+  return registry;
+}

@@ -1,0 +1,101 @@
+import type { Component, ComponentContext } from '../contracts/component';
+import { asRankwireError, messageOf, RankwireError } from '../errors';
+
+export type ComponentState = { status: 'available' } | { status: 'unavailable' | 'failed'; reason: string };
+
+/** One registered component, and what has become of it in one registry. */
+export class Entry<M = object, Host = never> {
+  module: M | null = null;
+  private queried = false;
+  private problem: RankwireError | null = null;
+
+  constructor(
+    readonly component: Component<M, Host>,
+    readonly source: string,
+    readonly priority: number,
+    readonly context: ComponentContext<Record<string, unknown>>,
+    private readonly onOpened: (module: M) => void,
+  ) {}
+
+  get name(): string {
+    return this.component.name;
+  }
+
+  get title(): string {
+    return `${this.component.framework} ${this.name}`;
+  }
+
+  /** Asks the component once, and remembers a failure to open too. */
+  query(): ComponentState {
+    if (!this.queried) {
+      this.queried = true;
+      try {
+        const answer = this.component.query?.(this.context) ?? { available: true };
+        if (!answer.available) throw new RankwireError('UNAVAILABLE', answer.reason ?? 'it gave no reason');
+      } catch (thrown) {
+        this.record(thrown);
+      }
+    }
+    return this.state;
+  }
+
+  get state(): ComponentState {
+    if (!this.problem) return { status: 'available' };
+    return {
+      status: this.problem.code === 'UNAVAILABLE' ? 'unavailable' : 'failed',
+      reason: messageOf(this.problem.cause),
+    };
+  }
+
+  checkUsable(): void {
+    this.query();
+    if (this.problem) throw this.problem;
+  }
+
+  /** Gives a promise only if the component does. An open module is given again. */
+  open(host: Host): M | Promise<M> {
+    if (this.module) return this.module;
+    this.checkUsable();
+    const fail = (thrown: unknown) => {
+      throw this.record(thrown);
+    };
+    try {
+      const opening = this.component.open(this.context, host);
+      if (!isThenable(opening)) return this.adopt(opening);
+      return opening.then((module) => this.adopt(module)).catch(fail);
+    } catch (thrown) {
+      return fail(thrown);
+    }
+  }
+
+  openSync(host: Host): M {
+    const module = this.open(host);
+    if (!isThenable(module)) return module;
+    module.catch(() => {});
+    throw this.record(
+      new RankwireError('INVALID_COMPONENT', 'its open() gave a promise, but must not be asynchronous'),
+    );
+  }
+
+  private adopt(module: M): M {
+    if (typeof module !== 'object' || module === null) {
+      throw new RankwireError('INVALID_COMPONENT', `its open() (from ${this.source}) gave no module`);
+    }
+    this.onOpened(module);
+    this.context.log.info('opened');
+    return (this.module = module);
+  }
+
+  private record(thrown: unknown): RankwireError {
+    const { code } = asRankwireError(thrown, 'COMPONENT_FAILED', this.title);
+    const verdict = code === 'UNAVAILABLE' ? 'is not available here' : 'failed';
+    this.context.log.info(`${verdict}: ${messageOf(thrown)}`);
+    return (this.problem = new RankwireError(code, `${this.title} ${verdict}: ${messageOf(thrown)}`, {
+      cause: thrown,
+    }));
+  }
+}
+
+function isThenable<T>(value: T | Promise<T>): value is Promise<T> {
+  return typeof (value as Promise<T> | null)?.then === 'function';
+}

@@ -1,0 +1,203 @@
+import 'reflect-metadata';
+import { container as rootContainer, instanceCachingFactory } from 'tsyringe';
+import { Configuration, param, type ConfigurationOptions } from '../../config';
+import { snakeCase } from '../../config/setting';
+import type { ComponentContext, Framework, Module, Service, Token } from '../contracts/component';
+import { Counters } from '../counters';
+import { messageOf, RankwireError } from '../errors';
+import { createLogger, printDiagnostic, type Verbosity } from '../logger';
+import { Catalogue } from './catalogue';
+import { Entry } from './entry';
+import { checkComponent, invalidComponent, isValidName, NAME_RULE } from './validate';
+
+export type RegistryOptions = Partial<ConfigurationOptions>;
+
+export const REGISTRY: Token<Registry> = 'registry';
+
+/** Frameworks, their components and the shared services of one runtime. It opens nothing until asked. */
+export class Registry {
+  readonly configuration: Configuration;
+  readonly counters = new Counters();
+  /** The parameters on which peers must agree. */
+  readonly sharedSettings: Record<string, string> = {};
+  private readonly container = rootContainer.createChildContainer();
+  private readonly byFramework = new Map<string, Catalogue>();
+  /** In order of opening. tsyringe's own dispose() neither keeps an order nor sees what factories made. */
+  private readonly opened: Module[] = [];
+  private readonly warn: (message: string) => void;
+
+  constructor(options: RegistryOptions = {}) {
+    this.warn = options.warn ?? ((message) => printDiagnostic(`warning: ${message}`));
+    this.configuration = new Configuration({ ...options, warn: this.warn });
+    this.container.registerInstance(REGISTRY, this);
+  }
+
+  addFramework(framework: Framework): void {
+    const name = framework?.name;
+    if (!isValidName(name)) throw new RankwireError('INVALID_ARGUMENT', `the framework name "${name}" ${NAME_RULE}`);
+    if (this.byFramework.has(name)) throw new RankwireError('INVALID_ARGUMENT', `the framework ${name} already exists`);
+    this.byFramework.set(name, new Catalogue(framework, this.configuration));
+  }
+
+  /** `source` says in errors where the component came from. */
+  register(candidate: unknown, source = 'the program'): void {
+    const component = checkComponent(candidate, source);
+    const { name, aliases = [] } = component;
+    const catalogue = this.byFramework.get(component.framework);
+    if (!catalogue) {
+      const known = [...this.byFramework.keys()].join(', ');
+      throw invalidComponent(
+        source,
+        `"${name}" is for the unknown framework "${component.framework}"; there are: ${known}`,
+      );
+    }
+    const { framework } = catalogue;
+    const twin = [name, ...aliases].map((spelling) => catalogue.lookUp(spelling)).find(Boolean);
+    if (twin?.component === component) return;
+    if (twin) throw invalidComponent(source, `${twin.title} is already registered, from ${twin.source}`);
+
+    const [prefix, ...aliasPrefixes] = [framework.name, ...(framework.aliases ?? [])].flatMap((frameworkName) =>
+      [name, ...aliases].map((componentName) => `${frameworkName}_${componentName}`),
+    );
+    const priority = param.integer({
+      default: component.priority ?? 0,
+      min: Number.MIN_SAFE_INTEGER,
+      level: 'developer',
+      help: 'Among usable components, the highest priority wins.',
+    });
+    const table = { ...component.params, ...framework.componentParams, priority };
+    const params = this.configuration.declare(prefix, table, aliasPrefixes);
+    const context = this.contextFor(prefix, params, catalogue.verbosity);
+    catalogue.entries.push(
+      new Entry(component, source, params.priority, context, (module) => this.opened.push(module)),
+    );
+  }
+
+  addService({ token, params = {}, sameOnAllRanks, create }: Service): void {
+    const context = this.contextFor(token, this.configuration.declare(token, params), 'warn');
+    for (const [key, value] of sameOnAllRanks ? Object.entries(context.params) : []) {
+      this.sharedSettings[`${token}_${snakeCase(key)}`] = String(value);
+    }
+    const useFactory = instanceCachingFactory(() => this.closeLater(create(context) as Module));
+    this.container.register(token, { useFactory });
+  }
+
+  resolve<T>(token: Token<T>): T {
+    if (this.container.isRegistered(token)) return this.container.resolve(token);
+    throw new RankwireError('INVALID_ARGUMENT', `there is no service "${token}"`);
+  }
+
+  /** Adds something to what `close` closes. */
+  closeLater<T extends Module>(resource: T): T {
+    this.opened.push(resource);
+    return resource;
+  }
+
+  /** Once everything is registered: refuses selections of what does not exist, and warns of unknown parameters. */
+  checkConfiguration(): void {
+    for (const catalogue of this.byFramework.values()) {
+      catalogue.named();
+      for (const warning of catalogue.warnings()) this.warn(warning);
+    }
+    this.configuration.warnAboutUnknown();
+  }
+
+  catalogues(): Catalogue[] {
+    return [...this.byFramework.values()];
+  }
+
+  catalogueOf<M extends object, Host>({ name }: Framework<M, Host>): Catalogue<M, Host> {
+    const catalogue = this.byFramework.get(name);
+    if (!catalogue) throw new RankwireError('INVALID_ARGUMENT', `the framework ${name} was not added to this registry`);
+    return catalogue as unknown as Catalogue<M, Host>;
+  }
+
+  /** The usable component of highest priority. One that fails is an error, never a reason to take the next. */
+  async openBest<M extends object, Host = void>(framework: Framework<M, Host>, host?: Host): Promise<Opened<M>> {
+    for (const entry of this.candidatesFor(framework)) {
+      try {
+        return { name: entry.name, module: await entry.open(host as Host) };
+      } catch (error) {
+        this.rethrowUnlessSkippable(framework, entry, error);
+      }
+    }
+    throw this.noneUsable(framework);
+  }
+
+  openBestSync<M extends object>(framework: Framework<M, void>): Opened<M> {
+    for (const entry of this.candidatesFor(framework)) {
+      try {
+        return { name: entry.name, module: entry.openSync() };
+      } catch (error) {
+        this.rethrowUnlessSkippable(framework, entry, error);
+      }
+    }
+    throw this.noneUsable(framework);
+  }
+
+  /** Every usable component, highest priority first. */
+  openAllSync<M extends object>(framework: Framework<M, void>): Opened<M>[] {
+    return this.candidatesFor(framework).flatMap((entry) => {
+      try {
+        return [{ name: entry.name, module: entry.openSync() }];
+      } catch (error) {
+        this.carryOnWithout(framework, entry, error);
+        return [];
+      }
+    });
+  }
+
+  /** `parameter` is the one that gave the name, if one did. */
+  openNamedSync<M extends object>(framework: Framework<M, void>, name: string, parameter?: string): Opened<M> {
+    const entry = this.catalogueOf(framework).find(name, parameter);
+    return { name: entry.name, module: entry.openSync() };
+  }
+
+  /** Where others can stand in, a failed component is a warning, unless the user asked for it or misconfigured it. */
+  carryOnWithout<M extends object, Host>(framework: Framework<M, Host>, entry: Entry<M, Host>, error: unknown): void {
+    const { code, message } = error as RankwireError;
+    if (code === 'INVALID_PARAM' || this.catalogueOf(framework).named().includes(entry)) throw error;
+    if (code !== 'UNAVAILABLE') this.warn(`${message}; carrying on without it`);
+  }
+
+  /** Closes modules and services in the reverse order of their opening. One that throws does not stop the rest. */
+  async close(): Promise<void> {
+    for (let module; (module = this.opened.pop());) {
+      try {
+        await module.close?.();
+      } catch (thrown) {
+        this.warn(`a module failed to close: ${messageOf(thrown)}`);
+      }
+    }
+  }
+
+  private candidatesFor<M extends object, Host>(framework: Framework<M, Host>): Entry<M, Host>[] {
+    const catalogue = this.catalogueOf(framework);
+    for (const entry of catalogue.named()) entry.checkUsable();
+    return catalogue.selected();
+  }
+
+  private rethrowUnlessSkippable<M extends object, H>(framework: Framework<M, H>, entry: Entry<M, H>, error: unknown) {
+    if ((error as RankwireError).code !== 'UNAVAILABLE') throw error;
+    this.carryOnWithout(framework, entry, error);
+  }
+
+  private noneUsable(framework: Framework): RankwireError {
+    const reasons = this.catalogueOf(framework).describeRefusals().join('; ');
+    return new RankwireError('UNAVAILABLE', `no ${framework.name} component can run here (${reasons})`);
+  }
+
+  private contextFor<P>(prefix: string, params: P, verbosity: Verbosity): ComponentContext<P> {
+    return {
+      params,
+      log: createLogger(prefix, verbosity),
+      counters: this.counters.scoped(prefix),
+      resolve: (token) => this.resolve(token),
+    };
+  }
+}
+
+export interface Opened<M> {
+  readonly name: string;
+  readonly module: M;
+}
