@@ -1,5 +1,5 @@
 import { MemoryKind, type MemoryRegion, type Payload } from '../contracts/memory';
-import { RankwireError } from '../errors';
+import { asRankwireError, RankwireError } from '../errors';
 import { copyBytes } from './bytes';
 import type { Memory } from './memory';
 
@@ -50,4 +50,18 @@ export function bufferGone(): RankwireError {
     'INVALID_ARGUMENT',
     'a buffer was detached, shrunk or freed while its operation was pending',
   );
+}
+
+export function transferFailure(thrown: unknown): RankwireError {
+  return asRankwireError(thrown, 'TRANSFER_FAILED', 'copying the data failed');
+}
+
+/** Finishes a payload, and gives the operation's outcome: `error`, or else what finishing threw. */
+export function finishPayload(payload: Payload, error: RankwireError | null): RankwireError | null {
+  try {
+    payload.finish();
+    return error;
+  } catch (thrown) {
+    return error ?? transferFailure(thrown);
+  }
 }

@@ -1,5 +1,9 @@
+import { createHash } from 'node:crypto';
 import { RankwireError } from '../errors';
 import type { Peer } from './peer';
+
+/** A name travels in one fragment, so a longer one gives way to its digest. */
+const MAX_NAME_LENGTH = 256;
 
 /** An ordered set of peers, which are looked up only when first used. */
 export class Group {
@@ -18,7 +22,9 @@ export class Group {
 
   /** `suffix` must identify the subgroup among all of this group's. */
   subgroup(suffix: string, rank: number, size: number, rankInParent: (rank: number) => number): Group {
-    return new Group(`${this.name}/${suffix}`, rank, size, (member) => this.peerAt(rankInParent(member)), this.scope);
+    const path = `${this.name}/${suffix}`;
+    const name = path.length > MAX_NAME_LENGTH ? createHash('sha256').update(path).digest('hex') : path;
+    return new Group(name, rank, size, (member) => this.peerAt(rankInParent(member)), this.scope);
   }
 
   /** Throws if a Sync call could wait for a member that only the event loop can reach. */

@@ -56,6 +56,8 @@ export class Peer implements TransportPeer {
   lost: RankwireError | null = null;
   /** Messaging's record of this peer, kept here to spare each fragment a look-up. */
   messaging: unknown = null;
+  /** Operations under way with this peer that closing should wait for. Whoever starts one counts it. */
+  underWay = 0;
   private readonly header = new Int32Array(HEADER_WORDS);
   private readonly queued = new Queue<QueuedFragment>();
   private readonly outgoing = new Set<Outgoing>();
@@ -92,6 +94,11 @@ export class Peer implements TransportPeer {
 
   get hasBacklog(): boolean {
     return this.lost === null && (this.queued.length > 0 || this.outgoing.size > 0);
+  }
+
+  /** False while something that was sent would be lost if this process ended now. */
+  get isFlushed(): boolean {
+    return this.lost !== null || (!this.hasBacklog && (this.endpoint.isFlushed?.() ?? true));
   }
 
   /** Returns how much moved. */

@@ -1,0 +1,75 @@
+import { types } from 'node:util';
+import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
+import type { Data } from '../contracts/memory';
+import type { WaitOptions } from '../contracts/progress';
+import type { Packer } from '../contracts/typerep';
+import { RankwireError } from '../errors';
+import { MAX_VIEW_BYTES } from '../native/mapping';
+import type { Team } from '../peers/team';
+import type { PendingOperation } from '../progress/progress';
+import type { Registry } from '../registry/registry';
+import { Communicator } from './communicator';
+import type { Services } from './services';
+
+const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
+
+/** One process's part in a job, and the owner of everything that rankwire holds for it. */
+export class Runtime implements AsyncDisposable {
+  readonly world: Communicator;
+  readonly typerep: Packer;
+  private closing: Promise<void> | null = null;
+
+  constructor(
+    /** For opening the components of a program's own frameworks. */
+    readonly registry: Registry,
+    private readonly services: Services,
+    private readonly job: Team,
+  ) {
+    this.typerep = this.services.typerep;
+    this.world = new Communicator(this.services, job.group);
+  }
+
+  /** Zeroed memory that peers on this host can map, so that a message from it is copied only once. */
+  alloc(bytes: number): Uint8Array {
+    this.checkOpen();
+    return this.services.memory.allocate(checkInteger('bytes', bytes, 0, MAX_VIEW_BYTES));
+  }
+
+  /** Frees what `alloc` or `allocDevice` gave, given any view of it. Its views become empty. */
+  free(data: Data): void {
+    if (this.closing) return;
+    const buffer = ArrayBuffer.isView(data) ? data.buffer : data;
+    if (types.isAnyArrayBuffer(buffer) && this.services.memory.free(buffer)) return;
+    throw invalidArgument('data', "memory from this runtime's alloc or allocDevice", data);
+  }
+
+  stats(): Record<string, number> {
+    return this.registry.counters.snapshot();
+  }
+
+  /** The promise calls that have not settled, oldest first. */
+  pending(): PendingOperation[] {
+    return this.services.progress.pendingOperations();
+  }
+
+  /** Delivers what was sent, for up to `timeout` (10 s), and rejects what is pending with `CLOSED`. */
+  async close(options?: WaitOptions): Promise<void> {
+    const timeout = checkTimeout(checkOptions(options).timeout ?? DEFAULT_CLOSE_TIMEOUT_MS);
+    await (this.closing ??= this.shutDown(timeout));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  private async shutDown(timeout: number): Promise<void> {
+    await this.job.close(timeout);
+    const error = new RankwireError('CLOSED', 'the runtime was closed before the operation could finish');
+    await this.registry.close();
+    this.services.progress.failPending(error);
+  }
+
+  private checkOpen(): void {
+    if (this.closing) throw new RankwireError('CLOSED', 'the runtime is closed');
+  }
+}

@@ -1,0 +1,79 @@
+import { RankwireError } from '../errors';
+import { WIRE_VERSION } from './fragment-kinds';
+import type { OpenTransport } from './open-transport';
+import { SELF, type Transports } from './transports';
+
+export interface Offer {
+  readonly name: string;
+  readonly priority: number;
+  readonly maxFragment: number;
+  readonly address: unknown;
+}
+
+/** What a runtime tells its peers about itself. It travels as JSON. */
+export interface Card {
+  readonly wireVersion: number;
+  readonly settings: Readonly<Record<string, string>>;
+  /** Highest priority first. */
+  readonly offers: readonly Offer[];
+  /** Why other transports are not on offer. */
+  readonly refusals: readonly string[];
+}
+
+export interface Route {
+  readonly transport: OpenTransport;
+  readonly offer: Offer;
+}
+
+export function offerOf({ name, priority, attributes, module }: OpenTransport): Offer {
+  return { name, priority, maxFragment: attributes.maxFragment, address: module.address };
+}
+
+export function makeCard(transports: Transports, settings: Card['settings']): Card {
+  const offers = transports.open.filter(({ name }) => name !== SELF).map(offerOf);
+  offers.sort((a, b) => b.priority - a.priority);
+  return { wireVersion: WIRE_VERSION, settings, offers, refusals: transports.describeRefusals() };
+}
+
+/** Throws `REFUSED` if the two runtimes would misunderstand each other. */
+export function checkCompatible(mine: Card, theirs: Card, label: string): void {
+  if (theirs.wireVersion !== mine.wireVersion) {
+    throw new RankwireError(
+      'REFUSED',
+      `${label} speaks wire version ${theirs.wireVersion}, and this side version ${mine.wireVersion}; use the same rankwire release on both`,
+    );
+  }
+  for (const [name, value] of Object.entries(mine.settings)) {
+    const other = theirs.settings[name] ?? value;
+    if (other === value) continue;
+    throw new RankwireError(
+      'REFUSED',
+      `${name} is ${value} here but ${other} on ${label}; it must be the same on both`,
+    );
+  }
+}
+
+/** The transport that both sides will choose: the reachable one with the highest sum of their priorities. */
+export function chooseRoute(transports: Transports, mine: Card, theirs: Card, label: string): Route {
+  const routes: Route[] = [];
+  const obstacles: string[] = [];
+  for (const transport of transports.open) {
+    const offer = theirs.offers.find(({ name }) => name === transport.name);
+    if (!offer || !mine.offers.some(({ name }) => name === offer.name)) continue;
+    const obstacle = transport.module.whyUnreachable?.(offer.address);
+    if (obstacle) obstacles.push(`${transport.name} does not reach it: ${obstacle}. `);
+    else routes.push({ transport, offer });
+  }
+  const rank = ({ transport, offer }: Route) => transport.priority + offer.priority;
+  routes.sort((a, b) => rank(b) - rank(a) || (a.offer.name < b.offer.name ? -1 : 1));
+  if (routes.length > 0) return routes[0];
+  throw new RankwireError(
+    'UNREACHABLE',
+    `no transport reaches ${label}. ${obstacles.join('')}This side ${describeCard(mine)}. That side ${describeCard(theirs)}.`,
+  );
+}
+
+function describeCard({ offers, refusals }: Card): string {
+  const open = offers.length > 0 ? `has ${offers.map(({ name }) => name).join(', ')}` : 'has none';
+  return refusals.length > 0 ? `${open} (${refusals.join('; ')})` : open;
+}

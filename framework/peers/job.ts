@@ -1,0 +1,56 @@
+import { randomBytes } from 'node:crypto';
+import type { BootstrapModule } from '../contracts/bootstrap';
+import { RankwireError } from '../errors';
+import type { Registry } from '../registry/registry';
+import { checkCompatible, makeCard, type Card } from './card';
+import { Team } from './team';
+import { TRANSPORTS, type Transports } from './transports';
+
+export const MAX_RANKS = 2 ** 20;
+
+/** Opens the transports that this job needs, and trades cards with its other ranks. */
+export async function joinJob(registry: Registry, bootstrap: BootstrapModule): Promise<Team> {
+  const { rank, size, singleHost } = bootstrap;
+  if (!(size <= MAX_RANKS)) throw new RankwireError('UNAVAILABLE', `a job has at most ${MAX_RANKS} ranks, not ${size}`);
+  const transports = registry.resolve(TRANSPORTS);
+  transports.job = { rank, size, singleHost };
+  await transports.openRequired();
+
+  const publish = async (key: string) => {
+    const card = makeCard(transports, registry.sharedSettings);
+    bootstrap.put(key, JSON.stringify(card));
+    await bootstrap.fence();
+    return (other: number) => (other === rank ? card : (JSON.parse(bootstrap.get(other, key)) as Card));
+  };
+  const labelOf = (other: number) => `rank ${other}`;
+  const newSecret = () => randomBytes(24).toString('base64url');
+  if (size === 1) {
+    const cardOf = () => makeCard(transports, registry.sharedSettings);
+    return new Team(registry, { rank, size, secret: newSecret(), cardOf, labelOf });
+  }
+
+  if (rank === 0) bootstrap.put('secret', newSecret());
+  await (singleHost ? transports.openFirst() : transports.openAll());
+  let cardOf = await publish('card');
+  // On one host every rank sees every card. Across hosts, the neighbours' are enough to expose any difference.
+  const checked = singleHost ? Array.from({ length: size }, (_, other) => other) : [0, (rank + 1) % size];
+  const cards = checked.map(cardOf);
+  cards.forEach((card, index) => checkCompatible(cardOf(rank), card, labelOf(checked[index])));
+  if (singleHost && !shareFirstChoice(transports, cards)) {
+    await transports.openAll();
+    cardOf = await publish('fullcard');
+  }
+  const team = new Team(registry, { rank, size, secret: bootstrap.get(0, 'secret'), cardOf, labelOf });
+  // Nobody may call before everybody can admit callers.
+  await bootstrap.fence();
+  return team;
+}
+
+/** Every rank comes to the same answer, since it has the same cards, and reaching is mutual. */
+function shareFirstChoice(transports: Transports, cards: readonly Card[]): boolean {
+  const transport = transports.open.find(({ name }) => name === cards[0].offers[0]?.name);
+  return cards.every(
+    ({ offers: [first] }) =>
+      first && first.name === transport?.name && !transport.module.whyUnreachable?.(first.address),
+  );
+}

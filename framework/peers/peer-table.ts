@@ -1,0 +1,122 @@
+import { defineService, type Token } from '../contracts/component';
+import type { ProgressSource } from '../contracts/progress';
+import type { Endpoint } from '../contracts/transport';
+import type { Counter } from '../counters';
+import { asRankwireError } from '../errors';
+import { PROGRESS, type Progress } from '../progress/progress';
+import { FragmentKinds } from './fragment-kinds';
+import type { OpenTransport } from './open-transport';
+import { Peer, type FragmentHandler, type PeerIdentity, type PeerOwner } from './peer';
+
+const NO_ENDPOINT: Endpoint = { send: () => false, close() {} };
+
+function refuseFragment(): never {
+  throw new Error('no such kind is expected');
+}
+
+/** A runtime's live peers: routes their fragments, pumps their backlogs and announces their loss. */
+export class PeerTable implements PeerOwner, ProgressSource {
+  readonly handlers = new Array<FragmentHandler>(FragmentKinds.end).fill(refuseFragment);
+  private readonly live = new Set<Peer>();
+  private readonly backlogged = new Set<Peer>();
+  private readonly newlyLost: Peer[] = [];
+  private readonly lossListeners: ((peer: Peer) => void)[] = [];
+  private readonly closingListeners: ((peer: Peer) => void)[] = [];
+  private needsAttention = false;
+
+  constructor(
+    private readonly driver: Progress,
+    private readonly connected: Counter,
+  ) {
+    driver.add(this);
+    driver.hasUnflushed = () => {
+      for (const peer of this.live) if (!peer.isFlushed) return true;
+      return false;
+    };
+  }
+
+  handle(kind: number, handler: FragmentHandler): void {
+    this.handlers[kind] = handler;
+  }
+
+  /** `listener` runs once for each peer, after its endpoint has closed. `peer.lost` says why. */
+  onLost(listener: (peer: Peer) => void): void {
+    this.lossListeners.push(listener);
+  }
+
+  /** `listener` runs when this side starts to close a peer's scope, before what was sent has drained. */
+  onClosing(listener: (peer: Peer) => void): void {
+    this.closingListeners.push(listener);
+  }
+
+  announceClosing(peer: Peer): void {
+    for (const listener of this.closingListeners) listener(peer);
+  }
+
+  add(identity: PeerIdentity, transport: OpenTransport): Peer {
+    const peer = new Peer(identity, transport, this);
+    this.live.add(peer);
+    this.connected.value++;
+    try {
+      peer.endpoint = transport.module.addPeer(peer);
+    } catch (thrown) {
+      peer.endpoint = NO_ENDPOINT;
+      peer.end(asRankwireError(thrown, 'PEER_LOST', `transport ${transport.name} cannot connect to ${peer.label}`));
+    }
+    this.driver.attend();
+    return peer;
+  }
+
+  onBacklog(peer: Peer): void {
+    this.backlogged.add(peer);
+    this.needsAttention = true;
+  }
+
+  onLoss(peer: Peer): void {
+    this.newlyLost.push(peer);
+    this.needsAttention = true;
+    this.driver.attend();
+  }
+
+  onEventLoopDelivery(): void {
+    this.driver.attend();
+  }
+
+  progress(): number {
+    return this.needsAttention ? this.attend() : 0;
+  }
+
+  /** The transports have armed before this is asked, so room that appears after this last try ends the sleep. */
+  prepareToSleep(): number {
+    return this.progress() > 0 ? 0 : Infinity;
+  }
+
+  /** Stays last, to see at once what the transports' progress has left to do. */
+  moveBehindTransports(): void {
+    this.driver.remove(this);
+    this.driver.add(this);
+  }
+
+  private attend(): number {
+    let events = 0;
+    for (const peer of this.backlogged) {
+      events += peer.pump();
+      if (!peer.hasBacklog) this.backlogged.delete(peer);
+    }
+    for (let peer; (peer = this.newlyLost.shift()); events++) {
+      this.live.delete(peer);
+      this.connected.value--;
+      peer.endpoint.close();
+      for (const listener of this.lossListeners) listener(peer);
+    }
+    this.needsAttention = this.backlogged.size > 0;
+    return events;
+  }
+}
+
+export const PEERS: Token<PeerTable> = 'peers';
+
+export const peersService = defineService({
+  token: PEERS,
+  create: ({ resolve, counters }) => new PeerTable(resolve(PROGRESS), counters.counter('connected')),
+});

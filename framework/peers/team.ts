@@ -1,0 +1,120 @@
+import { createHmac, timingSafeEqual } from 'node:crypto';
+import { RankwireError } from '../errors';
+import { printDiagnostic } from '../logger';
+import { Condition } from '../progress/condition';
+import { PROGRESS } from '../progress/progress';
+import type { Registry } from '../registry/registry';
+import { checkCompatible, chooseRoute, offerOf, type Card, type Route } from './card';
+import { Group, GroupScope } from './group';
+import type { Peer } from './peer';
+import { PEERS, type PeerTable } from './peer-table';
+import { SELF, TRANSPORTS, type Transports } from './transports';
+
+export interface Roster {
+  readonly rank: number;
+  readonly size: number;
+  /** Known to the members alone. */
+  readonly secret: string;
+  cardOf(rank: number): Card;
+  labelOf(rank: number): string;
+}
+
+/** The members of one job or one connection. Each becomes a peer when either side first needs the other. */
+export class Team {
+  readonly group: Group;
+  private readonly members = new Map<number, Peer>();
+  private readonly transports: Transports;
+  private readonly peers: PeerTable;
+  /** Starts every greeting meant for this member, so that a runtime with many teams checks one proof at most. */
+  private readonly doorSign: string;
+
+  constructor(
+    private readonly registry: Registry,
+    private readonly roster: Roster,
+  ) {
+    this.transports = registry.resolve(TRANSPORTS);
+    this.peers = registry.resolve(PEERS);
+    const mayNeedEventLoop = this.transports.open.some(({ attributes }) =>
+      attributes.capabilities.includes('eventLoop'),
+    );
+    this.group = new Group('', roster.rank, roster.size, (rank) => this.peerAt(rank), new GroupScope(mayNeedEventLoop));
+    this.doorSign = this.doorSignOf(roster.rank);
+    this.transports.doorkeepers.add(this.admit);
+  }
+
+  /** Refuses new calls, lets what was sent drain for up to `timeout`, then fails the rest with `CLOSED`. */
+  async close(timeout: number): Promise<void> {
+    const progress = this.registry.resolve(PROGRESS);
+    this.group.scope.closed = true;
+    for (const peer of this.members.values()) this.peers.announceClosing(peer);
+    const undrained = () =>
+      [...this.members.values()].filter((peer) => !peer.lost && (peer.underWay || !peer.isFlushed));
+    await progress
+      .promise(new Condition('close', () => undrained().length === 0, progress), timeout, undefined)
+      .catch(() => {
+        const labels = undrained().map(({ label }) => label);
+        printDiagnostic(
+          `warning: close gave up after ${timeout} ms on what was still being sent to ${labels.join(', ')}`,
+        );
+      });
+    this.abandon(new RankwireError('CLOSED', 'the communicator was closed before the operation could finish'));
+  }
+
+  /** Ends every peer at once. */
+  abandon(error: RankwireError): void {
+    this.group.scope.closed = true;
+    this.transports.doorkeepers.delete(this.admit);
+    for (const peer of this.members.values()) peer.end(error);
+    this.registry.resolve(PROGRESS).poll();
+  }
+
+  private peerAt(rank: number): Peer {
+    let peer = this.members.get(rank);
+    if (peer) return peer;
+    if (!this.transports.doorkeepers.has(this.admit)) this.group.scope.checkOpen();
+    const label = this.roster.labelOf(rank);
+    const { transport, offer } = this.routeTo(rank, label);
+    const { address, maxFragment } = offer;
+    const greeting = this.greeting(this.roster.rank, rank);
+    peer = this.peers.add({ label, greeting, address, maxFragment, scope: this.group.scope }, transport);
+    this.members.set(rank, peer);
+    return peer;
+  }
+
+  private routeTo(rank: number, label: string): Route {
+    if (rank === this.roster.rank) {
+      const transport = this.transports.open.find(({ name }) => name === SELF)!;
+      return { transport, offer: offerOf(transport) };
+    }
+    const [mine, theirs] = [this.roster.cardOf(this.roster.rank), this.roster.cardOf(rank)];
+    checkCompatible(mine, theirs, label);
+    return chooseRoute(this.transports, mine, theirs, label);
+  }
+
+  private readonly admit = (greeting: string): Peer | null => {
+    if (typeof greeting !== 'string' || !greeting.startsWith(this.doorSign)) return null;
+    const rank = parseInt(greeting.slice(this.doorSign.length));
+    if (!(rank >= 0 && rank < this.roster.size)) return null;
+    const [given, expected] = [Buffer.from(greeting), Buffer.from(this.greeting(rank, this.roster.rank))];
+    if (given.length !== expected.length || !timingSafeEqual(given, expected)) return null;
+    try {
+      const peer = this.peerAt(rank);
+      return peer.lost ? null : peer;
+    } catch {
+      // The other side meets the same refusal, and is told why.
+      return null;
+    }
+  };
+
+  private greeting(from: number, to: number): string {
+    return `${this.doorSignOf(to)}${from}:${this.sign(`${from}>${to}`)}`;
+  }
+
+  private doorSignOf(rank: number): string {
+    return `${this.sign(`door ${rank}`).slice(0, 16)}:`;
+  }
+
+  private sign(text: string): string {
+    return createHmac('sha256', this.roster.secret).update(text).digest('base64url');
+  }
+}

@@ -1,0 +1,129 @@
+import { defineService, type Token } from '../contracts/component';
+import { MRCACHE_FRAMEWORK, type MrCache, type Registrar } from '../contracts/mrcache';
+import type { ProgressSource } from '../contracts/progress';
+import { TRANSPORT_FRAMEWORK, type TransportHost, type TransportModule } from '../contracts/transport';
+import { MEMORY } from '../memory/memory';
+import { PROGRESS } from '../progress/progress';
+import type { Entry } from '../registry/entry';
+import { REGISTRY, type Registry } from '../registry/registry';
+import { resolveAttributes } from './attributes';
+import type { OpenTransport } from './open-transport';
+import type { Peer } from './peer';
+import { PEERS } from './peer-table';
+
+type TransportEntry = Entry<TransportModule, TransportHost>;
+
+export const SELF = 'self';
+
+/** Opens a runtime's transports, each with its MR cache, and no more of them than it needs. */
+export class Transports {
+  readonly open: OpenTransport[] = [];
+  /** Each knows the greetings of one job or connection. */
+  readonly doorkeepers = new Set<(greeting: string) => Peer | null>();
+  job: TransportHost['job'] = { rank: 0, size: 1, singleHost: true };
+  private readonly attempts = new Map<TransportEntry, Promise<OpenTransport | null>>();
+
+  constructor(private readonly registry: Registry) {}
+
+  /** `self`, and those that the user asked for by name. */
+  async openRequired(): Promise<void> {
+    const catalogue = this.registry.catalogueOf(TRANSPORT_FRAMEWORK);
+    for (const entry of [catalogue.find(SELF), ...catalogue.named()]) await this.tryOpen(entry);
+  }
+
+  /** The usable transport of highest priority, which on one host is nearly always enough. */
+  async openFirst(): Promise<void> {
+    for (const entry of this.candidates()) if (await this.tryOpen(entry)) return;
+  }
+
+  async openAll(): Promise<void> {
+    for (const entry of this.candidates()) await this.tryOpen(entry);
+  }
+
+  /** Null if the transport cannot run and others may stand in. */
+  tryOpen(entry: TransportEntry): Promise<OpenTransport | null> {
+    if (!this.attempts.has(entry)) {
+      const attempt = this.openOne(entry).catch((error) => {
+        if (entry.module) throw error;
+        this.registry.carryOnWithout(TRANSPORT_FRAMEWORK, entry, error);
+        return null;
+      });
+      this.attempts.set(entry, attempt);
+    }
+    return this.attempts.get(entry)!;
+  }
+
+  /** Why the transports that were tried or left out are not open. */
+  describeRefusals(): string[] {
+    return this.registry.catalogueOf(TRANSPORT_FRAMEWORK).describeRefusals();
+  }
+
+  /** A cache that is asked for by name must be usable, even if its transport is never opened. */
+  checkCacheChoices(): void {
+    for (const entry of this.registry.catalogueOf(TRANSPORT_FRAMEWORK).entries) {
+      if (entry.context.params.mrcache !== null) this.cacheComponentOf(entry);
+    }
+  }
+
+  private candidates(): TransportEntry[] {
+    const selected = this.registry.catalogueOf(TRANSPORT_FRAMEWORK).selected();
+    return selected.filter(({ name }) => name !== SELF);
+  }
+
+  private cacheComponentOf({ name, context }: TransportEntry) {
+    const chosen = context.params.mrcache as string | null;
+    if (chosen === null) return this.registry.openBestSync(MRCACHE_FRAMEWORK);
+    return this.registry.openNamedSync(MRCACHE_FRAMEWORK, chosen, `transport_${name}_mrcache`);
+  }
+
+  private async openOne(entry: TransportEntry): Promise<OpenTransport> {
+    const { registry } = this;
+    const { counters } = entry.context;
+    const [progress, memory, peers] = [registry.resolve(PROGRESS), registry.resolve(MEMORY), registry.resolve(PEERS)];
+    const mrcache = this.cacheComponentOf(entry);
+    const caches: MrCache<unknown>[] = [];
+    const createCache = <R>(registrar: Registrar<R>, pinsMemory: boolean) => {
+      const cache = mrcache.module.createCache(registrar, { counters: counters.scoped('mrcache'), pinsMemory });
+      caches.push(cache);
+      return cache;
+    };
+    const module = await entry.open({
+      job: this.job,
+      admit: (greeting) => this.admit(greeting),
+      wake: () => progress.attend(),
+      createCache: (registrar) => createCache(registrar, false),
+    });
+    const attributes = resolveAttributes(entry, module, registry.configuration);
+    const registrations = module.registrar && !module.registrar.costless ? createCache(module.registrar, true) : null;
+    if (registrations) memory.onRetired((bufferId) => registrations.invalidate(bufferId));
+
+    const source = module as ProgressSource;
+    if (module.progress) progress.add(source);
+    peers.moveBehindTransports();
+    registry.closeLater({
+      close() {
+        progress.remove(source);
+        for (const cache of caches) cache.close();
+      },
+    });
+    const { name, priority } = entry;
+    const transport = { name, priority, module, attributes, mrcache: mrcache.name, registrations, counters };
+    this.open.push(transport);
+    return transport;
+  }
+
+  private admit(greeting: string): Peer | null {
+    for (const admit of this.doorkeepers) {
+      const peer = admit(greeting);
+      if (peer) return peer;
+    }
+    return null;
+  }
+}
+
+export const TRANSPORTS: Token<Transports> = 'transports';
+
+export const transportsService = defineService({
+  token: TRANSPORTS,
+  create: ({ resolve }) => new Transports(resolve(REGISTRY)),
+});

@@ -1,0 +1,258 @@
+import { performance } from 'node:perf_hooks';
+import { param } from '../../config';
+import { checkOptions, checkSignal, checkTimeout } from '../arguments';
+import { defineService, type Token } from '../contracts/component';
+import type { AsyncWaitOptions, ProgressSource, WaitOptions } from '../contracts/progress';
+import type { Counter } from '../counters';
+import type { RankwireError } from '../errors';
+import { LinkedList } from '../linked-list';
+import type { Operation } from './operation';
+import { Patience } from './patience';
+import { Sources } from './sources';
+import { aborted, timedOut, Waiter } from './waiter';
+
+/** Polls between two looks at the clock. */
+const POLLS_PER_BURST = 64;
+/** The event loop gets a turn at least this often. */
+const SLICE_MS = 1;
+const MOST_CALLS_PER_CLOCK = 32;
+const SYNC_SLEEP_MS = 100;
+const NEVER_MS = 2 ** 31 - 1;
+const RESOLVED = Promise.resolve();
+
+export interface PendingOperation {
+  readonly operation: string;
+  readonly ageMs: number;
+}
+
+/**
+ * Drives the transports. A Sync call polls in a loop. For promises it polls from microtasks, a slice at a time.
+ * After either, it takes turns on the event loop until all is quiet, and then leaves the descriptors armed there.
+ */
+export class Progress {
+  /** Says whether something sent is still on its way out, which keeps the process alive. */
+  hasUnflushed: () => boolean = () => false;
+  private readonly sources = new Sources(() => this.takeTurn());
+  private readonly pending = new LinkedList<Waiter>();
+  private readonly keepAlive = setInterval(() => {}, NEVER_MS).unref();
+  private alarm: NodeJS.Timeout | undefined;
+  private turnScheduled = false;
+  private spinScheduled = false;
+  private sliceStart = 0;
+  private sliceSpent = false;
+  private clock = 0;
+  private callsPerClock = 1;
+  private callsUntilClock = 1;
+  private closed = false;
+
+  constructor(
+    private readonly patience: Patience,
+    private readonly sleeps: Counter,
+  ) {}
+
+  add(source: ProgressSource): void {
+    this.sources.add(source);
+    this.attend();
+  }
+
+  remove(source: ProgressSource): void {
+    this.sources.remove(source);
+  }
+
+  /** One round of progress, for a call that does not wait. */
+  poll(): void {
+    this.sources.poll();
+    this.attend();
+  }
+
+  /** Also looks behind the descriptors, where new connections and hang-ups wait. It costs a system call. */
+  pollThoroughly(): void {
+    this.sources.sleep(0);
+    this.poll();
+  }
+
+  /** Makes sure that the event loop comes back here. Call it after touching a transport outside any wait. */
+  attend(): void {
+    if (this.turnScheduled) return;
+    this.turnScheduled = true;
+    this.sliceSpent = false;
+    this.sliceStart = this.clock = performance.now();
+    this.callsUntilClock = this.callsPerClock = 1;
+    setImmediate(this.onImmediate);
+  }
+
+  waitSync<T>(operation: Operation<T>, timeout: number): T {
+    if (!operation.settled) {
+      for (let i = 0; i < POLLS_PER_BURST && !operation.settled; i++) this.sources.poll();
+      if (!operation.settled) this.block(operation, timeout);
+    }
+    this.attend();
+    if (operation.error !== null) throw operation.error;
+    return operation.result;
+  }
+
+  promise<T>(operation: Operation<T>, timeout: number, signal: AbortSignal | undefined): Promise<T> {
+    if (operation.settled)
+      return operation.error === null ? this.ready(operation.result) : this.failed(operation.error);
+    this.attend();
+    this.patience.reset();
+    this.spinSoon();
+    return new Promise<T>((resolve, reject) => {
+      const waiter = new Waiter(operation, this.clock, this.pending, resolve, reject);
+      if (timeout !== Infinity || signal !== undefined) waiter.arm(timeout, signal, this.canceller(operation));
+    });
+  }
+
+  /** The promise for work that finished at once. A loop that awaits only these must not starve the timers. */
+  ready<T>(value: T): Promise<T> {
+    this.attend();
+    if (this.isSliceSpent()) return new Promise((resolve) => setImmediate(resolve, value));
+    return value === undefined ? (RESOLVED as Promise<T>) : Promise.resolve(value);
+  }
+
+  failed(error: unknown): Promise<never> {
+    return this.ready(undefined).then(() => Promise.reject(error));
+  }
+
+  call<T>(options: AsyncWaitOptions | undefined, start: () => Operation<T>): Promise<T> {
+    try {
+      const { timeout, signal } = checkOptions(options);
+      const [timeoutMs, liveSignal] = [checkTimeout(timeout), checkLiveSignal(signal)];
+      return this.promise(start(), timeoutMs, liveSignal);
+    } catch (error) {
+      return this.failed(error);
+    }
+  }
+
+  callSync<T>(options: WaitOptions | undefined, start: () => Operation<T>): T {
+    const timeout = checkTimeout(checkOptions(options).timeout);
+    return this.waitSync(start(), timeout);
+  }
+
+  pendingOperations(): PendingOperation[] {
+    const now = performance.now();
+    return this.pending
+      .toArray()
+      .map(({ operation, since }) => ({ operation: operation.describe(), ageMs: now - since }));
+  }
+
+  /** For what is still pending when no transport is left to finish it. */
+  failPending(error: RankwireError): void {
+    for (const { operation } of this.pending.toArray()) operation.fail(error);
+  }
+
+  close(): void {
+    this.closed = true;
+    clearInterval(this.keepAlive);
+    clearTimeout(this.alarm);
+  }
+
+  private block(operation: Operation<unknown>, timeout: number): void {
+    let deadline = performance.now() + timeout;
+    this.patience.reset();
+    while (!operation.settled) {
+      const now = performance.now();
+      if (now >= deadline) {
+        deadline = Infinity;
+        this.pollThoroughly();
+        if (!operation.settled) operation.cancel(timedOut(operation, timeout));
+      } else if (!this.patience.shouldSpin(now)) {
+        const sleepMs = this.sources.prepareToSleep(this.patience.idleFor(now));
+        if (sleepMs > 0) this.sleeps.value++;
+        this.sources.sleep(Math.min(sleepMs, deadline - now, SYNC_SLEEP_MS));
+      }
+      for (let i = 0; i < POLLS_PER_BURST / 8 && !operation.settled; i++) {
+        if (this.sources.poll() > 0) this.patience.reset();
+      }
+    }
+  }
+
+  private canceller(operation: Operation<unknown>): (reason: RankwireError) => void {
+    return (reason) => {
+      this.pollThoroughly();
+      if (!operation.settled) operation.cancel(reason);
+    };
+  }
+
+  /** Reads the clock only every few calls while calls are quick. */
+  private isSliceSpent(): boolean {
+    if (--this.callsUntilClock > 0) return this.sliceSpent;
+    const now = performance.now();
+    const quick = now - this.clock < SLICE_MS / 10;
+    this.callsUntilClock = this.callsPerClock = quick ? Math.min(2 * this.callsPerClock, MOST_CALLS_PER_CLOCK) : 1;
+    this.clock = now;
+    return (this.sliceSpent = now - this.sliceStart > SLICE_MS);
+  }
+
+  private spinSoon(): void {
+    if (this.spinScheduled) return;
+    this.spinScheduled = true;
+    void RESOLVED.then(this.spin);
+  }
+
+  /** One burst, so that the program's other microtasks run in between. A turn is always scheduled meanwhile. */
+  private readonly spin = (): void => {
+    this.spinScheduled = false;
+    if (this.isSliceSpent()) return;
+    const waiting = this.pending.length;
+    let events = 0;
+    for (let i = 0; i < POLLS_PER_BURST && events === 0 && waiting > 0; i++) events = this.sources.poll();
+    if (this.pending.length === 0) return;
+    if (events > 0) {
+      this.patience.reset();
+      // Events that settle nothing are pieces of a long transfer, and take long.
+      if (this.pending.length === waiting) this.callsUntilClock = 1;
+    }
+    if (events > 0 || this.patience.shouldSpin(performance.now())) this.spinSoon();
+  };
+
+  private readonly onImmediate = (): void => {
+    this.turnScheduled = false;
+    this.takeTurn();
+  };
+
+  private takeTurn(): void {
+    if (this.closed) return;
+    if (this.sources.poll() > 0) this.patience.reset();
+    else if (!this.turnScheduled && this.fallAsleep()) return;
+    this.attend();
+    if (this.pending.length > 0) this.spinSoon();
+  }
+
+  private fallAsleep(): boolean {
+    const now = performance.now();
+    if (this.patience.shouldSpin(now)) return false;
+    let sleepMs = this.sources.prepareToSleep(this.patience.idleFor(now));
+    if (sleepMs === 0) return false;
+    const unflushed = this.hasUnflushed();
+    // No descriptor need announce that a transport has flushed.
+    if (unflushed && this.pending.length === 0) sleepMs = Math.min(sleepMs, SYNC_SLEEP_MS / 10);
+    if (unflushed || this.pending.length > 0) this.keepAlive.ref();
+    else this.keepAlive.unref();
+    clearTimeout(this.alarm);
+    this.alarm = sleepMs > NEVER_MS ? undefined : setTimeout(() => this.takeTurn(), sleepMs).unref();
+    this.sleeps.value++;
+    return true;
+  }
+}
+
+/** An operation whose signal has already fired must not start. */
+export function checkLiveSignal(value: unknown): AbortSignal | undefined {
+  const signal = checkSignal(value);
+  if (signal?.aborted) throw aborted('the call', signal);
+  return signal;
+}
+
+export const PROGRESS: Token<Progress> = 'progress';
+
+export const progressService = defineService({
+  token: PROGRESS,
+  params: {
+    spinTime: param.duration({
+      default: '200us',
+      level: 'tuner',
+      help: 'How long a wait polls before it sleeps. Waking takes tens of microseconds; polling takes a core.',
+    }),
+  },
+  create: ({ params, counters }) => new Progress(new Patience(params.spinTime), counters.counter('sleeps')),
+});

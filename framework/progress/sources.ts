@@ -1,0 +1,70 @@
+import koffi, { type node } from 'koffi';
+import type { ProgressSource } from '../contracts/progress';
+import { libc } from '../native/libc';
+
+const POLLIN = 1;
+const LONGEST_BACK_OFF_MS = 20;
+
+interface Watch {
+  readonly source: ProgressSource;
+  readonly fd: number;
+  readonly handle: node.PollHandle;
+}
+
+/** What a runtime polls, and the two ways to sleep on it: blocked in poll(), or on the event loop. */
+export class Sources {
+  private sources: ProgressSource[] = [];
+  private watches: Watch[] = [];
+  /** struct pollfd: the descriptor, then the events asked for and, in the upper half, those that came. */
+  private pollFds = new Int32Array(0);
+
+  constructor(private readonly onWoken: () => void) {}
+
+  add(source: ProgressSource): void {
+    this.sources = [...this.sources, source];
+    this.setWatches([...this.watches, ...(source.descriptors ?? []).map((fd) => this.watch(source, fd))]);
+  }
+
+  /** Call it before the source closes its descriptors. */
+  remove(source: ProgressSource): void {
+    this.sources = this.sources.filter((other) => other !== source);
+    for (const watch of this.watches) if (watch.source === source) watch.handle.close();
+    this.setWatches(this.watches.filter((watch) => watch.source !== source));
+  }
+
+  poll(): number {
+    const { sources } = this;
+    let events = 0;
+    for (let i = 0; i < sources.length; i++) events += sources[i].progress();
+    return events;
+  }
+
+  /** How long the runtime may sleep, given how long nothing has happened. */
+  prepareToSleep(idleMs: number): number {
+    const backOff = Math.min(Math.max(idleMs / 8, 1), LONGEST_BACK_OFF_MS);
+    let sleepMs = Infinity;
+    for (const source of this.sources) sleepMs = Math.min(sleepMs, source.prepareToSleep?.() ?? backOff);
+    return sleepMs;
+  }
+
+  /** Blocks until a descriptor is readable or the time is up. */
+  sleep(ms: number): void {
+    const { pollFds, watches } = this;
+    if (libc.poll(pollFds, watches.length, Math.ceil(ms)) <= 0) return;
+    for (let i = 0; i < watches.length; i++) if (pollFds[2 * i + 1] >>> 16) watches[i].source.onReadable?.();
+  }
+
+  private watch(source: ProgressSource, fd: number): Watch {
+    const handle = koffi.node.poll(fd, { readable: true }, () => {
+      source.onReadable?.();
+      this.onWoken();
+    });
+    handle.unref();
+    return { source, fd, handle };
+  }
+
+  private setWatches(watches: Watch[]): void {
+    this.watches = watches;
+    this.pollFds = Int32Array.from(watches.flatMap(({ fd }) => [fd, POLLIN]));
+  }
+}
