@@ -1,0 +1,58 @@
+import type { Counter } from '../../framework/counters';
+import type { Memory } from '../../framework/memory/memory';
+import type { Rma } from '../../framework/contracts/rma';
+import type { Peer } from '../../framework/peers/peer';
+import { Flow } from './flow';
+import type { Link } from './link';
+import type { Receive } from './receive';
+import type { Send } from './send';
+import type { Stalls } from './stalls';
+import type { Unexpected } from './unexpected';
+
+export const LANES = ['program', 'internal'] as const;
+
+/** What all of a runtime's channels share. */
+export interface Shared {
+  readonly unexpectedLimit: number;
+  readonly stalls: Stalls;
+  readonly memory: Memory;
+  readonly rma: () => Rma;
+  /** Buffers through which strided and device data pass on their way into a fragment. */
+  readonly spareStaging: Uint8Array[];
+  readonly counters: Record<'eager' | 'pipelined' | 'rdma' | 'unexpected' | 'unexpectedBytes', Counter>;
+}
+
+/** Messaging's state for one peer. */
+export class Channel {
+  readonly eagerLimit: number;
+  readonly flows: readonly Flow[];
+  /** Every context that has used this peer. */
+  readonly links: Link[] = [];
+  /** By the numbers that the peer gave them. */
+  readonly inbound: Link[] = [];
+  linksOpened = 0;
+  /** Long messages under way, by id. `offers` are the peer's that no receive has matched. */
+  readonly sends = new Map<number, Send>();
+  readonly receives = new Map<number, Receive>();
+  readonly offers = new Map<number, Unexpected>();
+  /** Starts just short of the wrap, so that wrapping is not a rare event. */
+  private lastId = 2 ** 31 - 8;
+
+  private constructor(
+    readonly peer: Peer,
+    readonly shared: Shared,
+  ) {
+    this.eagerLimit = Math.min(peer.transport.attributes.eagerLimit, peer.maxFragment);
+    this.flows = LANES.map((_, lane) => new Flow(peer, lane, shared.unexpectedLimit));
+  }
+
+  static of(peer: Peer, shared: Shared): Channel {
+    return (peer.messaging ??= new Channel(peer, shared)) as Channel;
+  }
+
+  newId(): number {
+    do this.lastId = (this.lastId + 1) | 0;
+    while (this.sends.has(this.lastId) || this.receives.has(this.lastId));
+    return this.lastId;
+  }
+}

@@ -1,0 +1,206 @@
+import type { Payload } from '../../framework/contracts/memory';
+import { ANY_SOURCE, type Message, type MessageContext, type Status } from '../../framework/contracts/messaging';
+import { RankwireError } from '../../framework/errors';
+import { copyBytes } from '../../framework/memory/bytes';
+import type { Group } from '../../framework/peers/group';
+import type { Peer } from '../../framework/peers/peer';
+import type { Operation } from '../../framework/progress/operation';
+import { Channel, type Shared } from './channel';
+import { MESSAGE_OVERHEAD } from './flow';
+import { Link } from './link';
+import { MatchQueue } from './match-queue';
+import { Kind } from './protocol';
+import { Receive } from './receive';
+import { Send } from './send';
+import { Unexpected } from './unexpected';
+
+/** Matches one group's messages, on one lane, with its receives. */
+export class Context implements MessageContext {
+  /** Null while only other members have used the context. */
+  group: Group | null = null;
+  private readonly links: (Link | undefined)[] = [];
+  private readonly receives = new MatchQueue<Receive>('items');
+  private readonly probes = new MatchQueue<Receive>('items');
+  private readonly unexpected = new MatchQueue<Unexpected>('searches');
+  /** To know that some peer remains, it is enough to watch one at a time. */
+  private watched: Link | null = null;
+  private nextToWatch = 1;
+
+  constructor(
+    readonly name: string,
+    readonly lane: number,
+    readonly shared: Shared,
+  ) {}
+
+  get ownRank(): number {
+    return this.group!.rank;
+  }
+
+  sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean {
+    const link = this.linkTo(to);
+    if (length > link.channel.eagerLimit || !link.flow.isClear) return false;
+    if (!link.tryStart(Kind.Eager, tag, 0, bytes, offset, length)) return false;
+    this.shared.counters.eager.value++;
+    return true;
+  }
+
+  send(to: number, tag: number, payload: Payload): Operation {
+    let link: Link;
+    try {
+      link = this.linkTo(to);
+    } catch (error) {
+      payload.finish();
+      throw error;
+    }
+    return new Send(link, tag, payload).post();
+  }
+
+  receive(from: number, tag: number, payload: Payload): Operation<Status> {
+    return this.post(new Receive(this, from, tag, payload, payload.size)) as Operation<Status>;
+  }
+
+  receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message> {
+    return this.post(new Receive(this, from, tag, null, maxBytes)) as Operation<Message>;
+  }
+
+  probe(from: number, tag: number): Operation<Status> {
+    const probe = new Receive(this, from, tag, null, -1);
+    const message = this.unexpected.find(from, tag);
+    if (message) probe.succeed(statusOf(message));
+    else this.wait(probe);
+    return probe as Operation<Status>;
+  }
+
+  peek(from: number, tag: number): Status | null {
+    const message = this.unexpected.find(from, tag);
+    if (message) return statusOf(message);
+    const hopeless = this.whyNothingCanCome(from);
+    if (hopeless) throw hopeless;
+    return null;
+  }
+
+  linkTo(rank: number): Link {
+    return this.links[rank] ?? this.linkVia(rank, this.group!.peerAt(rank));
+  }
+
+  linkVia(rank: number, peer: Peer): Link {
+    return (this.links[rank] ??= new Link(this, rank, Channel.of(peer, this.shared)));
+  }
+
+  /** A short message, or with `sendId` the offer of a long one, has arrived. */
+  arrive(
+    link: Link,
+    tag: number,
+    size: number,
+    sendId: number | null,
+    data: Uint8Array,
+    offset: number,
+    length: number,
+  ) {
+    const receive = this.receives.find(link.rank, tag);
+    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, copyOf(data, offset, length)));
+    this.receives.remove(receive);
+    link.flow.repay(length + MESSAGE_OVERHEAD);
+    receive.match(link, tag, size, sendId, data, offset, length);
+  }
+
+  isWaitingFor(rank: number): boolean {
+    return this.receives.hasFor(rank) || this.probes.hasFor(rank);
+  }
+
+  /** Takes back a receive that has not been matched. */
+  withdraw(receive: Receive): void {
+    (receive.isProbe ? this.probes : this.receives).remove(receive);
+  }
+
+  decline(message: Unexpected): void {
+    this.forget(message);
+    if (message.sendId !== null) message.link.peer.send(Kind.Declined, message.sendId, 0, 0);
+  }
+
+  /** Fails the receives that can no longer be matched. Messages that have arrived stay receivable. */
+  reconsider(): void {
+    for (const receive of [...this.receives.toArray(), ...this.probes.toArray()]) {
+      const hopeless = this.whyNothingCanCome(receive.source);
+      if (hopeless) receive.cancel(hopeless);
+    }
+  }
+
+  /** This side is closing, and will post no more receives. */
+  shutDown(): void {
+    this.reconsider();
+    for (const message of this.unexpected.toArray()) this.decline(message);
+  }
+
+  private post(receive: Receive): Receive {
+    const message = this.unexpected.find(receive.source, receive.tag);
+    if (message === null) this.wait(receive);
+    else {
+      const { link, tag, size, sendId, data } = message;
+      this.forget(message);
+      receive.match(link, tag, size, sendId, data, 0, data.length);
+    }
+    return receive;
+  }
+
+  private wait(receive: Receive): void {
+    const hopeless = this.whyNothingCanCome(receive.source);
+    if (hopeless !== null) return receive.conclude(hopeless);
+    (receive.isProbe ? this.probes : this.receives).add(receive);
+    if (this.shared.stalls.any) this.shared.stalls.check();
+  }
+
+  private keep(message: Unexpected): void {
+    const { link, sendId, tag } = message;
+    this.unexpected.add(message);
+    if (sendId !== null) link.channel.offers.set(sendId, message);
+    link.flow.hold(message.cost);
+    this.shared.counters.unexpected.value++;
+    this.shared.counters.unexpectedBytes.value += message.cost;
+    if (link.peer.scope.closed) return this.decline(message);
+    for (let probe; (probe = this.probes.find(link.rank, tag)); probe.succeed(statusOf(message)))
+      this.probes.remove(probe);
+    if (link.flow.isFull) this.shared.stalls.add(link);
+  }
+
+  private forget(message: Unexpected): void {
+    this.unexpected.remove(message);
+    if (message.sendId !== null) message.link.channel.offers.delete(message.sendId);
+    message.link.flow.release(message.cost);
+    this.shared.counters.unexpectedBytes.value -= message.cost;
+  }
+
+  private whyNothingCanCome(source: number): RankwireError | null {
+    const group = this.group!;
+    if (group.scope.closed)
+      return new RankwireError('CLOSED', 'the communicator was closed while a receive was waiting');
+    try {
+      return source === ANY_SOURCE ? this.watchAnyPeer(group) : this.linkTo(source).peer.lost;
+    } catch (error) {
+      return error as RankwireError;
+    }
+  }
+
+  private watchAnyPeer({ rank, size }: Group): RankwireError | null {
+    // Alone in a group, a rank can still send to itself.
+    if (size === 1) return this.linkTo(0).peer.lost;
+    while (this.watched === null || this.watched.peer.lost !== null) {
+      if (this.nextToWatch === size) {
+        return new RankwireError('PEER_LOST', `no peer remains to receive from: ${this.watched?.peer.lost?.message}`);
+      }
+      this.watched = this.linkTo((rank + this.nextToWatch) % size);
+      this.nextToWatch++;
+    }
+    return null;
+  }
+}
+
+function statusOf({ source, tag, size }: Unexpected): Status {
+  return { source, tag, bytes: size };
+}
+
+function copyOf(data: Uint8Array, offset: number, length: number): Uint8Array {
+  const copy = new Uint8Array(length);
+  copyBytes(copy, 0, data, offset, length);
+  return copy;
+}

@@ -1,0 +1,69 @@
+import { RankwireError } from '../../framework/errors';
+import type { GroupScope } from '../../framework/peers/group';
+import { MAX_RANKS } from '../../framework/peers/job';
+import type { Peer } from '../../framework/peers/peer';
+import type { PeerTable } from '../../framework/peers/peer-table';
+import { Channel, LANES, type Shared } from './channel';
+import type { Context } from './context';
+import { decodeSize, Kind } from './protocol';
+
+type ContextFinder = (scope: GroupScope, name: string, lane: number) => Context;
+
+/** Routes messaging's fragments. One that names nothing known throws, which drops the peer as malformed. */
+export function dispatchFragments(peers: PeerTable, shared: Shared, findContext: ContextFinder): void {
+  const channelOf = (peer: Peer) => peer.messaging as Channel;
+
+  peers.handle(Kind.Eager, (peer, header, data, offset, length) => {
+    const link = channelOf(peer).inbound[header[1]];
+    link.context.arrive(link, checkTag(header[2]), length, null, data, offset, length);
+  });
+  peers.handle(Kind.Offer, (peer, header, data, offset, length) => {
+    const link = channelOf(peer).inbound[header[1]];
+    link.context.arrive(link, checkTag(header[2]), decodeSize(data, offset, length), header[3], data, offset, length);
+  });
+  peers.handle(Kind.Accept, (peer, header, data, offset, length) => {
+    channelOf(peer)
+      .sends.get(header[1])!
+      .accepted(header[2], decodeSize(data, offset, length));
+  });
+  peers.handle(Kind.Data, (peer, header, data, offset, length) => {
+    channelOf(peer).receives.get(header[1])!.append(data, offset, length);
+  });
+  peers.handle(Kind.Taken, (peer, header) => channelOf(peer).sends.get(header[1])!.taken());
+  peers.handle(Kind.Declined, (peer, header) => channelOf(peer).sends.get(header[1])!.declined());
+  peers.handle(Kind.Withdraw, (peer, header) => {
+    const offer = channelOf(peer).offers.get(header[1]);
+    offer?.link.context.decline(offer);
+  });
+  peers.handle(Kind.Broken, (peer, header) => {
+    const error = new RankwireError('TRANSFER_FAILED', `${peer.label} could not finish sending: its buffer is gone`);
+    channelOf(peer).receives.get(header[1])!.conclude(error);
+  });
+  peers.handle(Kind.Credit, (peer, header) => channelOf(peer).flows[header[1]].grant(header[2]));
+  peers.handle(Kind.Open, (peer, [, rank, lane, assumedCredit], data, offset, length) => {
+    if (rank < 0 || rank >= MAX_RANKS || !(lane in LANES)) throw new Error('its rank or lane is not valid');
+    const channel = Channel.of(peer, shared);
+    const correction = shared.unexpectedLimit - assumedCredit;
+    if (channel.inbound.length === 0 && correction !== 0)
+      LANES.forEach((_, each) => peer.send(Kind.Credit, each, correction, 0));
+    const name = Buffer.from(data.subarray(offset, offset + length)).toString();
+    channel.inbound.push(findContext(peer.scope, name, lane).linkVia(rank, peer));
+  });
+
+  peers.onClosing((peer) => {
+    for (const { context } of channelOf(peer)?.links ?? []) context.shutDown();
+  });
+  peers.onLost((peer) => {
+    if (peer.messaging === null) return;
+    const { flows, sends, receives, links } = channelOf(peer);
+    for (const send of [...sends.values(), ...flows.flatMap((flow) => flow.waiting.toArray())])
+      send.conclude(peer.lost);
+    for (const receive of receives.values()) receive.conclude(peer.lost);
+    for (const { context } of links) context.reconsider();
+  });
+}
+
+function checkTag(tag: number): number {
+  if (tag < 0) throw new Error('its tag is negative');
+  return tag;
+}

@@ -1,0 +1,77 @@
+import { LinkedList } from '../../framework/linked-list';
+import type { Outgoing, Peer } from '../../framework/peers/peer';
+import { Kind } from './protocol';
+import type { Send } from './send';
+
+/** What a waiting message costs its receiver beyond its data. */
+export const MESSAGE_OVERHEAD = 256;
+const SENDS_PER_PUMP = 256;
+
+/**
+ * Credit flow control on one lane to one peer. A message costs its sender credit, which comes back once a receive has
+ * taken the message. The last message may overdraw, so that one of any size gets through.
+ */
+export class Flow implements Outgoing {
+  /** Sends that have not started, in order. */
+  readonly waiting = new LinkedList<Send>();
+  credit: number;
+  /** What the peer's unmatched messages cost. */
+  private held = 0;
+  /** Credit not yet returned. It goes back in batches. */
+  private owed = 0;
+
+  constructor(
+    private readonly peer: Peer,
+    readonly lane: number,
+    readonly limit: number,
+  ) {
+    this.credit = limit;
+  }
+
+  get isClear(): boolean {
+    return this.credit > 0 && this.waiting.length === 0;
+  }
+
+  /** True when the peer cannot send until a receive takes one of its messages. */
+  get isFull(): boolean {
+    return this.held >= this.limit;
+  }
+
+  enqueue(send: Send): void {
+    this.waiting.push(send);
+    if (this.waiting.length === 1) this.resume();
+  }
+
+  grant(bytes: number): void {
+    this.credit += bytes;
+    if (this.waiting.length > 0) this.resume();
+  }
+
+  pump(): boolean {
+    for (let started = 0; this.credit > 0 && this.waiting.first !== null; started++) {
+      if (started === SENDS_PER_PUMP || !this.waiting.first.start()) return false;
+    }
+    return true;
+  }
+
+  hold(cost: number): void {
+    this.held += cost;
+    this.repay(0);
+  }
+
+  release(cost: number): void {
+    this.held -= cost;
+    this.repay(cost);
+  }
+
+  repay(cost: number): void {
+    this.owed += cost;
+    if (this.owed < this.limit / 4 && (this.owed === 0 || this.held + this.owed < this.limit)) return;
+    this.peer.send(Kind.Credit, this.lane, this.owed, 0);
+    this.owed = 0;
+  }
+
+  private resume(): void {
+    if (this.credit > 0) this.peer.schedule(this);
+  }
+}

@@ -1,0 +1,50 @@
+import { param } from '../../config';
+import { defineService } from '../../framework/contracts/component';
+import { MESSAGING } from '../../framework/contracts/messaging';
+import { RMA, type Rma } from '../../framework/contracts/rma';
+import { MEMORY } from '../../framework/memory/memory';
+import type { GroupScope } from '../../framework/peers/group';
+import { PEERS } from '../../framework/peers/peer-table';
+import { LANES, type Shared } from './channel';
+import { Context } from './context';
+import { dispatchFragments } from './dispatch';
+import { Stalls } from './stalls';
+
+export const messagingService = defineService({
+  token: MESSAGING,
+  params: {
+    unexpectedLimit: param.size({
+      default: '32m',
+      min: '1k',
+      max: '1g',
+      help: "How much of one peer's messages may wait here for their receives. Past it, that peer's sends stay pending.",
+    }),
+  },
+  create({ params, log, counters, resolve }) {
+    let rma: Rma | undefined;
+    const shared: Shared = {
+      unexpectedLimit: params.unexpectedLimit,
+      stalls: new Stalls(log),
+      memory: resolve(MEMORY),
+      rma: () => (rma ??= resolve(RMA)),
+      spareStaging: [],
+      counters: {
+        eager: counters.counter('eager_sends'),
+        pipelined: counters.counter('pipelined_sends'),
+        rdma: counters.counter('rdma_sends'),
+        unexpected: counters.counter('unexpected_messages'),
+        unexpectedBytes: counters.counter('unexpected_bytes'),
+      },
+    };
+    const findContext = (scope: GroupScope, name: string, lane: number) =>
+      scope.stateOf(shared, `${lane}${name}`, () => new Context(name, lane, shared));
+    dispatchFragments(resolve(PEERS), shared, findContext);
+    return {
+      contextOf(group, lane) {
+        const context = findContext(group.scope, group.name, LANES.indexOf(lane));
+        context.group ??= group;
+        return context;
+      },
+    };
+  },
+});

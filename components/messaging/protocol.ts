@@ -1,0 +1,46 @@
+import { FragmentKinds } from '../../framework/peers/fragment-kinds';
+
+const BASE = FragmentKinds.messaging;
+
+/** Each kind, with the three header words that follow it and its data. */
+export const Kind = {
+  /** link, tag; the whole message. */
+  Eager: BASE,
+  /** link, tag, send id; the size as a float64, then an RMA descriptor if the receiver may get the data itself. */
+  Offer: BASE + 1,
+  /** send id, receive id; how many bytes to stream, as a float64. */
+  Accept: BASE + 2,
+  /** receive id; the next piece of the stream. */
+  Data: BASE + 3,
+  /** send id. The receiver has got the data itself. */
+  Taken: BASE + 4,
+  /** send id. The sender would like its offer back. */
+  Withdraw: BASE + 5,
+  /** send id. The offer will never be matched. */
+  Declined: BASE + 6,
+  /** receive id. The sender cannot finish the stream. */
+  Broken: BASE + 7,
+  /** lane, bytes. */
+  Credit: BASE + 8,
+  /** the sender's rank, lane, the credit that the sender started with; the group's name. Numbers the sender's next link. */
+  Open: BASE + 9,
+} as const;
+
+export const SIZE_BYTES = 8;
+
+const size = new Float64Array(1);
+const sizeBytes = new Uint8Array(size.buffer);
+
+export function encodeSize(value: number, suffix?: Uint8Array): Uint8Array {
+  const encoded = new Uint8Array(SIZE_BYTES + (suffix?.length ?? 0));
+  size[0] = value;
+  for (let i = 0; i < SIZE_BYTES; i++) encoded[i] = sizeBytes[i];
+  if (suffix) encoded.set(suffix, SIZE_BYTES);
+  return encoded;
+}
+
+export function decodeSize(data: Uint8Array, offset: number, length: number): number {
+  for (let i = 0; i < SIZE_BYTES; i++) sizeBytes[i] = data[offset + i];
+  if (length < SIZE_BYTES || !Number.isSafeInteger(size[0]) || size[0] < 0) throw new Error('its size is not valid');
+  return size[0];
+}

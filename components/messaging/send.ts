@@ -1,0 +1,177 @@
+import type { Payload } from '../../framework/contracts/memory';
+import type { Exposure } from '../../framework/contracts/rma';
+import { RankwireError } from '../../framework/errors';
+import type { Linked } from '../../framework/linked-list';
+import { finishPayload, transferFailure } from '../../framework/memory/host-payload';
+import type { Outgoing } from '../../framework/peers/peer';
+import { Operation } from '../../framework/progress/operation';
+import type { Link } from './link';
+import { encodeSize, Kind } from './protocol';
+
+const BYTES_PER_PUMP = 256 * 1024;
+
+type Stage = 'new' | 'waiting' | 'offered' | 'streaming';
+
+/** A send that could not go at once: it waits for credit or room, or is too long to be sent unasked. */
+export class Send extends Operation implements Outgoing, Linked<Send> {
+  previous: Send | null = null;
+  next: Send | null = null;
+  private stage: Stage = 'new';
+  private id: number | null = null;
+  private offer: Uint8Array | null = null;
+  private exposure: Exposure | null = null;
+  private withdrawal: RankwireError | null = null;
+  private receiveId = 0;
+  private position = 0;
+  private end = 0;
+  /** Holds the packed fragment at `stagedAt`, so that a full transport does not cost a second packing. */
+  private staging: Uint8Array | null = null;
+  private stagedAt = -1;
+
+  constructor(
+    private readonly link: Link,
+    private readonly tag: number,
+    private readonly payload: Payload,
+  ) {
+    super();
+  }
+
+  post(): this {
+    const { peer, flow } = this.link;
+    peer.underWay++;
+    if (peer.lost) this.conclude(peer.lost);
+    else if (!flow.isClear || !this.start()) {
+      this.stage = 'waiting';
+      flow.enqueue(this);
+    }
+    return this;
+  }
+
+  /** Sends the message, or its offer. False if the transport has no room. */
+  start(): boolean {
+    try {
+      return this.payload.size <= this.link.channel.eagerLimit ? this.sendWhole() : this.sendOffer();
+    } catch (thrown) {
+      this.conclude(transferFailure(thrown));
+      return true;
+    }
+  }
+
+  /** The receiver wants the first `bytes` streamed to it. */
+  accepted(receiveId: number, bytes: number): void {
+    if (this.stage !== 'offered' || bytes > this.payload.size) throw new Error('it accepts what was not offered');
+    this.stage = 'streaming';
+    this.receiveId = receiveId;
+    this.end = bytes;
+    this.releaseExposure();
+    this.link.channel.shared.counters.pipelined.value++;
+    if (!this.pump()) this.link.peer.schedule(this);
+  }
+
+  taken(): void {
+    this.link.channel.shared.counters.rdma.value++;
+    try {
+      this.payload.checkIntact();
+    } catch (thrown) {
+      return this.conclude(transferFailure(thrown));
+    }
+    this.conclude(null);
+  }
+
+  declined(): void {
+    const { label } = this.link.peer;
+    this.conclude(this.withdrawal ?? new RankwireError('PEER_LOST', `${label} closed without receiving the message`));
+  }
+
+  pump(): boolean {
+    if (this.settled) return true;
+    const { peer } = this.link;
+    try {
+      for (const stop = Math.min(this.end, this.position + BYTES_PER_PUMP); this.position < stop;) {
+        const length = Math.min(peer.maxFragment, this.end - this.position);
+        const data = this.prepare(length);
+        if (!peer.trySend(Kind.Data, this.receiveId, 0, 0, data, this.offsetIn(data), length)) return false;
+        this.position += length;
+      }
+      if (this.position === this.end) this.conclude(null);
+    } catch (thrown) {
+      peer.send(Kind.Broken, this.receiveId, 0, 0);
+      this.conclude(transferFailure(thrown));
+    }
+    return this.settled;
+  }
+
+  cancel(reason: RankwireError): void {
+    if (this.stage === 'waiting') return this.conclude(reason);
+    if (this.stage !== 'offered' || this.withdrawal) return;
+    // Only the receiver knows whether the offer has been matched.
+    this.withdrawal = reason;
+    this.link.peer.send(Kind.Withdraw, this.id!, 0, 0);
+  }
+
+  conclude(error: RankwireError | null): void {
+    if (this.settled) return;
+    const { channel, flow, peer } = this.link;
+    if (this.stage === 'waiting') flow.waiting.remove(this);
+    if (this.id !== null) channel.sends.delete(this.id);
+    if (this.staging) channel.shared.spareStaging.push(this.staging);
+    this.releaseExposure();
+    peer.underWay--;
+    const failure = finishPayload(this.payload, error);
+    if (failure) this.fail(failure);
+    else this.succeed();
+  }
+
+  describe(): string {
+    return `send of ${this.payload.size} bytes to rank ${this.link.rank}, tag ${this.tag}`;
+  }
+
+  private sendWhole(): boolean {
+    const { size } = this.payload;
+    const data = this.prepare(size);
+    if (!this.link.tryStart(Kind.Eager, this.tag, 0, data, this.offsetIn(data), size)) return false;
+    this.link.channel.shared.counters.eager.value++;
+    this.conclude(null);
+    return true;
+  }
+
+  private sendOffer(): boolean {
+    const { link, payload } = this;
+    const { channel, peer } = link;
+    if (this.offer === null) {
+      payload.checkIntact();
+      if (payload.size >= peer.transport.attributes.rdmaMinimum)
+        this.exposure = channel.shared.rma().expose(peer, payload);
+      this.offer = encodeSize(payload.size, this.exposure?.descriptor);
+      channel.sends.set((this.id = channel.newId()), this);
+    }
+    if (!link.tryStart(Kind.Offer, this.tag, this.id!, this.offer, 0, this.offer.length)) return false;
+    if (this.stage === 'waiting') link.flow.waiting.remove(this);
+    this.stage = 'offered';
+    return true;
+  }
+
+  /** The array that holds the next `length` bytes: the program's own where they are contiguous. */
+  private prepare(length: number): Uint8Array {
+    const { payload } = this;
+    if (payload.bytes !== null) {
+      payload.checkIntact();
+      return payload.bytes;
+    }
+    this.staging ??= this.link.channel.shared.spareStaging.pop() ?? null;
+    if (this.staging === null || this.staging.length < length)
+      this.staging = new Uint8Array(this.link.peer.maxFragment);
+    if (this.stagedAt !== this.position) payload.read(this.position, this.staging, 0, length);
+    this.stagedAt = this.position;
+    return this.staging;
+  }
+
+  private offsetIn(data: Uint8Array): number {
+    return data === this.staging ? 0 : this.payload.offset + this.position;
+  }
+
+  private releaseExposure(): void {
+    this.exposure?.release();
+    this.exposure = null;
+  }
+}
