@@ -1,3 +1,81 @@
+import { localBootstrap, pmiBootstrap, pmixBootstrap, singletonBootstrap } from './components/bootstrap';
+import { messagingService } from './components/messaging';
+import { arrayMrCache } from './components/mrcache/array';
+import { noMrCache } from './components/mrcache/none';
+import { treeMrCache } from './components/mrcache/tree';
+import { compiledTyperep } from './components/typerep/compiled';
+import { interpretedTyperep } from './components/typerep/interpreted';
+import type { Runtime } from './framework/api/runtime';
+import { startRuntime, type InitOptions } from './framework/api/start';
+import { assemble, type AssemblyOptions, type BuiltIns } from './framework/assemble';
+import { inspectRegistry, type Report } from './framework/inspect';
+import { selfTransport } from './providers/self';
+import { shmTransport } from './providers/shm';
+
+const BUILT_INS: BuiltIns = {
+  components: [
+    pmixBootstrap,
+    pmiBootstrap,
+    localBootstrap,
+    singletonBootstrap,
+
+    selfTransport,
+    shmTransport,
+
+    treeMrCache,
+    arrayMrCache,
+    noMrCache,
+
+    compiledTyperep,
+    interpretedTyperep,
+  ],
+  services: [messagingService],
+};
+
+/** Joins the job that started this process, or opens a world of one if none did. */
+export function init(options?: InitOptions): Promise<Runtime> {
+  return startRuntime(BUILT_INS, options);
+}
+
+/** What `rankwire info` shows: every component, whether it can run here, and every parameter. */
+export async function inspect(options?: AssemblyOptions): Promise<Report> {
+  return inspectRegistry(await assemble(BUILT_INS, options));
+}
+
+// For programs.
+export type { Communicator } from './framework/api/communicator';
+export type {
+  MatchOptions,
+  ReceiveMessageOptions,
+  ReceiveOptions,
+  SendOptions,
+  TransportReport,
+} from './framework/api/point-to-point';
+export type { Data, DeviceBuffer, HostData } from './framework/contracts/memory';
+export { ANY_SOURCE, ANY_TAG, type Message, type Status } from './framework/contracts/messaging';
+export type { AsyncWaitOptions, WaitOptions } from './framework/contracts/progress';
+export { types, type Datatype } from './framework/datatype';
+export { RankwireError, type ErrorCode } from './framework/errors';
+export type { ComponentReport } from './framework/inspect';
+export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './framework/launch';
+export type { InitOptions, Report, Runtime };
+
+// For authors of components and frameworks.
+export { param } from './config';
+export type { BootstrapModule } from './framework/contracts/bootstrap';
+export {
+  CONTRACT_VERSION,
+  defineFramework,
+  type Availability,
+  type Component,
+  type ComponentContext,
+  type Framework,
+} from './framework/contracts/component';
+export { defineComponent } from './framework/contracts/define-component';
+export { MemoryKind, type MemoryRegion } from './framework/contracts/memory';
+export * from './framework/contracts/mrcache';
+export type { ProgressSource } from './framework/contracts/progress';
+export * from './framework/contracts/transport';
 export {
   LIFELINE_PARAMS,
   Lifelines,
@@ -6,4 +84,4 @@ export {
   type LifelineAddress,
   type LifelineListener,
 } from './framework/lifeline';
-export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './framework/launch';
+export { Registry } from './framework/registry/registry';

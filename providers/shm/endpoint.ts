@@ -1,0 +1,178 @@
+import { fstatSync } from 'node:fs';
+import type { Endpoint, Transfer, TransportPeer } from '../../framework/contracts/transport';
+import { messageOf } from '../../framework/errors';
+import { copyBytes } from '../../framework/memory/bytes';
+import { READABLE, type Epoll } from '../../framework/native/epoll';
+import { libc } from '../../framework/native/libc';
+import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/native/mapping';
+import type { MappedRegion, PeerHeaps } from './peer-heaps';
+import type { Poller } from './poller';
+import { ringBytes, RingReader, RingWriter } from './ring';
+import { answerBell, connectTo, createSocket, isSameUser, ringBell, sendParcel } from './unix-socket';
+
+export interface ShmAddress {
+  /** Equal for two processes exactly if they can reach each other. */
+  readonly realm: Readonly<Record<string, string>>;
+  readonly socket: string;
+}
+
+/** What the endpoints of one module share. */
+export interface Switchboard {
+  readonly epoll: Epoll;
+  readonly poller: Poller;
+  readonly heaps: PeerHeaps;
+  readonly ownHeap: number;
+  readonly dataBytes: number;
+  readonly endpoints: Map<TransportPeer, ShmEndpoint>;
+  /** Endpoints on which a send has found no room since the last sleep. */
+  readonly blocked: Set<ShmEndpoint>;
+  /** Endpoints whose first attempt to connect did not succeed. */
+  readonly connecting: Set<ShmEndpoint>;
+  acceptCallers(): void;
+}
+
+/**
+ * Each side makes the ring that it writes, and passes it, with its heap, over a socket that it connects. So neither
+ * waits for the other, and what was sent outlives its sender. A hang-up of either socket is the peer's loss.
+ */
+export class ShmEndpoint implements Endpoint {
+  private writer: RingWriter | null = null;
+  private reader: RingReader | null = null;
+  private heapId = 0;
+  private full = false;
+  private lossReason: string | null = null;
+  private readonly sockets: number[] = [];
+  private readonly mappings: Mapping[] = [];
+
+  constructor(
+    private readonly peer: TransportPeer<ShmAddress>,
+    private readonly board: Switchboard,
+  ) {}
+
+  /** False if `retry` has to follow. */
+  connect(): boolean {
+    const { board, peer } = this;
+    const temporary: number[] = [];
+    try {
+      const socket = createSocket();
+      temporary.push(socket);
+      const size = ringBytes(board.dataBytes);
+      const file = createMemoryFile('rankwire-ring', size);
+      temporary.push(file);
+      let failure = connectTo(socket, peer.address.socket);
+      if (failure === null && !isSameUser(socket)) failure = 'another user listens in its place';
+      if (failure === null) {
+        const writer = new RingWriter(this.map(file, size), () => ringBell(socket));
+        failure = sendParcel(socket, { text: peer.greeting, fds: [file, board.ownHeap] });
+        if (failure === null) this.writer = writer;
+        else unmap(this.mappings.pop()!);
+      }
+      // The peer's backlog is full, or too many descriptors are in flight to busy peers.
+      if (failure === 'EAGAIN' || failure === 'ETOOMANYREFS') return false;
+      if (failure === null) this.watch(temporary.shift()!);
+      else this.lossReason = `it has ended or closed (${failure})`;
+    } catch (thrown) {
+      this.lossReason = `cannot connect: ${messageOf(thrown)}`;
+    } finally {
+      for (const fd of temporary) libc.close(fd);
+    }
+    return this.writer !== null;
+  }
+
+  /** Takes over the peer's socket and the descriptors that came over it. */
+  answer(socket: number, [ringFile, heapFile]: readonly number[]): void {
+    this.watch(socket);
+    this.heapId = this.board.heaps.add(heapFile);
+    try {
+      this.reader = new RingReader(this.map(ringFile, fstatSync(ringFile).size), this.peer, () => ringBell(socket));
+      this.board.poller.heat(this.reader);
+    } catch (thrown) {
+      this.peer.lose(`cannot map its ring: ${messageOf(thrown)}`);
+    } finally {
+      libc.close(ringFile);
+    }
+  }
+
+  get isAnswered(): boolean {
+    return this.heapId !== 0;
+  }
+
+  /** Called outside any delivery: goes on connecting, or reports that connecting has failed. */
+  retry(): void {
+    if (this.lossReason === null && !this.connect() && this.lossReason === null) return;
+    this.board.connecting.delete(this);
+    if (this.lossReason !== null) this.hangUp(this.lossReason);
+  }
+
+  send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean {
+    if (this.writer === null) return false;
+    if (this.writer.write(header, data, offset, length)) return true;
+    if (!this.full) this.board.blocked.add(this);
+    this.full = true;
+    return false;
+  }
+
+  requestRoom(): void {
+    this.full = false;
+    this.writer?.requestWakeUp();
+  }
+
+  attach(key: Uint8Array, address: number, length: number): MappedRegion {
+    // A key can come by way of a third rank, before this peer's own call has been taken.
+    if (!this.isAnswered) this.board.acceptCallers();
+    return this.board.heaps.attach(this.heapId, key, address, length);
+  }
+
+  detach(remote: MappedRegion): void {
+    this.board.heaps.detach(remote);
+  }
+
+  put(transfer: Transfer): boolean {
+    const { remote, remoteOffset, localBytes, localOffset, length } = transfer;
+    copyBytes(remote.mapped!, remoteOffset, localBytes!, localOffset, length);
+    transfer.complete(null);
+    return true;
+  }
+
+  get(transfer: Transfer): boolean {
+    const { remote, remoteOffset, localBytes, localOffset, length } = transfer;
+    copyBytes(localBytes!, localOffset, remote.mapped!, remoteOffset, length);
+    transfer.complete(null);
+    return true;
+  }
+
+  close(): void {
+    const { board } = this;
+    board.endpoints.delete(this.peer);
+    board.blocked.delete(this);
+    board.connecting.delete(this);
+    if (this.reader) board.poller.remove(this.reader);
+    if (this.isAnswered) board.heaps.remove(this.heapId);
+    this.reader = this.writer = null;
+    for (const mapping of this.mappings.splice(0)) unmap(mapping);
+    for (const socket of this.sockets.splice(0)) {
+      board.epoll.forget(socket);
+      libc.close(socket);
+    }
+  }
+
+  private map(file: number, size: number): Mapping {
+    const mapping = mapShared(file, 0, size);
+    this.mappings.push(mapping);
+    return mapping;
+  }
+
+  private watch(socket: number): void {
+    this.sockets.push(socket);
+    this.board.epoll.watch(socket, READABLE, () => {
+      if (!answerBell(socket)) this.hangUp('it has ended or closed');
+      else if (this.reader) this.board.poller.heat(this.reader);
+    });
+  }
+
+  private hangUp(reason: string): void {
+    this.board.acceptCallers();
+    while (this.reader && this.reader.drain() > 0);
+    this.peer.lose(reason);
+  }
+}

@@ -1,0 +1,177 @@
+import { HEADER_WORDS, type TransportPeer } from '../../framework/contracts/transport';
+import { copyBytes } from '../../framework/memory/bytes';
+import type { Mapping } from '../../framework/native/mapping';
+
+/*
+ * A ring carries fragments one way between two processes, without locks. It has three parts:
+ *   control words, each on a cache line of its own;
+ *   cells of one cache line: sequence number, length, header, and the data if it is short;
+ *   the data area, where longer data follow each other at positions that both sides work out alike.
+ * The sequence number is stored last, so a short message costs the reader one cache miss. Pages are touched only when
+ * used, so a pair that trades only short messages never pays for the data area.
+ */
+const LINE = 64;
+const [READER_ASLEEP, WRITER_ASLEEP, CELLS_READ, DATA_READ] = [0, 32, 64, 65];
+const CELLS_START = 512;
+const CELLS = 512;
+const [SEQUENCE, LENGTH, HEADER] = [0, 1, 2];
+const INLINE_START = 4 * (HEADER + HEADER_WORDS);
+const INLINE_BYTES = LINE - INLINE_START;
+const DATA_START = 4096 + CELLS * LINE;
+/** Counters start just short of their wrap, so that wrapping is not a rare event. */
+const FIRST_CELL = 2 ** 31 - CELLS;
+const FIRST_POSITION = 2 ** 31 - 2 ** 16;
+const FRAGMENTS_PER_DRAIN = 64;
+
+/** The reader reports progress in batches, so the data area must hold several fragments. */
+export const MIN_FRAGMENTS_PER_RING = 4;
+
+export function ringBytes(dataBytes: number): number {
+  return DATA_START + dataBytes;
+}
+
+const cellWord = (cell: number) => (CELLS_START + (cell & (CELLS - 1)) * LINE) >> 2;
+const wholeLines = (length: number) => (length + LINE - 1) & -LINE;
+
+/** Data never wraps: what does not fit before the end starts at the beginning. */
+function placeData(position: number, length: number, dataBytes: number): number {
+  const room = dataBytes - (position & (dataBytes - 1));
+  return length <= room ? position : (position + room) | 0;
+}
+
+export class RingWriter {
+  private readonly words: Int32Array;
+  private readonly bytes: Uint8Array;
+  private readonly dataBytes: number;
+  private cell = FIRST_CELL;
+  private position = FIRST_POSITION;
+  /** The reader's counters as last seen. They are looked at again only when the ring seems full. */
+  private cellsRead = FIRST_CELL;
+  private dataRead = FIRST_POSITION;
+
+  constructor(
+    { buffer }: Mapping,
+    private readonly wakeReader: () => void,
+  ) {
+    this.words = new Int32Array(buffer);
+    this.bytes = new Uint8Array(buffer);
+    this.dataBytes = buffer.byteLength - DATA_START;
+    this.words[CELLS_READ] = FIRST_CELL;
+    this.words[DATA_READ] = FIRST_POSITION;
+  }
+
+  write(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean {
+    const { words } = this;
+    const at = cellWord(this.cell);
+    if (((this.cell - this.cellsRead) | 0) === CELLS && !this.sawProgress(CELLS_READ)) return false;
+    if (length <= INLINE_BYTES) copyBytes(this.bytes, 4 * at + INLINE_START, data, offset, length);
+    else if (!this.writeData(data, offset, length)) return false;
+    words[at + LENGTH] = length;
+    words[at + HEADER] = header[0];
+    words[at + HEADER + 1] = header[1];
+    words[at + HEADER + 2] = header[2];
+    words[at + HEADER + 3] = header[3];
+    // The store is a full fence, so either the reader sees the cell before it sleeps, or we see that it sleeps.
+    Atomics.store(words, at + SEQUENCE, (this.cell = (this.cell + 1) | 0));
+    if (takeFlag(words, READER_ASLEEP)) this.wakeReader();
+    return true;
+  }
+
+  /** Asks the reader for a wake-up when it makes room. The caller must try to write once more before it sleeps. */
+  requestWakeUp(): void {
+    Atomics.store(this.words, WRITER_ASLEEP, 1);
+  }
+
+  private writeData(data: Uint8Array, offset: number, length: number): boolean {
+    const start = placeData(this.position, length, this.dataBytes);
+    const end = (start + wholeLines(length)) | 0;
+    while (((end - this.dataRead) | 0) > this.dataBytes) if (!this.sawProgress(DATA_READ)) return false;
+    copyBytes(this.bytes, DATA_START + (start & (this.dataBytes - 1)), data, offset, length);
+    this.position = end;
+    return true;
+  }
+
+  private sawProgress(counter: number): boolean {
+    const value = Atomics.load(this.words, counter);
+    if (counter === CELLS_READ) return this.cellsRead !== (this.cellsRead = value);
+    return this.dataRead !== (this.dataRead = value);
+  }
+}
+
+export class RingReader {
+  /** Whether anything has come since this was last cleared. */
+  active = false;
+  private readonly words: Int32Array;
+  private readonly bytes: Uint8Array;
+  private readonly dataBytes: number;
+  private readonly header = new Int32Array(HEADER_WORDS);
+  private cell = FIRST_CELL;
+  private position = FIRST_POSITION;
+  private reportedCell = FIRST_CELL;
+  private reportedPosition = FIRST_POSITION;
+
+  constructor(
+    { buffer }: Mapping,
+    private readonly peer: TransportPeer,
+    private readonly wakeWriter: () => void,
+  ) {
+    this.words = new Int32Array(buffer);
+    this.bytes = new Uint8Array(buffer);
+    this.dataBytes = buffer.byteLength - DATA_START;
+  }
+
+  /** Delivers what has arrived, up to a limit, and returns how many fragments that was. */
+  drain(): number {
+    let count = 0;
+    for (; count < FRAGMENTS_PER_DRAIN && this.hasFragment(); count++) this.deliverOne();
+    return count;
+  }
+
+  /** Asks the writer for a wake-up with its next fragment. False if one has come already. */
+  requestWakeUp(): boolean {
+    Atomics.store(this.words, READER_ASLEEP, 1);
+    return !this.hasFragment();
+  }
+
+  private hasFragment(): boolean {
+    return Atomics.load(this.words, cellWord(this.cell) + SEQUENCE) === ((this.cell + 1) | 0);
+  }
+
+  private deliverOne(): void {
+    const { words, header, dataBytes } = this;
+    const at = cellWord(this.cell);
+    const length = words[at + LENGTH];
+    let offset = 4 * at + INLINE_START;
+    if (length >>> 0 > INLINE_BYTES) {
+      if (length >>> 0 > dataBytes) return this.refuse();
+      const start = placeData(this.position, length, dataBytes);
+      offset = DATA_START + (start & (dataBytes - 1));
+      this.position = (start + wholeLines(length)) | 0;
+    }
+    header[0] = words[at + HEADER];
+    header[1] = words[at + HEADER + 1];
+    header[2] = words[at + HEADER + 2];
+    header[3] = words[at + HEADER + 3];
+    this.cell = (this.cell + 1) | 0;
+    this.active = true;
+    this.peer.deliver(header, this.bytes, offset, length);
+    const dataUnreported = (this.position - this.reportedPosition) | 0;
+    if (((this.cell - this.reportedCell) | 0) >= CELLS / 4 || dataUnreported >= dataBytes >> 3) this.report();
+  }
+
+  private refuse(): void {
+    this.cell = (this.cell + 1) | 0;
+    this.peer.lose('its ring is corrupt');
+  }
+
+  private report(): void {
+    Atomics.store(this.words, CELLS_READ, (this.reportedCell = this.cell));
+    Atomics.store(this.words, DATA_READ, (this.reportedPosition = this.position));
+    if (takeFlag(this.words, WRITER_ASLEEP)) this.wakeWriter();
+  }
+}
+
+/** Clears the flag, so that one sleep costs one wake-up. */
+function takeFlag(words: Int32Array, flag: number): boolean {
+  return Atomics.load(words, flag) !== 0 && Atomics.exchange(words, flag, 0) !== 0;
+}

@@ -1,0 +1,104 @@
+import { Block } from '../../framework/native/block';
+import { checked, CLOSE_ON_EXEC, lastErrno, libc, NON_BLOCKING } from '../../framework/native/libc';
+
+/* Sockets in the abstract namespace, which has no files to leave behind. They carry descriptors and wake-ups. */
+const [AF_UNIX, SOCK_SEQPACKET] = [1, 5];
+const [SOL_SOCKET, SO_PEERCRED, SCM_RIGHTS] = [1, 17, 1];
+const [MSG_NOSIGNAL, MSG_CMSG_CLOEXEC] = [0x4000, 0x40000000];
+const BACKLOG = 4096;
+const MAX_TEXT = 256;
+const MAX_FDS = 2;
+
+/** One block holds a struct msghdr, its iovec, a control message with descriptors, and the text. */
+const [IOV, IOV_COUNT, CONTROL, CONTROL_LENGTH] = [16, 24, 32, 40];
+const [IOVEC_AT, CMSG_AT, FDS_AT, TEXT_AT] = [56, 72, 88, 96];
+
+const BELL = new Uint8Array(1);
+
+export interface Parcel {
+  readonly text: string;
+  /** Fewer than were sent if this process has run out of descriptors. */
+  readonly fds: readonly number[];
+}
+
+export function createSocket(): number {
+  return checked(libc.socket(AF_UNIX, SOCK_SEQPACKET | NON_BLOCKING | CLOSE_ON_EXEC, 0), 'socket');
+}
+
+function addressOf(name: string): Buffer {
+  const address = Buffer.from(`\0\0\0${name}`, 'latin1');
+  address.writeUInt16LE(AF_UNIX);
+  return address;
+}
+
+export function listenAt(name: string): number {
+  const [fd, address] = [createSocket(), addressOf(name)];
+  try {
+    checked(libc.bind(fd, address, address.length), 'bind');
+    checked(libc.listen(fd, BACKLOG), 'listen');
+    return fd;
+  } catch (error) {
+    libc.close(fd);
+    throw error;
+  }
+}
+
+/** Null on success, else the errno's name. It needs nothing of the listener, which may be busy. */
+export function connectTo(fd: number, name: string): string | null {
+  const address = addressOf(name);
+  return libc.connect(fd, address, address.length) === 0 ? null : lastErrno();
+}
+
+export function acceptFrom(listener: number): number {
+  return libc.accept(listener, null, null, NON_BLOCKING | CLOSE_ON_EXEC);
+}
+
+/** Abstract sockets have no permissions, so both ends ask the kernel who the other is. */
+export function isSameUser(fd: number): boolean {
+  const credentials = new Uint32Array(3);
+  const known = libc.getsockopt(fd, SOL_SOCKET, SO_PEERCRED, credentials, Uint32Array.of(credentials.byteLength)) === 0;
+  return known && credentials[1] === process.geteuid!();
+}
+
+function newMessage(textBytes: number): Block {
+  const message = Block.allocate(TEXT_AT + MAX_TEXT);
+  message.setSize(IOV, message.address + IOVEC_AT);
+  message.setSize(IOV_COUNT, 1);
+  message.setSize(CONTROL, message.address + CMSG_AT);
+  message.setSize(CONTROL_LENGTH, TEXT_AT - CMSG_AT);
+  message.setSize(IOVEC_AT, message.address + TEXT_AT);
+  message.setSize(IOVEC_AT + 8, textBytes);
+  return message;
+}
+
+/** Null on success, else the errno's name. */
+export function sendParcel(fd: number, { text, fds }: Parcel): string | null {
+  const message = newMessage(text.length);
+  message.bytes.set(Buffer.from(text, 'latin1'), TEXT_AT);
+  message.setSize(CMSG_AT, FDS_AT - CMSG_AT + 4 * fds.length);
+  message.view.setInt32(CMSG_AT + 8, SOL_SOCKET, true);
+  message.view.setInt32(CMSG_AT + 12, SCM_RIGHTS, true);
+  fds.forEach((passed, index) => message.view.setInt32(FDS_AT + 4 * index, passed, true));
+  return libc.sendmsg(fd, message.address, MSG_NOSIGNAL) >= 0 ? null : lastErrno();
+}
+
+export function receiveParcel(fd: number): Parcel | 'not yet' | 'hung up' {
+  const message = newMessage(MAX_TEXT);
+  const length = libc.recvmsg(fd, message.address, MSG_CMSG_CLOEXEC);
+  if (length < 0) return lastErrno() === 'EAGAIN' ? 'not yet' : 'hung up';
+  const count = message.getSize(CONTROL_LENGTH) > 0 ? (message.getSize(CMSG_AT) - (FDS_AT - CMSG_AT)) / 4 : 0;
+  const fds = Array.from({ length: Math.min(count, MAX_FDS) }, (_, i) => message.view.getInt32(FDS_AT + 4 * i, true));
+  if (length === 0 && fds.length === 0) return 'hung up';
+  return { text: Buffer.from(message.bytes.subarray(TEXT_AT, TEXT_AT + length)).toString('latin1'), fds };
+}
+
+/** A full socket already holds a wake-up, and a closed one is noticed by its hang-up, so failure does not matter. */
+export function ringBell(fd: number): void {
+  libc.send(fd, BELL, 1, MSG_NOSIGNAL);
+}
+
+/** Takes one wake-up. False if the other end has hung up. */
+export function answerBell(fd: number): boolean {
+  const length = libc.recv(fd, BELL, 1, 0);
+  return length > 0 || (length < 0 && lastErrno() === 'EAGAIN');
+}
