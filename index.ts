@@ -5,6 +5,7 @@ import { noMrCache } from './components/mrcache/none';
 import { treeMrCache } from './components/mrcache/tree';
 import { compiledTyperep } from './components/typerep/compiled';
 import { interpretedTyperep } from './components/typerep/interpreted';
+import { typerepService } from './components/typerep/service';
 import type { Runtime } from './framework/api/runtime';
 import { startRuntime, type InitOptions } from './framework/api/start';
 import { assemble, type AssemblyOptions, type BuiltIns } from './framework/assemble';
@@ -29,7 +30,7 @@ const BUILT_INS: BuiltIns = {
     compiledTyperep,
     interpretedTyperep,
   ],
-  services: [messagingService],
+  services: [messagingService, typerepService],
 };
 
 /** Joins the job that started this process, or opens a world of one if none did. */
@@ -54,7 +55,8 @@ export type {
 export type { Data, DeviceBuffer, HostData } from './framework/contracts/memory';
 export { ANY_SOURCE, ANY_TAG, type Message, type Status } from './framework/contracts/messaging';
 export type { AsyncWaitOptions, WaitOptions } from './framework/contracts/progress';
-export { types, type Datatype } from './framework/datatype';
+export type { CopyOptions, Packer, PackOptions } from './framework/contracts/typerep';
+export { types, type Datatype, type ElementKind, type Layout } from './framework/datatype';
 export { RankwireError, type ErrorCode } from './framework/errors';
 export type { ComponentReport } from './framework/inspect';
 export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './framework/launch';
@@ -76,6 +78,8 @@ export { MemoryKind, type MemoryRegion } from './framework/contracts/memory';
 export * from './framework/contracts/mrcache';
 export type { ProgressSource } from './framework/contracts/progress';
 export * from './framework/contracts/transport';
+export type { Kernel, TyperepModule } from './framework/contracts/typerep';
+export type { Shape } from './framework/datatype';
 export {
   LIFELINE_PARAMS,
   Lifelines,

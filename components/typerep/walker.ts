@@ -47,6 +47,16 @@ export class Walker {
     packed: Lanes,
     at: number,
   ): void {
+    if (shape.kind !== 'sequence' && shape.body.kind === 'run') {
+      // The innermost level of nearly every type, so it is worth a loop in which nothing is looked up.
+      const { size } = shape.body;
+      const offsets = shape.kind === 'gather' ? shape.offsets : null;
+      const stride = shape.kind === 'loop' ? shape.stride : 0;
+      for (let i = first; i < end; i++, at += size) {
+        this.moveRun(data, origin + (offsets === null ? i * stride : offsets[i]), packed, at, size);
+      }
+      return;
+    }
     for (let i = first; i < end; i++) {
       const piece = pieceOf(shape, i);
       const pieceOrigin = origin + offsetOf(shape, i);
