@@ -10,6 +10,7 @@ import type { Runtime } from './framework/api/runtime';
 import { startRuntime, type InitOptions } from './framework/api/start';
 import { assemble, type AssemblyOptions, type BuiltIns } from './framework/assemble';
 import { inspectRegistry, type Report } from './framework/inspect';
+import { ofiTransport } from './providers/ofi';
 import { selfTransport } from './providers/self';
 import { shmTransport } from './providers/shm';
 
@@ -22,6 +23,7 @@ const BUILT_INS: BuiltIns = {
 
     selfTransport,
     shmTransport,
+    ofiTransport,
 
     treeMrCache,
     arrayMrCache,
