@@ -32,6 +32,7 @@ class TyperepService implements Typerep {
   private readonly kernels = new WeakMap<Datatype, Kernel>();
   private module: TyperepModule | undefined;
   private relay: Uint8Array | undefined;
+  private closed = false;
 
   constructor(private readonly context: ComponentContext) {
     this.memory = context.resolve(MEMORY);
@@ -51,18 +52,27 @@ class TyperepService implements Typerep {
   }
 
   pack(data: Data, packed: Data, options?: PackOptions): number {
-    return this.convert('pack', data, packed, checkOptions(options));
+    return this.convert('pack', data, packed, this.checkCall(options));
   }
 
   unpack(packed: Data, into: Data, options?: PackOptions): number {
-    return this.convert('unpack', into, packed, checkOptions(options));
+    return this.convert('unpack', into, packed, this.checkCall(options));
   }
 
   copy(data: Data, into: Data, given?: CopyOptions): number {
-    const options = checkOptions(given);
+    const options = this.checkCall(given);
     const h2h = checkH2h(options);
     const source = this.payloadOf('data', data, options, h2h);
     return this.transfer(source, this.payloadOf('into', into, targetLayoutOf(options), h2h), options, 'copy');
+  }
+
+  close(): void {
+    this.closed = true;
+  }
+
+  private checkCall<Options extends object>(options: Options | undefined): Partial<Options> {
+    if (this.closed) throw new RankwireError('CLOSED', 'typerep: the runtime is closed');
+    return checkOptions(options);
   }
 
   /** Anything that is not host memory comes here, once for an operation. */
