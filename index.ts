@@ -1,3 +1,5 @@
+import { cudaAccelerator } from './components/accelerator/cuda';
+import { openClAccelerator } from './components/accelerator/opencl';
 import { localBootstrap, pmiBootstrap, pmixBootstrap, singletonBootstrap } from './components/bootstrap';
 import { messagingService } from './components/messaging';
 import { arrayMrCache } from './components/mrcache/array';
@@ -31,6 +33,9 @@ const BUILT_INS: BuiltIns = {
 
     compiledTyperep,
     interpretedTyperep,
+
+    cudaAccelerator,
+    openClAccelerator,
   ],
   services: [messagingService, typerepService],
 };
@@ -62,10 +67,19 @@ export { types, type Datatype, type ElementKind, type Layout } from './framework
 export { RankwireError, type ErrorCode } from './framework/errors';
 export type { ComponentReport } from './framework/inspect';
 export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './framework/launch';
+export type { DeviceOptions } from './framework/memory/accelerators';
 export type { InitOptions, Report, Runtime };
 
 // For authors of components and frameworks.
 export { param } from './config';
+export type {
+  AcceleratorModule,
+  CopyDirection,
+  Device,
+  DriverAllocation,
+  Fence,
+  RowCopy,
+} from './framework/contracts/accelerator';
 export type { BootstrapModule } from './framework/contracts/bootstrap';
 export {
   CONTRACT_VERSION,

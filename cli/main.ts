@@ -27,6 +27,13 @@ subcommand('run')
   .passThroughOptions()
   .action(async (file, args, options) => (await import('./run.js')).run(file, args, options));
 
+subcommand('gpu-check')
+  .description('check and time the CUDA paths on a GPU')
+  .option('--mib <size>', 'how many MiB each timed copy moves', positiveInteger, 64)
+  .option('--json', 'print the results as JSON')
+  .mcaOption()
+  .action(async (options) => (await import('./gpu-check.js')).gpuCheck(options));
+
 program.parseAsync().catch((error: unknown) => {
   console.error(error instanceof RankwireError ? `rankwire: ${error.message}` : error);
   process.exitCode = 1;

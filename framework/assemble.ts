@@ -2,6 +2,7 @@ import { param } from '../config';
 import { checkOptions, invalidArgument } from './arguments';
 import type { Component, Framework, Service } from './contracts/component';
 import { FRAMEWORKS } from './contracts/define-component';
+import { acceleratorsService } from './memory/accelerators';
 import { memoryService } from './memory/memory';
 import { peersService } from './peers/peer-table';
 import { transportsService } from './peers/transports';
@@ -34,7 +35,14 @@ export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): P
   if (!Array.isArray(frameworks)) throw invalidArgument('frameworks', 'an array', frameworks);
   const registry = new Registry(registryOptions);
   for (const framework of [...Object.values(FRAMEWORKS), ...frameworks]) registry.addFramework(framework);
-  for (const service of [memoryService, progressService, peersService, transportsService, ...builtIns.services]) {
+  for (const service of [
+    memoryService,
+    acceleratorsService,
+    progressService,
+    peersService,
+    transportsService,
+    ...builtIns.services,
+  ]) {
     registry.addService(service);
   }
   for (const component of builtIns.components) registry.register(component, 'rankwire');

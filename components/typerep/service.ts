@@ -1,5 +1,5 @@
 import { checkInteger, checkOptions, invalidArgument } from '../../framework/arguments';
-import { defineService, type ComponentContext } from '../../framework/contracts/component';
+import { defineService } from '../../framework/contracts/component';
 import type { Data, Payload } from '../../framework/contracts/memory';
 import {
   TYPEREP,
@@ -18,6 +18,7 @@ import { bytesOf } from '../../framework/memory/bytes';
 import { HostPayload } from '../../framework/memory/host-payload';
 import { MEMORY, type Memory } from '../../framework/memory/memory';
 import { REGISTRY } from '../../framework/registry/registry';
+import { DEVICE_PARAMS, DevicePaths, type DeviceContext } from './device-paths';
 import { StridedPayload } from './strided-payload';
 
 const WHOLE: Layout = {};
@@ -33,8 +34,9 @@ class TyperepService implements Typerep {
   private module: TyperepModule | undefined;
   private relay: Uint8Array | undefined;
   private closed = false;
+  private devices: DevicePaths | undefined;
 
-  constructor(private readonly context: ComponentContext) {
+  constructor(private readonly context: DeviceContext) {
     this.memory = context.resolve(MEMORY);
     this.pointerQueries = context.counters.counter('pointer_queries');
   }
@@ -76,7 +78,9 @@ class TyperepService implements Typerep {
   }
 
   /** Anything that is not host memory comes here, once for an operation. */
-  private devicePayloadOf(argument: string, data: Data, _layout: Layout): Payload {
+  private devicePayloadOf(argument: string, data: Data, layout: Layout): Payload {
+    const payload = (this.devices ??= new DevicePaths(this.context)).payloadOf(argument, data, layout);
+    if (payload !== null) return payload;
     throw invalidArgument(argument, 'a typed array, Buffer, DataView, ArrayBuffer or device buffer', data);
   }
 
@@ -133,6 +137,7 @@ class TyperepService implements Typerep {
   }
 
   private move(source: Payload, from: number, target: Payload, to: number, length: number): void {
+    if (this.devices?.copyDirectly(source, from, target, to, length)) return;
     if (source.bytes !== null && target.bytes !== null) {
       moveBytes(target.bytes, target.offset + to, source.bytes, source.offset + from, length);
     } else if (target.bytes !== null) {
@@ -185,5 +190,6 @@ function truncated(size: number, room: number): RankwireError {
 
 export const typerepService = defineService({
   token: TYPEREP,
+  params: DEVICE_PARAMS,
   create: (context): Typerep => new TyperepService(context),
 });

@@ -105,11 +105,11 @@ export function countOf(shape: Composite): number {
   return shape.kind === 'loop' ? shape.count : shape.offsets.length;
 }
 
-function pieceOf(shape: Composite, index: number): Shape {
+export function pieceOf(shape: Composite, index: number): Shape {
   return shape.kind === 'sequence' ? shape.parts[index] : shape.body;
 }
 
-function offsetOf(shape: Composite, index: number): number {
+export function offsetOf(shape: Composite, index: number): number {
   return shape.kind === 'loop' ? index * shape.stride : shape.offsets[index];
 }
 
@@ -118,7 +118,7 @@ export function startOf(shape: Composite, index: number): number {
 }
 
 /** The piece that holds a byte of the stream. The stream's end gives the number of pieces. */
-function pieceAt(shape: Composite, position: number): number {
+export function pieceAt(shape: Composite, position: number): number {
   if (shape.kind !== 'sequence') return Math.floor(position / shape.body.size);
   let low = 0;
   let high = shape.parts.length;

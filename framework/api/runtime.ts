@@ -1,9 +1,10 @@
 import { types } from 'node:util';
 import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
-import type { Data } from '../contracts/memory';
+import type { Data, DeviceBuffer } from '../contracts/memory';
 import type { WaitOptions } from '../contracts/progress';
 import type { Packer } from '../contracts/typerep';
 import { RankwireError } from '../errors';
+import { ACCELERATORS, type DeviceOptions } from '../memory/accelerators';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import type { Team } from '../peers/team';
 import type { PendingOperation } from '../progress/progress';
@@ -35,11 +36,24 @@ export class Runtime implements AsyncDisposable {
     return this.services.memory.allocate(checkInteger('bytes', bytes, 0, MAX_VIEW_BYTES));
   }
 
-  /** Frees what `alloc` or `allocDevice` gave, given any view of it. Its views become empty. */
+  /** Zeroed memory on an accelerator. The first call loads its driver. */
+  allocDevice(bytes: number, options?: DeviceOptions): DeviceBuffer {
+    this.checkOpen();
+    return this.services.resolve(ACCELERATORS).allocate(bytes, options);
+  }
+
+  /** A buffer over device memory that another library allocated, and still owns. */
+  wrapDevice(pointer: bigint | number, bytes: number): DeviceBuffer {
+    this.checkOpen();
+    return this.services.resolve(ACCELERATORS).wrap(pointer, bytes);
+  }
+
+  /** Frees what `alloc` or `allocDevice` gave, given any view of it. Host views become empty, and device views unusable. */
   free(data: Data): void {
     if (this.closing) return;
     const buffer = ArrayBuffer.isView(data) ? data.buffer : data;
     if (types.isAnyArrayBuffer(buffer) && this.services.memory.free(buffer)) return;
+    if (this.services.resolve(ACCELERATORS).free(data)) return;
     throw invalidArgument('data', "memory from this runtime's alloc or allocDevice", data);
   }
 

@@ -1,7 +1,6 @@
 import { totalmem } from 'node:os';
-import koffi from 'koffi';
 import { RankwireError } from '../errors';
-import { checked, libc } from '../native/libc';
+import { checked, libc, reportExternalMemory } from '../native/libc';
 import { createMemoryFile, mapBlank, mapShared, roundUp, type Mapping } from '../native/mapping';
 
 const PUNCH_HOLE_KEEPING_SIZE = 0x3;
@@ -58,10 +57,9 @@ export class SharedHeap {
     if (this.file >= 0) libc.close(this.file);
   }
 
-  /** Tells the garbage collector, which would otherwise see no reason to run. */
   private account(change: number): void {
     this.liveBytes += change;
-    libc.adjustExternalMemory(koffi.node.env, change, new BigInt64Array(1));
+    reportExternalMemory(change);
   }
 }
 

@@ -113,6 +113,11 @@ export function checked(result: number, call: string): number {
   throw new RankwireError('COMPONENT_FAILED', `${call} failed with ${errno}`);
 }
 
+/** Tells the garbage collector of memory that it cannot see, and would otherwise find no reason to run for. */
+export function reportExternalMemory(change: number): void {
+  libc.adjustExternalMemory(koffi.node.env, change, new BigInt64Array(1));
+}
+
 const RLIMIT_MEMLOCK = 8;
 
 /** How many bytes this process may pin; Infinity if there is no limit. */

@@ -18,7 +18,7 @@ export class CudaDevice implements Device {
   private readonly idleEvents: number[] = [];
   private readonly staging: number[] = [];
   private readonly rows = Block.allocate(MEMCPY2D_BYTES);
-  private readonly poppedContext = Block.allocate(8);
+  private readonly poppedContext = new BigUint64Array(1);
 
   constructor(
     private readonly driver: Driver,
@@ -47,7 +47,7 @@ export class CudaDevice implements Device {
     try {
       return action();
     } finally {
-      this.driver.attempt('cuCtxPopCurrent', this.poppedContext.address);
+      this.driver.attempt('cuCtxPopCurrent', this.poppedContext);
     }
   }
 

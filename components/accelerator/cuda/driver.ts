@@ -51,7 +51,7 @@ export const DECLARATIONS = {
   cuDevicePrimaryCtxRetain: 'int cuDevicePrimaryCtxRetain(void *, int)',
   cuDevicePrimaryCtxRelease: 'int cuDevicePrimaryCtxRelease_v2(int)',
   cuCtxPushCurrent: 'int cuCtxPushCurrent_v2(uintptr_t)',
-  cuCtxPopCurrent: 'int cuCtxPopCurrent_v2(uintptr_t)',
+  cuCtxPopCurrent: 'int cuCtxPopCurrent_v2(void *)',
   cuStreamCreate: 'int cuStreamCreate(void *, unsigned int)',
   cuStreamSynchronize: 'int cuStreamSynchronize(uintptr_t)',
   cuStreamDestroy: 'int cuStreamDestroy_v2(uintptr_t)',
@@ -79,15 +79,16 @@ export const DECLARATIONS = {
 
 export type DriverFunction = keyof typeof DECLARATIONS;
 type Argument = number | ArrayBufferView | (string | null)[];
+type Functions = Record<DriverFunction, (...args: Argument[]) => number>;
 
 /** The CUDA driver API, with results turned into errors. */
 export class Driver {
-  private readonly functions: Record<DriverFunction, (...args: Argument[]) => number>;
+  private readonly functions: Functions;
   private readonly output = new BigUint64Array(1);
 
   constructor(path: string) {
     const library = loadLibrary(path, 'install the NVIDIA driver, or set accelerator_cuda_library');
-    this.functions = bindLazily(() => library, DECLARATIONS);
+    this.functions = bindLazily<Functions>(() => library, DECLARATIONS);
   }
 
   /** Returns the CUresult, for a caller that expects some failures. */

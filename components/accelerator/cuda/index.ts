@@ -2,7 +2,7 @@ import { param } from '../../../config';
 import { defineComponent } from '../../../framework/contracts/define-component';
 import { CudaModule } from './module';
 
-export const cuda = defineComponent({
+export const cudaAccelerator = defineComponent({
   framework: 'accelerator',
   name: 'cuda',
   description: 'NVIDIA GPUs, through the CUDA driver API',

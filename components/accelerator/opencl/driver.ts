@@ -52,16 +52,17 @@ export const DECLARATIONS = {
 
 type DriverFunction = keyof typeof DECLARATIONS;
 type Argument = number | ArrayBufferView | null;
+type Functions = Record<DriverFunction, (...args: Argument[]) => number>;
 
 const EXHAUSTED: number[] = [CL.CL_MEM_OBJECT_ALLOCATION_FAILURE, CL.CL_OUT_OF_RESOURCES, CL.CL_OUT_OF_HOST_MEMORY];
 
 /** The OpenCL API, with results turned into errors. */
 export class Driver {
-  private readonly functions: Record<DriverFunction, (...args: Argument[]) => number>;
+  private readonly functions: Functions;
 
   constructor(path: string) {
     const library = loadLibrary(path, 'install an OpenCL loader and driver, or set accelerator_opencl_library');
-    this.functions = bindLazily(() => library, DECLARATIONS);
+    this.functions = bindLazily<Functions>(() => library, DECLARATIONS);
   }
 
   /** Returns the function's own result, for a caller that expects some failures. */

@@ -2,7 +2,7 @@ import { param } from '../../../config';
 import { defineComponent } from '../../../framework/contracts/define-component';
 import { OpenClModule } from './module';
 
-export const opencl = defineComponent({
+export const openClAccelerator = defineComponent({
   framework: 'accelerator',
   name: 'opencl',
   description: 'OpenCL devices with shared virtual memory',
