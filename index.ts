@@ -1,6 +1,8 @@
 import { cudaAccelerator } from './components/accelerator/cuda';
 import { openClAccelerator } from './components/accelerator/opencl';
 import { localBootstrap, pmiBootstrap, pmixBootstrap, singletonBootstrap } from './components/bootstrap';
+import { collectivesService } from './components/collectives';
+import { groupcacheService } from './components/groupcache';
 import { messagingService } from './components/messaging';
 import { arrayMrCache } from './components/mrcache/array';
 import { noMrCache } from './components/mrcache/none';
@@ -37,7 +39,7 @@ const BUILT_INS: BuiltIns = {
     cudaAccelerator,
     openClAccelerator,
   ],
-  services: [messagingService, typerepService],
+  services: [messagingService, collectivesService, groupcacheService, typerepService],
 };
 
 /** Joins the job that started this process, or opens a world of one if none did. */
@@ -51,7 +53,16 @@ export async function inspect(options?: AssemblyOptions): Promise<Report> {
 }
 
 // For programs.
-export type { Communicator } from './framework/api/communicator';
+export type {
+  AllgatherOptions,
+  AllreduceOptions,
+  AlltoallOptions,
+  BroadcastOptions,
+  GatherOptions,
+  ReduceOptions,
+  ScatterOptions,
+} from './framework/api/collective-arguments';
+export type { Communicator, SplitOptions, StridedOptions } from './framework/api/communicator';
 export type {
   MatchOptions,
   ReceiveMessageOptions,
@@ -59,6 +70,7 @@ export type {
   SendOptions,
   TransportReport,
 } from './framework/api/point-to-point';
+export type { ReduceFunction, ReduceOp } from './framework/contracts/collectives';
 export type { Data, DeviceBuffer, HostData } from './framework/contracts/memory';
 export { ANY_SOURCE, ANY_TAG, type Message, type Status } from './framework/contracts/messaging';
 export type { AsyncWaitOptions, WaitOptions } from './framework/contracts/progress';

@@ -1,17 +1,77 @@
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
 import type { Token } from './component';
+import type { Payload } from './memory';
 
-/** The collectives of one group. They run in the order called, which must be the same on every member. */
+/** What can be reduced, by the name of the typed array that holds it. */
+export const ELEMENT_ARRAYS = {
+  Int8Array,
+  Uint8Array,
+  Uint8ClampedArray,
+  Int16Array,
+  Uint16Array,
+  Int32Array,
+  Uint32Array,
+  Float32Array,
+  Float64Array,
+  BigInt64Array,
+  BigUint64Array,
+};
+export type ElementType = keyof typeof ELEMENT_ARRAYS;
+
+export type ReduceOpName = 'sum' | 'product' | 'min' | 'max' | 'and' | 'or' | 'xor';
+/** Must be pure and associative. It need not be commutative: `left` always comes from the lower ranks. */
+export type ReduceFunction<T = number> = (left: T, right: T) => T;
+export type ReduceOp = ReduceOpName | ReduceFunction<number> | ReduceFunction<bigint>;
+
+/** One operator on one type of element. */
+export interface Reducer {
+  readonly op: ReduceOp;
+  readonly element: ElementType;
+  readonly elementSize: number;
+  /** Stands for the operator and the type, and is the same on every rank. */
+  readonly id: number;
+  /** Element by element, at any alignment, over `length` bytes. The target may be the very range of an operand. */
+  combine(
+    target: Uint8Array,
+    targetOffset: number,
+    left: Uint8Array,
+    leftOffset: number,
+    right: Uint8Array,
+    rightOffset: number,
+    length: number,
+  ): void;
+}
+
+/** The bytes of each rank's block, or null when all are equal. */
+export type BlockSizes = readonly number[] | null;
+
+/**
+ * The collectives of one group. They run in the order called, which must be the same on every member. One that fails or
+ * is cancelled fails the later ones too, on every member. Arguments are trusted, and each call finishes its payloads.
+ */
 export interface GroupCollectives {
   barrier(): Operation;
   /** Gives every member each member's bytes, of any length. For setting up windows and communicators. */
   exchange(mine: Uint8Array): Operation<Uint8Array[]>;
+  broadcast(data: Payload, root: number): Operation;
+  /** `into` is null except at the root. Here and in `allreduce` it may be `data` itself. */
+  reduce(data: Payload, into: Payload | null, reducer: Reducer, root: number): Operation;
+  allreduce(data: Payload, into: Payload, reducer: Reducer): Operation;
+  /** `into` is null except at the root. */
+  gather(data: Payload, into: Payload | null, sizes: BlockSizes, root: number): Operation;
+  /** `data` is null except at the root. */
+  scatter(data: Payload | null, into: Payload, sizes: BlockSizes, root: number): Operation;
+  allgather(data: Payload, into: Payload, sizes: BlockSizes): Operation;
+  /** Both lists of sizes are given, or neither. */
+  alltoall(data: Payload, into: Payload, sizes: BlockSizes, intoSizes: BlockSizes): Operation;
 }
 
 export interface Collectives {
   /** Groups of one name share their collectives' state, which outlives them. */
   of(group: Group): GroupCollectives;
+  /** Throws `INVALID_ARGUMENT` if `op` is no operator on such elements. */
+  reducerOf(op: ReduceOp, element: ElementType): Reducer;
 }
 
 export const COLLECTIVES: Token<Collectives> = 'collectives';

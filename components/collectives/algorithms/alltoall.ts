@@ -1,0 +1,41 @@
+import { INPUT, OUTPUT, SCRATCH, span, type Schedule } from '../schedule';
+import type { Blocks, Shape } from './shape';
+
+/** Enough to keep a transport busy, without every rank flooding every other. */
+const PEERS_AT_ONCE = 16;
+
+/** Bruck's algorithm: a block that must travel d ranks makes one hop for each bit of d. */
+export function alltoallByHops(schedule: Schedule, { blocks }: Shape): void {
+  const { rank, size } = schedule;
+  const { length } = blocks.at(INPUT, rank);
+  const held = Array.from({ length: size }, (_, distance) => blocks.at(INPUT, schedule.neighbour(distance)));
+  schedule.copy(blocks.at(OUTPUT, rank), held[0]);
+  for (let hop = 1; hop < size; hop *= 2) {
+    const moving = [...held.keys()].filter((distance) => distance & hop);
+    const bytes = moving.length * length;
+    moving.forEach((distance, slot) => schedule.copy(span(SCRATCH, slot * length, length), held[distance]));
+    schedule.send(schedule.neighbour(hop), span(SCRATCH, 0, bytes));
+    schedule.receive(schedule.neighbour(-hop), span(SCRATCH, bytes, bytes));
+    schedule.wait();
+    moving.forEach((distance, slot) => {
+      held[distance] = blocks.at(OUTPUT, schedule.neighbour(-distance));
+      schedule.copy(held[distance], span(SCRATCH, bytes + slot * length, length));
+    });
+  }
+}
+
+export function alltoallDirectly(schedule: Schedule, { blocks }: Shape): void {
+  swapBlocks(schedule, blocks, blocks);
+}
+
+export function swapBlocks(schedule: Schedule, outgoing: Blocks, incoming: Blocks): void {
+  const { rank, size } = schedule;
+  for (let distance = 1; distance < size; distance++) {
+    const to = schedule.neighbour(distance);
+    const from = schedule.neighbour(-distance);
+    schedule.send(to, outgoing.at(INPUT, to));
+    schedule.receive(from, incoming.at(OUTPUT, from));
+    if (distance % PEERS_AT_ONCE === 0) schedule.wait();
+  }
+  schedule.copy(incoming.at(OUTPUT, rank), outgoing.at(INPUT, rank));
+}

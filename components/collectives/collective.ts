@@ -1,0 +1,38 @@
+import type { Reducer } from '../../framework/contracts/collectives';
+import type { Payload } from '../../framework/contracts/memory';
+import type { RankwireError } from '../../framework/errors';
+import { Operation } from '../../framework/progress/operation';
+import type { Plan } from './planner';
+
+export interface CollectiveOwner {
+  abandon(collective: Collective<unknown>, reason: RankwireError): void;
+}
+
+/** One call: a plan, and the data to run it on. */
+export class Collective<T = void> extends Operation<T> {
+  /** Its place among the group's collectives, the same on every member. */
+  index = 0;
+
+  constructor(
+    private readonly owner: CollectiveOwner,
+    public plan: Plan,
+    public input: Payload | null,
+    public output: Payload | null,
+    readonly reducer: Reducer | null,
+  ) {
+    super();
+  }
+
+  /** Called when the plan has run. Sets `result`, or sets up a further plan and returns true. */
+  proceed(): boolean {
+    return false;
+  }
+
+  cancel(reason: RankwireError): void {
+    if (!this.settled) this.owner.abandon(this, reason);
+  }
+
+  describe(): string {
+    return this.plan.kind;
+  }
+}

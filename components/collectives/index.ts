@@ -1,0 +1,43 @@
+import { COLLECTIVES, type Collectives } from '../../framework/contracts/collectives';
+import { defineService } from '../../framework/contracts/component';
+import { MESSAGING } from '../../framework/contracts/messaging';
+import { MEMORY } from '../../framework/memory/memory';
+import { FragmentKinds } from '../../framework/peers/fragment-kinds';
+import type { Group } from '../../framework/peers/group';
+import { PEERS } from '../../framework/peers/peer-table';
+import type { Resources } from './executor';
+import { PlannedCollectives } from './group-collectives';
+import { params } from './params';
+import { Planner } from './planner';
+import { Reducers } from './reducers';
+import { Revocation } from './revocation';
+import { Sequence } from './sequence';
+import { Spare } from './workspace';
+
+export const collectivesService = defineService({
+  token: COLLECTIVES,
+  params,
+  create(context): Collectives {
+    const messaging = context.resolve(MESSAGING);
+    const reducers = new Reducers();
+    const resources: Resources = {
+      memory: context.resolve(MEMORY),
+      spare: new Spare(),
+      messagesSent: context.counters.counter('messages_sent'),
+      bytesSent: context.counters.counter('bytes_sent'),
+    };
+    context.resolve(PEERS).handle(FragmentKinds.collectives, Revocation.hear);
+
+    const open = (group: Group) =>
+      new PlannedCollectives(
+        group,
+        new Planner(group.rank, group.size, context.params),
+        new Sequence(group, messaging.contextOf(group, 'internal'), resources),
+        resources.memory,
+      );
+    return {
+      of: (group) => group.scope.stateOf(PlannedCollectives, group.name, () => open(group)),
+      reducerOf: (op, element) => reducers.get(op, element),
+    };
+  },
+});

@@ -1,0 +1,70 @@
+import type { ElementType, ReduceFunction, ReduceOpName } from '../../framework/contracts/collectives';
+
+type Element = number | bigint;
+export type Elements = Record<number, Element>;
+export type Operator = ReduceFunction<Element>;
+export type Kernel = (target: Elements, left: Elements, right: Elements, count: number) => void;
+type Operators<T> = Partial<Record<ReduceOpName, ReduceFunction<T>>>;
+
+// Three tables, so that V8 sees one kind of operand in each function. Storing a result wraps it to the element's width.
+const ON_FLOATS: Operators<number> = {
+  sum: (a, b) => a + b,
+  product: (a, b) => a * b,
+  min: Math.min,
+  max: Math.max,
+};
+
+const ON_INTEGERS: Operators<number> = {
+  sum: (a, b) => a + b,
+  product: Math.imul,
+  min: Math.min,
+  max: Math.max,
+  and: (a, b) => a & b,
+  or: (a, b) => a | b,
+  xor: (a, b) => a ^ b,
+};
+
+const ON_BIGINTS: Operators<bigint> = {
+  sum: (a, b) => a + b,
+  product: (a, b) => a * b,
+  min: (a, b) => (a < b ? a : b),
+  max: (a, b) => (a > b ? a : b),
+  and: (a, b) => a & b,
+  or: (a, b) => a | b,
+  xor: (a, b) => a ^ b,
+};
+
+export function operatorsOn(element: ElementType): Readonly<Record<string, Operator>> {
+  const table = element.startsWith('Big') ? ON_BIGINTS : element.startsWith('Float') ? ON_FLOATS : ON_INTEGERS;
+  return table as Record<string, Operator>;
+}
+
+/** Every NaN becomes the same one: which of two NaNs a sum keeps depends on how each rank happened to compile it. */
+export function genericKernel(operator: Operator): Kernel {
+  return (target, left, right, count) => {
+    for (let i = 0; i < count; i++) {
+      const value = operator(left[i], right[i]);
+      target[i] = value === value ? value : NaN;
+    }
+  };
+}
+
+const UNROLLED = 8;
+
+/** The generic kernel, unrolled, as a function of its own: V8 specialises code for the arrays that it has seen. */
+export function specialisedKernel(name: string, operator: Operator): Kernel {
+  const one = (i: string) => `value = operator(left[${i}], right[${i}]); target[${i}] = value === value ? value : NaN;`;
+  const source = `return function ${name}(target, left, right, count) {
+    let i = 0, value;
+    for (; i <= count - ${UNROLLED}; i += ${UNROLLED}) {
+      ${Array.from({ length: UNROLLED }, (_, lane) => one(`i + ${lane} | 0`)).join('\n')}
+    }
+    for (; i < count; i++) { ${one('i')} }
+  }`;
+  try {
+    return new Function('operator', source)(operator) as Kernel;
+  } catch {
+    // This process forbids code generation.
+    return genericKernel(operator);
+  }
+}

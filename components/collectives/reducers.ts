@@ -1,0 +1,120 @@
+import { invalidArgument } from '../../framework/arguments';
+import { ELEMENT_ARRAYS, type ElementType, type ReduceOp, type Reducer } from '../../framework/contracts/collectives';
+import { messageOf, RankwireError } from '../../framework/errors';
+import { copyBytes } from '../../framework/memory/bytes';
+import { genericKernel, operatorsOn, specialisedKernel, type Elements, type Kernel, type Operator } from './kernels';
+import { signatureOf } from './signature';
+
+type ElementArray = new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Elements;
+
+/** Up to here, copying the operands costs less than making typed views of them. */
+const COPY_LIMIT = 48;
+const BENCH_BYTES = 4096;
+
+/** Aligned room for two operands of one type. */
+class Workbench {
+  readonly bytes = new Uint8Array(2 * BENCH_BYTES);
+  readonly Array: ElementArray;
+  readonly elementSize: number;
+  readonly left: Elements;
+  readonly right: Elements;
+
+  constructor(readonly element: ElementType) {
+    this.Array = ELEMENT_ARRAYS[element];
+    this.elementSize = ELEMENT_ARRAYS[element].BYTES_PER_ELEMENT;
+    this.left = this.view(this.bytes, 0, BENCH_BYTES);
+    this.right = this.view(this.bytes, BENCH_BYTES, BENCH_BYTES);
+  }
+
+  view(bytes: Uint8Array, offset: number, length: number): Elements {
+    return new this.Array(bytes.buffer, bytes.byteOffset + offset, length / this.elementSize);
+  }
+}
+
+class KernelReducer implements Reducer {
+  readonly element: ElementType;
+  readonly elementSize: number;
+  readonly id: number;
+
+  constructor(
+    readonly op: ReduceOp,
+    private readonly bench: Workbench,
+    private readonly kernel: Kernel,
+  ) {
+    ({ element: this.element, elementSize: this.elementSize } = bench);
+    this.id = signatureOf(typeof op === 'string' ? op : 'function', this.element);
+  }
+
+  combine(
+    target: Uint8Array,
+    targetOffset: number,
+    left: Uint8Array,
+    leftOffset: number,
+    right: Uint8Array,
+    rightOffset: number,
+    length: number,
+  ): void {
+    const { bench, elementSize } = this;
+    if (length > COPY_LIMIT) {
+      const starts =
+        (target.byteOffset + targetOffset) | (left.byteOffset + leftOffset) | (right.byteOffset + rightOffset);
+      if ((starts & (elementSize - 1)) === 0) {
+        return this.kernel(
+          bench.view(target, targetOffset, length),
+          bench.view(left, leftOffset, length),
+          bench.view(right, rightOffset, length),
+          length / elementSize,
+        );
+      }
+    }
+    for (let done = 0; done < length; done += BENCH_BYTES) {
+      const part = Math.min(length - done, BENCH_BYTES);
+      copyBytes(bench.bytes, 0, left, leftOffset + done, part);
+      copyBytes(bench.bytes, BENCH_BYTES, right, rightOffset + done, part);
+      this.kernel(bench.left, bench.left, bench.right, part / elementSize);
+      copyBytes(target, targetOffset + done, bench.bytes, 0, part);
+    }
+  }
+}
+
+/** One runtime's reducers, each made when first wanted. */
+export class Reducers {
+  private readonly byElement = new Map<ElementType, { bench: Workbench; named: Map<string, Reducer> }>();
+  private latest: Reducer | null = null;
+
+  get(op: ReduceOp, element: ElementType): Reducer {
+    const { latest } = this;
+    if (latest !== null && latest.op === op && latest.element === element) return latest;
+    return (this.latest = this.find(op, element));
+  }
+
+  private find(op: ReduceOp, element: ElementType): Reducer {
+    let known = this.byElement.get(element);
+    if (!known) this.byElement.set(element, (known = { bench: new Workbench(element), named: new Map() }));
+    const { bench, named } = known;
+    if (typeof op === 'function') return new KernelReducer(op, bench, programKernel(op as Operator));
+    if (!named.has(op)) named.set(op, new KernelReducer(op, bench, namedKernel(op, element)));
+    return named.get(op)!;
+  }
+}
+
+function namedKernel(op: string, element: ElementType): Kernel {
+  const operators = operatorsOn(element);
+  if (typeof op === 'string' && Object.hasOwn(operators, op)) return specialisedKernel(op + element, operators[op]);
+  throw invalidArgument('op', `a function or, for a ${element}, one of ${Object.keys(operators).join(', ')}`, op);
+}
+
+function programKernel(operator: Operator): Kernel {
+  const kernel = genericKernel((left, right) => {
+    const value = operator(left, right);
+    if (typeof value !== typeof left) throw new TypeError(`it returned a ${typeof value} for two ${typeof left}s`);
+    return value;
+  });
+  return (target, left, right, count) => {
+    try {
+      kernel(target, left, right, count);
+    } catch (cause) {
+      throw new RankwireError('INVALID_ARGUMENT', `the function \`op\` failed: ${messageOf(cause)}`, { cause });
+    }
+  };
+}

@@ -1,0 +1,73 @@
+import type { Reducer } from '../../framework/contracts/collectives';
+import { MemoryKind, type Payload } from '../../framework/contracts/memory';
+import { copyBytes } from '../../framework/memory/bytes';
+import { bufferGone } from '../../framework/memory/host-payload';
+
+/** Receives a message by reducing it straight out of the transport's fragments, so that it is never stored. */
+export class ReducingPayload implements Payload {
+  /** The start of an element that a fragment's end cut in two. */
+  private split: Uint8Array | null = null;
+
+  constructor(
+    private readonly reducer: Reducer,
+    private readonly arrivesOnLeft: boolean,
+    private readonly target: Uint8Array,
+    private readonly targetOffset: number,
+    private readonly mine: Uint8Array,
+    private readonly mineOffset: number,
+    readonly size: number,
+  ) {}
+
+  get kind(): number {
+    return MemoryKind.UnregisteredHost;
+  }
+
+  get bytes(): null {
+    return null;
+  }
+
+  get offset(): number {
+    return 0;
+  }
+
+  checkIntact(): void {
+    const { size } = this;
+    if (this.target.length < this.targetOffset + size || this.mine.length < this.mineOffset + size) throw bufferGone();
+  }
+
+  read(): never {
+    throw new TypeError('a reduction can only be received');
+  }
+
+  write(position: number, from: Uint8Array, fromOffset: number, length: number): void {
+    this.checkIntact();
+    const mask = this.reducer.elementSize - 1;
+    const head = Math.min(-position & mask, length);
+    const tail = (length - head) & mask;
+    const whole = length - head - tail;
+    if (head > 0) this.writePart(position, from, fromOffset, head);
+    if (whole > 0) this.combine(position + head, from, fromOffset + head, whole);
+    if (tail > 0) this.writePart(position + head + whole, from, fromOffset + head + whole, tail);
+  }
+
+  region(): null {
+    return null;
+  }
+
+  finish(): void {}
+
+  private writePart(position: number, from: Uint8Array, fromOffset: number, length: number): void {
+    const { elementSize } = this.reducer;
+    const filled = position % elementSize;
+    copyBytes((this.split ??= new Uint8Array(elementSize)), filled, from, fromOffset, length);
+    if (filled + length === elementSize) this.combine(position - filled, this.split, 0, elementSize);
+  }
+
+  private combine(position: number, from: Uint8Array, fromOffset: number, length: number): void {
+    const { reducer, target, mine } = this;
+    const targetOffset = this.targetOffset + position;
+    const mineOffset = this.mineOffset + position;
+    if (this.arrivesOnLeft) reducer.combine(target, targetOffset, from, fromOffset, mine, mineOffset, length);
+    else reducer.combine(target, targetOffset, mine, mineOffset, from, fromOffset, length);
+  }
+}

@@ -1,0 +1,66 @@
+import { RankwireError, type ErrorCode } from '../../framework/errors';
+import { FragmentKinds } from '../../framework/peers/fragment-kinds';
+import type { Group, GroupScope } from '../../framework/peers/group';
+import type { Peer } from '../../framework/peers/peer';
+
+/** The causes that other ranks report as they are; any other reaches them as the first. */
+const SHARED_CODES: readonly ErrorCode[] = ['ABORTED', 'PEER_LOST', 'MISMATCH', 'UNREACHABLE'];
+const INDEX_WORD = 2 ** 30;
+
+/**
+ * The point from which a group's collectives fail. Notices of it travel beside messaging, not through it, because the
+ * rank that must hear may be waiting for somebody else, or not waiting at all.
+ */
+export class Revocation {
+  /** The first collective that fails. Earlier ones can still finish on every member. */
+  index = Infinity;
+  error: RankwireError | null = null;
+  onChange: (() => void) | null = null;
+  private readonly told = new Set<number>();
+
+  static of(scope: GroupScope, name: string): Revocation {
+    return scope.stateOf(Revocation, name, () => new Revocation());
+  }
+
+  /** Handles a notice from a peer. */
+  static hear(this: void, peer: Peer, header: Int32Array, data: Uint8Array, offset: number, length: number): void {
+    const [, low, high, cause] = header;
+    const code = SHARED_CODES[cause];
+    if (code === undefined || low < 0 || high < 0) throw new RangeError('not a revocation');
+    const text = new TextDecoder().decode(data.slice(offset, offset + length));
+    const [name, ...reason] = text.split('\n');
+    const error = new RankwireError(code, `a collective failed on ${peer.label}: ${reason.join('\n')}`);
+    Revocation.of(peer.scope, name).revoke(high * INDEX_WORD + low, error);
+  }
+
+  revoke(index: number, error: RankwireError): void {
+    if (index >= this.index) return;
+    this.index = index;
+    this.error = error;
+    this.told.clear();
+    this.onChange?.();
+  }
+
+  tell(group: Group, ranks: Iterable<number>): void {
+    const { index, told } = this;
+    const { code, message } = this.error!;
+    const cause = Math.max(SHARED_CODES.indexOf(code), 0);
+    const notice = Buffer.from(`${group.name}\n${message}`);
+    for (const rank of ranks) {
+      if (rank === group.rank || told.has(rank) || group.scope.closed) continue;
+      told.add(rank);
+      const peer = reach(group, rank);
+      const text = notice.subarray(0, peer?.maxFragment);
+      peer?.send(FragmentKinds.collectives, index % INDEX_WORD, Math.floor(index / INDEX_WORD), cause, text);
+    }
+  }
+}
+
+function reach(group: Group, rank: number): Peer | null {
+  try {
+    return group.peerAt(rank);
+  } catch {
+    // A rank that cannot be reached is not waiting for this one.
+    return null;
+  }
+}

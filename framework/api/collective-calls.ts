@@ -1,0 +1,258 @@
+import { checkOptions, checkTimeout, invalidArgument } from '../arguments';
+import {
+  COLLECTIVES,
+  type BlockSizes,
+  type Collectives,
+  type ElementType,
+  type GroupCollectives,
+  type ReduceFunction,
+  type ReduceOpName,
+} from '../contracts/collectives';
+import type { Data, Payload } from '../contracts/memory';
+import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
+import type { Layout } from '../datatype';
+import { RankwireError } from '../errors';
+import type { Group } from '../peers/group';
+import type { Operation } from '../progress/operation';
+import {
+  arrayTypeOf,
+  blockSizesOf,
+  checkSize,
+  elementSizeOf,
+  elementTypeOf,
+  intoLayoutOf,
+  totalOf,
+  type AllgatherOptions,
+  type AllreduceOptions,
+  type AlltoallOptions,
+  type BroadcastOptions,
+  type GatherOptions,
+  type ReduceOptions,
+  type RootOptions,
+  type ScatterOptions,
+} from './collective-arguments';
+import { PointToPoint } from './point-to-point';
+import { isScalar, Scalar } from './scalar';
+import type { Services } from './services';
+
+type Operand = Data | number | bigint;
+type FunctionFor<T> = T extends bigint | BigInt64Array | BigUint64Array ? ReduceFunction<bigint> : ReduceFunction;
+type OptionsFor<T> = AllreduceOptions<ReduceOpName | NoInfer<FunctionFor<T>>>;
+type Reduced<T> = T extends Data ? void : T extends bigint ? bigint : number;
+type AnyReduceOptions = Partial<ReduceOptions> & AsyncWaitOptions;
+
+/** The part of a communicator whose calls every rank makes, in the same order. */
+export class CollectiveCalls extends PointToPoint {
+  private readonly collectives: Collectives;
+  private readonly ofGroup: GroupCollectives;
+
+  constructor(services: Services, group: Group) {
+    super(services, group);
+    this.collectives = services.resolve(COLLECTIVES);
+    this.ofGroup = this.collectives.of(group);
+  }
+
+  /** Settles when every rank has called it. */
+  barrier(options?: AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.open().barrier());
+  }
+
+  barrierSync(options?: WaitOptions): void {
+    const timeout = this.checkBlocking(options);
+    this.progress.waitSync(this.open().barrier(), timeout);
+  }
+
+  /** Copies the root's `data` over every other rank's. */
+  broadcast(data: Data, options: BroadcastOptions & AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.startBroadcast(data, checkOptions(options)));
+  }
+
+  broadcastSync(data: Data, options: BroadcastOptions & WaitOptions): void {
+    const timeout = this.checkBlocking(options);
+    this.progress.waitSync(this.startBroadcast(data, checkOptions(options)), timeout);
+  }
+
+  /** Like `allreduce`, but only the root gets the result. */
+  reduce<T extends Operand>(
+    data: T,
+    options: OptionsFor<T> & RootOptions & AsyncWaitOptions,
+  ): Promise<Reduced<T> | undefined>;
+  reduce(data: Operand, options: AnyReduceOptions): Promise<unknown> {
+    return this.reduction(data, options, true);
+  }
+
+  reduceSync<T extends Operand>(data: T, options: OptionsFor<T> & RootOptions & WaitOptions): Reduced<T> | undefined;
+  reduceSync(data: Operand, options: AnyReduceOptions): unknown {
+    return this.reductionSync(data, options, true);
+  }
+
+  /** Combines the ranks' data element by element. The result for a plain number or bigint is returned. */
+  allreduce<T extends Operand>(data: T, options: OptionsFor<T> & AsyncWaitOptions): Promise<Reduced<T>>;
+  allreduce(data: Operand, options: AnyReduceOptions): Promise<unknown> {
+    return this.reduction(data, options, false);
+  }
+
+  allreduceSync<T extends Operand>(data: T, options: OptionsFor<T> & WaitOptions): Reduced<T>;
+  allreduceSync(data: Operand, options: AnyReduceOptions): unknown {
+    return this.reductionSync(data, options, false);
+  }
+
+  /** Lays the ranks' data end to end in the root's `into`. */
+  gather(data: Data, options: GatherOptions & AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.startGather(data, checkOptions(options), true));
+  }
+
+  gatherSync(data: Data, options: GatherOptions & WaitOptions): void {
+    const timeout = this.checkBlocking(options);
+    this.progress.waitSync(this.startGather(data, checkOptions(options), true), timeout);
+  }
+
+  /** Like `gather`, but to every rank. */
+  allgather(data: Data, options: AllgatherOptions & AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.startGather(data, checkOptions(options), false));
+  }
+
+  allgatherSync(data: Data, options: AllgatherOptions & WaitOptions): void {
+    const timeout = this.checkBlocking(options);
+    this.progress.waitSync(this.startGather(data, checkOptions(options), false), timeout);
+  }
+
+  /** Deals out the root's `data`, a block to each rank's `into`. The other ranks may pass null. */
+  scatter(data: Data | null, options: ScatterOptions & AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.startScatter(data, checkOptions(options)));
+  }
+
+  scatterSync(data: Data | null, options: ScatterOptions & WaitOptions): void {
+    const timeout = this.checkBlocking(options);
+    this.progress.waitSync(this.startScatter(data, checkOptions(options)), timeout);
+  }
+
+  /** Block j of rank i's `data` becomes block i of rank j's `into`. */
+  alltoall(data: Data, options: AlltoallOptions & AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.startAlltoall(data, checkOptions(options)));
+  }
+
+  alltoallSync(data: Data, options: AlltoallOptions & WaitOptions): void {
+    const timeout = this.checkBlocking(options);
+    this.progress.waitSync(this.startAlltoall(data, checkOptions(options)), timeout);
+  }
+
+  protected open(): GroupCollectives {
+    this.group.scope.checkOpen();
+    return this.ofGroup;
+  }
+
+  /** Returns the timeout. */
+  protected checkBlocking(options: WaitOptions | undefined): number {
+    this.group.scope.checkOpen();
+    this.group.checkBlockable();
+    return checkTimeout(checkOptions(options).timeout);
+  }
+
+  private startBroadcast(data: Data, options: Partial<BroadcastOptions>): Operation {
+    const root = this.checkRank('root', options.root);
+    return this.open().broadcast(this.payloadOf('data', data, options), root);
+  }
+
+  private reduction(data: Operand, options: AnyReduceOptions, rooted: boolean): Promise<unknown> {
+    if (!isScalar(data)) return this.progress.call(options, () => this.startArray(data, checkOptions(options), rooted));
+    const scalar = new Scalar(data);
+    const done = this.progress.call(options, () => this.startScalar(scalar, checkOptions(options), rooted));
+    return this.getsResult(options, rooted) ? done.then(() => scalar.value) : done;
+  }
+
+  private reductionSync(data: Operand, options: AnyReduceOptions, rooted: boolean): unknown {
+    const timeout = this.checkBlocking(options);
+    if (!isScalar(data)) return this.progress.waitSync(this.startArray(data, checkOptions(options), rooted), timeout);
+    const scalar = new Scalar(data);
+    this.progress.waitSync(this.startScalar(scalar, checkOptions(options), rooted), timeout);
+    return this.getsResult(options, rooted) ? scalar.value : undefined;
+  }
+
+  private getsResult(options: AnyReduceOptions | undefined, rooted: boolean): boolean {
+    return !rooted || options?.root === this.rank;
+  }
+
+  private startArray(data: Data, options: AnyReduceOptions, rooted: boolean): Operation {
+    const { into, type } = options;
+    const input = this.payloadOf('data', data, options);
+    const element = elementTypeOf(data, type);
+    if (into === undefined || !this.getsResult(options, rooted)) {
+      return this.startReduction(input, input, element, options, rooted);
+    }
+    const output = checkSize('into', this.payloadOf('into', into, options), input.size, 'as many as `data`');
+    if (type === undefined && (arrayTypeOf(into) ?? element) !== element) {
+      throw invalidArgument('into', `a ${element}, like \`data\``, into);
+    }
+    return this.startReduction(input, output, element, options, rooted);
+  }
+
+  private startScalar(scalar: Scalar, options: AnyReduceOptions, rooted: boolean): Operation {
+    if (options.into !== undefined) throw invalidArgument('into', 'left out for a plain number', options.into);
+    return this.startReduction(scalar, scalar, scalar.prepare(options.op), options, rooted);
+  }
+
+  private startReduction(
+    data: Payload,
+    into: Payload,
+    element: ElementType,
+    options: AnyReduceOptions,
+    rooted: boolean,
+  ) {
+    const reducer = this.collectives.reducerOf(options.op!, element);
+    if ((data.size & (reducer.elementSize - 1)) !== 0) {
+      throw new RankwireError(
+        'INVALID_ARGUMENT',
+        `\`base\` leaves part of an element of the ${element}; give \`count\``,
+      );
+    }
+    if (!rooted) return this.open().allreduce(data, into, reducer);
+    const root = this.checkRank('root', options.root);
+    return this.open().reduce(data, root === this.rank ? into : null, reducer, root);
+  }
+
+  private startGather(data: Data, options: Partial<GatherOptions>, rooted: boolean): Operation {
+    const root = rooted ? this.checkRank('root', options.root) : this.rank;
+    const [own, sizes] = this.ownBlock('data', data, options, options.counts);
+    const all = root === this.rank ? this.allBlocks('into', options.into!, intoLayoutOf(options), own, sizes) : null;
+    return rooted ? this.open().gather(own, all, sizes, root) : this.open().allgather(own, all!, sizes);
+  }
+
+  private startScatter(data: Data | null, options: Partial<ScatterOptions>): Operation {
+    const root = this.checkRank('root', options.root);
+    const [own, sizes] = this.ownBlock('into', options.into!, intoLayoutOf(options), options.counts);
+    const all = root === this.rank ? this.allBlocks('data', data!, options, own, sizes) : null;
+    return this.open().scatter(all, own, sizes, root);
+  }
+
+  private startAlltoall(data: Data, options: Partial<AlltoallOptions>): Operation {
+    const { into, counts, intoCounts } = options;
+    const input = this.payloadOf('data', data, options);
+    const output = this.payloadOf('into', into!, intoLayoutOf(options));
+    if (counts === undefined && intoCounts === undefined) {
+      const row = this.size * (options.type === undefined ? elementSizeOf(data) : 1);
+      checkSize('data', input, Math.ceil(input.size / row) * row, 'an equal block for each rank');
+      return this.open().alltoall(input, checkSize('into', output, input.size, 'as many as `data`'), null, null);
+    }
+    const sizes = blockSizesOf('counts', counts, this.size, data, options.type);
+    const intoSizes = blockSizesOf('intoCounts', intoCounts, this.size, into, options.intoType);
+    checkSize('data', input, totalOf(sizes), 'the sum of `counts`');
+    checkSize('into', output, totalOf(intoSizes), 'the sum of `intoCounts`');
+    if (sizes[this.rank] !== intoSizes[this.rank]) {
+      throw invalidArgument('intoCounts', `in agreement with \`counts\` on rank ${this.rank}'s own block`, intoCounts);
+    }
+    return this.open().alltoall(input, output, sizes, intoSizes);
+  }
+
+  private ownBlock(name: string, data: Data, layout: Layout, counts: unknown): [Payload, BlockSizes] {
+    const payload = this.payloadOf(name, data, layout);
+    if (counts === undefined) return [payload, null];
+    const sizes = blockSizesOf('counts', counts, this.size, data, layout.type);
+    return [checkSize(name, payload, sizes[this.rank], 'what `counts` gives this rank'), sizes];
+  }
+
+  private allBlocks(name: string, data: Data, layout: Layout, own: Payload, sizes: BlockSizes): Payload {
+    const total = sizes === null ? own.size * this.size : totalOf(sizes);
+    return checkSize(name, this.payloadOf(name, data, layout), total, 'a block for each rank');
+  }
+}

@@ -1,0 +1,82 @@
+import fc from 'fast-check';
+import { Reducers } from '../../components/collectives/reducers';
+import { ReducingPayload } from '../../components/collectives/reducing-payload';
+import { ELEMENT_ARRAYS } from '../../framework/contracts/collectives';
+
+const reducers = new Reducers();
+const bytesOf = (array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+const shifted = (bytes, by) => Uint8Array.from([...new Uint8Array(by), ...bytes]).subarray(by);
+
+const ARITHMETIC = {
+  sum: (a, b) => a + b,
+  product: (a, b) => a * b,
+  min: (a, b) => (a < b ? a : b),
+  max: (a, b) => (a > b ? a : b),
+};
+const BITWISE = { and: (a, b) => a & b, or: (a, b) => a | b, xor: (a, b) => a ^ b };
+
+/** Integers are worked out exactly, and then cut to the element's width. */
+function reference(element, op, a, b) {
+  if (element.startsWith('Float')) return { ...ARITHMETIC, min: Math.min, max: Math.max }[op](a, b);
+  const exact = { ...ARITHMETIC, ...BITWISE }[op](BigInt(a), BigInt(b));
+  return element.startsWith('Big') ? exact : Number(BigInt.asIntN(32, exact));
+}
+
+function receive(reducer, arriving, mine, { onLeft = true, cuts = [], shift = 0 }) {
+  const target = shifted(bytesOf(mine), shift);
+  const payload = new ReducingPayload(reducer, onLeft, target, 0, target, 0, target.length);
+  const edges = [0, ...cuts.map((cut) => cut % (target.length + 1)).sort((a, b) => a - b), target.length];
+  for (let i = 1; i < edges.length; i++)
+    payload.write(edges[i - 1], bytesOf(arriving), edges[i - 1], edges[i] - edges[i - 1]);
+  return new mine.constructor(target.slice().buffer);
+}
+
+it.each(Object.keys(ELEMENT_ARRAYS))(
+  'reduces a %s exactly, however it is cut into fragments and aligned',
+  (element) => {
+    const Elements = ELEMENT_ARRAYS[element];
+    const ops = Object.keys(element.startsWith('Float') ? ARITHMETIC : { ...ARITHMETIC, ...BITWISE });
+    const anyBits = fc.uint8Array({ minLength: 168, maxLength: 168 }).map((bytes) => new Elements(bytes.buffer));
+    const delivery = fc.record({ cuts: fc.array(fc.nat(), { maxLength: 6 }), shift: fc.constantFrom(0, 0, 1, 4) });
+    const property = fc.property(fc.constantFrom(...ops), anyBits, anyBits, delivery, (op, left, right, how) => {
+      const expected = left.map((value, index) => reference(element, op, value, right[index]));
+      expect([...receive(reducers.get(op, element), left, right, how)]).toEqual([...expected]);
+    });
+    fc.assert(property, { seed: 7, numRuns: 100 });
+  },
+);
+
+it('reduces long misaligned data', () => {
+  const data = new Float64Array(3000).map((_, index) => index);
+  expect(receive(reducers.get('sum', 'Float64Array'), data, data, { shift: 3 })).toEqual(
+    data.map((value) => 2 * value),
+  );
+});
+
+it('gives a function the lower rank on the left', () => {
+  const subtract = reducers.get((a, b) => a - b, 'Int32Array');
+  expect(receive(subtract, Int32Array.of(5), Int32Array.of(3), { onLeft: true })[0]).toBe(2);
+  expect(receive(subtract, Int32Array.of(5), Int32Array.of(3), { onLeft: false })[0]).toBe(-2);
+});
+
+it('makes one NaN of any two', () => {
+  const [a, b] = [0x7ff8000000000001n, 0xfff8000000000002n].map(
+    (bits) => new Float64Array(BigUint64Array.of(bits).buffer),
+  );
+  const sum = reducers.get('sum', 'Float64Array');
+  expect(bytesOf(receive(sum, a, b, {}))).toEqual(bytesOf(receive(sum, b, a, {})));
+});
+
+it.each([
+  ['xor', 'Float64Array'],
+  ['mean', 'Int32Array'],
+  ['constructor', 'Int32Array'],
+  [undefined, 'Int32Array'],
+])('refuses %s on a %s, and lists the operators', (op, element) => {
+  expect(() => reducers.get(op, element)).toThrow(/`op` must be .* sum, product, min, max/);
+});
+
+it('refuses a function that returns no number', () => {
+  const forgetful = reducers.get(() => undefined, 'Int32Array');
+  expect(() => receive(forgetful, Int32Array.of(1), Int32Array.of(1), {})).toThrow(/`op` failed: it returned/);
+});
