@@ -111,9 +111,12 @@ export type { Shape } from './framework/datatype';
 export {
   LIFELINE_PARAMS,
   Lifelines,
+  listeningHosts,
   MAX_LIFELINE_MESSAGE,
   type Lifeline,
   type LifelineAddress,
   type LifelineListener,
 } from './framework/lifeline';
+export { BoundedMrCache, type CacheEntry } from './framework/mrcache/bounded-cache';
+export { MAX_BYTES_PARAM, type CacheLimits } from './framework/mrcache/limits';
 export { Registry } from './framework/registry/registry';

@@ -1,0 +1,2 @@
+export { runConformance, type ConformanceReport, type RunOptions } from './run';
+export { ConformanceSuite, type ConformanceOptions, type ScenarioResult } from './suite';

@@ -1,0 +1,22 @@
+import type { Scenario } from '../scenario';
+import { CANCELLATION } from './cancellation';
+import { DELIVERY } from './delivery';
+import { ENDINGS } from './endings';
+import { FLOW_CONTROL } from './flow-control';
+import { MATCHING } from './matching';
+import { MISUSE } from './misuse';
+import { WAITING } from './waiting';
+
+export const SCENARIOS: readonly Scenario[] = [
+  // A file of scenarios joins the suite with one line here.
+  DELIVERY,
+  MATCHING,
+  CANCELLATION,
+  WAITING,
+  MISUSE,
+  FLOW_CONTROL,
+  ENDINGS,
+].flat();
+
+export const isIsolated = ({ isolated, departing, verify }: Scenario): boolean =>
+  Boolean(isolated || departing || verify);
