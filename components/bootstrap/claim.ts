@@ -50,7 +50,11 @@ export function claimRank(): void {
   record('claimed');
 }
 
-export const isRankClaimed = (): boolean => owner()?.claimed ?? false;
+/** Whether this is a worker thread or child process of one that has joined the job. */
+export function isDescendantOfRank(): boolean {
+  const { pid, claimed = false } = owner() ?? {};
+  return claimed && (!isMainThread || pid !== process.pid);
+}
 
 /** Why the launcher's rank is not this caller's to take, or null if it is. */
 export function whyRankIsTaken(): string | null {

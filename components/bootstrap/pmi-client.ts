@@ -82,7 +82,7 @@ export class PmiClient {
     const answer = [...reply].map((pair) => pair.join('=')).join(' ');
     throw new RankwireError(
       'UNREACHABLE',
-      `bootstrap ${this.options.name}: the launcher answered "${answer}" to the PMI-1 request ${request.cmd}; ` +
+      `the launcher answered "${answer}" to the PMI-1 request ${request.cmd}; ` +
         'use a launcher that speaks PMI-1 or PMIx',
     );
   }
@@ -92,7 +92,7 @@ export class PmiClient {
     if (/^\d+$/.test(text) && Number(text) >= min && Number(text) < limit) return Number(text);
     throw new RankwireError(
       'UNREACHABLE',
-      `bootstrap ${this.options.name}: the launcher's ${variable} is "${text}", not a number from ${min} to ${limit - 1}; ` +
+      `the launcher's ${variable} is "${text}", not a number from ${min} to ${limit - 1}; ` +
         'see that nothing between the launcher and node changes it',
     );
   }

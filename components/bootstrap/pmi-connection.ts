@@ -44,7 +44,7 @@ export class PmiConnection {
     if (!isLaunchersSocket(fd, variable)) {
       throw new RankwireError(
         'UNREACHABLE',
-        `bootstrap ${name}: ${variable} says that a launcher started this process, but descriptor ${fd} is not its ` +
+        `${variable} says that a launcher started this process, but descriptor ${fd} is not its ` +
           'socket. Wrappers such as npm, npx and tsx close it: launch node itself (node --import tsx app.ts). ' +
           'For a world of one, call init({ job: false })',
       );

@@ -130,9 +130,6 @@ export class PmixClient {
     advice = "see the launcher's output",
   ): void {
     if (status === 0) return;
-    throw new RankwireError(
-      code,
-      `bootstrap pmix: ${call} failed with ${this.pmix.errorString(status)} (${status}); ${advice}`,
-    );
+    throw new RankwireError(code, `${call} failed with ${this.pmix.errorString(status)} (${status}); ${advice}`);
   }
 }

@@ -22,10 +22,7 @@ export const pmixBootstrap = defineComponent({
     signOffAtCleanExit(() => joined && client.finalize());
     const size = client.getJobCount('pmix.job.size');
     if (size === undefined) {
-      throw new RankwireError(
-        'UNREACHABLE',
-        "bootstrap pmix: the launcher did not give the job's size; try its PMI-1 mode",
-      );
+      throw new RankwireError('UNREACHABLE', "the launcher did not give the job's size; try its PMI-1 mode");
     }
     return {
       rank: client.rank,

@@ -1,11 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { launch } from '../../framework/launch';
-
-const CLI = join(__dirname, '../../dist/cli/main.js');
+import { CLI } from '../support/launchers';
 
 function rankwire(...args) {
   const child = spawn(process.execPath, [CLI, ...args]);

@@ -1,0 +1,45 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+
+export const ROOT = join(__dirname, '../..');
+export const CLI = join(ROOT, 'dist/cli/main.js');
+
+/** Debian's names; the variables point the tests at another installation. */
+export const MPICH = process.env.TEST_MPIEXEC ?? 'mpiexec.mpich';
+export const OPEN_MPI = [
+  process.env.TEST_MPIRUN ?? 'mpirun.openmpi',
+  '--allow-run-as-root',
+  '--oversubscribe',
+  '--bind-to',
+  'none',
+];
+
+export const missingCommand = (command: string) =>
+  spawnSync(command, ['--version']).error && `${command} is not installed`;
+
+/** The command line of a rank that runs `body`, which can use nothing from the test's scope. Its result is reported. */
+export function rankCommand(body: (rankwire, require: NodeJS.Require) => unknown): string[] {
+  const program = `
+    const fromRoot = require('node:module').createRequire(${JSON.stringify(join(ROOT, 'package.json'))});
+    Promise.resolve((${body})(fromRoot('rankwire'), fromRoot)).then((result) => {
+      if (result !== undefined) process.stdout.write('RESULT ' + JSON.stringify(result) + '\\n');
+    });`;
+  // Launchers pass arguments through remote shells, each with its own idea of quoting.
+  return [process.execPath, '-e', `eval(atob(process.argv[1]))`, btoa(program)];
+}
+
+/** Runs a command to its end. `results` are those of `rankCommand` bodies, sorted by their `rank`. */
+export async function execute([command, ...args]: string[], env: NodeJS.ProcessEnv = {}) {
+  const child = spawn(command, args, {
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+    timeout: 90_000,
+  });
+  let [stdout, stderr] = ['', ''];
+  child.stdout.on('data', (bytes) => (stdout += bytes));
+  child.stderr.on('data', (bytes) => (stderr += bytes));
+  const [status] = await once(child, 'close');
+  const results = [...stdout.matchAll(/^RESULT (.*)$/gm)].map(([, json]) => JSON.parse(json));
+  return { status, stdout, stderr, results: results.sort((a, b) => a.rank - b.rank) };
+}
