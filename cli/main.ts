@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { RankwireError } from '../config';
+import { Option } from 'commander';
+import { PARAM_LEVELS, RankwireError } from '../config';
 import { duration, positiveInteger, RankwireCommand } from './command';
 
 const { version, description } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8'));
@@ -33,6 +34,21 @@ subcommand('gpu-check')
   .option('--json', 'print the results as JSON')
   .mcaOption()
   .action(async (options) => (await import('./gpu-check.js')).gpuCheck(options));
+
+subcommand('info')
+  .description('show the components, why each can or cannot run here, and the parameters')
+  .argument('[framework]', 'only this framework, or only parameters that start with this')
+  .argument('[component]', 'only this component')
+  .mcaOption()
+  .addOption(
+    new Option(
+      '--level <level>',
+      'the most detailed parameters to show (default: user; all with a filter or --json)',
+    ).choices([...PARAM_LEVELS, 'all']),
+  )
+  .option('--changed', 'only parameters that have been set')
+  .option('--json', 'print JSON')
+  .action(async (framework, component, options) => (await import('./info.js')).info(framework, component, options));
 
 program.parseAsync().catch((error: unknown) => {
   console.error(error instanceof RankwireError ? `rankwire: ${error.message}` : error);
