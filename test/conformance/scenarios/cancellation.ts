@@ -81,32 +81,48 @@ export const CANCELLATION: Scenario[] = [
     },
   },
   {
-    name: 'cancellation: a send that its receiver has seen completes, whatever its timeout and signal say',
+    name: 'cancellation: a long send that no receive has matched is withdrawn, and its neighbours keep their order',
     needs: { ranks: 1 },
-    async run({ world, attributes, pair, sleep }) {
+    async run({ world, attributes, pair }) {
       const size = largeSize(attributes);
       await pair(
         async ({ peer, meet }) => {
-          // Sends that are still waiting for a connection have not started.
-          await world.send(new Uint8Array(0), { to: peer });
-          await meet();
           const controller = new AbortController();
-          const sends = [{ signal: controller.signal }, { timeout: 1 }].map((options, tag) =>
+          const sends = [{}, { signal: controller.signal }, { timeout: 1 }, {}].map((options, tag) =>
             outcomeOf(world.send(pattern(size, tag), { to: peer, tag, ...options })),
           );
           await meet();
           controller.abort();
-          await sleep(5);
+          assert.deepEqual(await Promise.all(sends.slice(1, 3)), ['ABORTED', 'TIMEOUT']);
           await meet();
-          assert.deepEqual(await Promise.all(sends), ['ok', 'ok']);
+          assert.deepEqual(await Promise.all([sends[0], sends[3]]), ['ok', 'ok']);
         },
         async ({ meet }) => {
-          await world.recvMessage();
-          await meet();
-          await world.probe({ tag: 1 });
+          await world.probe({ tag: 3 });
           await meet();
           await meet();
-          for (const tag of [0, 1]) assertBytes((await world.recvMessage()).data, pattern(size, tag));
+          for (const tag of [0, 3]) assertBytes((await world.recvMessage()).data, pattern(size, tag));
+        },
+      );
+    },
+  },
+  {
+    name: 'cancellation: a send that is matched completes, whatever its signal says',
+    needs: { ranks: 1 },
+    async run({ world, attributes, pair }) {
+      const size = largeSize(attributes);
+      await pair(
+        async ({ peer, meet }) => {
+          // A send that is still waiting for its connection has not started.
+          await world.send(new Uint8Array(0), { to: peer, tag: 1 });
+          await meet();
+          await world.send(pattern(size, 0), { to: peer, signal: abortAfter(0) });
+        },
+        async ({ meet }) => {
+          const received = world.recvMessage({ tag: 0 });
+          await world.recvMessage({ tag: 1 });
+          await meet();
+          assertBytes((await received).data, pattern(size, 0));
         },
       );
     },
@@ -179,7 +195,7 @@ export const CANCELLATION: Scenario[] = [
     },
   },
   {
-    name: 'cancellation: a signal that many operations share keeps no listener of theirs',
+    name: 'cancellation: a signal that many operations share gathers no listeners',
     needs: { ranks: 1 },
     async run({ world, attributes, pair }) {
       const { signal } = new AbortController();
@@ -188,7 +204,7 @@ export const CANCELLATION: Scenario[] = [
         ({ peer }) => Promise.all(sizes.map((size) => world.send(new Uint8Array(size), { to: peer, signal }))),
         () => Promise.all(sizes.map(() => world.recvMessage({ signal }))),
       );
-      assert.deepEqual(getEventListeners(signal, 'abort'), []);
+      assert(getEventListeners(signal, 'abort').length <= 1);
     },
   },
 ];

@@ -186,7 +186,7 @@ export const ENDINGS: Scenario[] = [
       await rejectsWith('CLOSED', world.recv(into));
       throwsWith('CLOSED', () => world.recvSync(into));
       throwsWith('CLOSED', () => runtime.alloc(8));
-      view.forEach((_, index) => (view[index] = 2));
+      for (let index = 0; index < MiB; index += 4096) view[index] += 1;
     },
   },
   {
