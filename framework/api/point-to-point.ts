@@ -60,12 +60,15 @@ export class PointToPoint {
       const { timeout, signal } = checkOptions(options);
       const timeoutMs = checkTimeout(timeout);
       const liveSignal = checkLiveSignal(signal);
+      this.progress.mayBatch = true;
       const operation = this.startSend(data, checkOptions(options), false);
       return operation === null
         ? this.progress.ready(undefined)
         : this.progress.promise(operation, timeoutMs, liveSignal);
     } catch (error) {
       return this.progress.failed(error);
+    } finally {
+      this.progress.mayBatch = false;
     }
   }
 

@@ -145,6 +145,11 @@ export interface TransportHost {
   admit(greeting: string): TransportPeer | null;
   /** For a transport on the event loop: there is room to send again. */
   wake(): void;
+  /**
+   * Asked from within `send`. True when nobody can see that send settle before the microtasks queued now have run, so
+   * that it may wait in one of them for others to share its packet. Never true in a Sync call.
+   */
+  mayBatch(): boolean;
   /** A further cache of the kind configured for this transport, for entries that pin no memory. */
   createCache<R>(registrar: Registrar<R>): MrCache<R>;
 }

@@ -90,6 +90,7 @@ export class Transports {
     const module = await entry.open({
       job: this.job,
       admit: (greeting) => this.admit(greeting),
+      mayBatch: () => progress.mayBatch,
       wake: () => progress.attend(),
       createCache: (registrar) => createCache(registrar, false),
     });

@@ -32,6 +32,8 @@ export interface PendingOperation {
 export class Progress {
   /** Says whether something sent is still on its way out, which keeps the process alive. */
   hasUnflushed: () => boolean = () => false;
+  /** Set while the promise form of `send` posts its message. */
+  mayBatch = false;
   private readonly sources = new Sources(() => this.takeTurn());
   private readonly pending = new LinkedList<Waiter>();
   private readonly keepAlive = setInterval(() => {}, NEVER_MS).unref();

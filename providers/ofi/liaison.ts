@@ -74,7 +74,8 @@ export class Liaison implements LifelineListener {
 
   /** An injected packet that fails names neither itself nor its peer. Only the receiver can tell if one is missing. */
   doubt(): void {
-    if (!this.channel.isAcknowledged) this.tell({ doubted: this.channel.position });
+    const { outbox } = this.channel;
+    if (!outbox.isAcknowledged) this.tell({ doubted: outbox.position });
   }
 
   close(): void {

@@ -6,11 +6,12 @@ import type { Counter } from '../../framework/counters';
 import { Lifelines, listeningHosts, type LifelineAddress } from '../../framework/lifeline';
 import type { Logger } from '../../framework/logger';
 import { preservingSignalHandlers } from '../../framework/native/signals';
-import { Channel } from './channel';
+import { Channel, type ChannelHost } from './channel';
 import { discover, isHostOnly, isOverTcp } from './discovery';
 import { Fabric } from './fabric';
 import { Liaison, type Office } from './liaison';
 import { loadLibfabric } from './library';
+import type { Outbox } from './outbox';
 import { CHANNEL_MASK, PREFIX_BYTES } from './packet';
 import type { OfiParams } from './params';
 import { Port, type PortListener } from './port';
@@ -44,7 +45,7 @@ export function openOfi(context: ComponentContext<OfiParams>, host: TransportHos
   return new OfiModule(fabric, context, host);
 }
 
-class OfiModule implements TransportModule<OfiAddress>, Office, PortListener {
+class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, PortListener {
   readonly attributes: TransportModule['attributes'];
   readonly address: OfiAddress;
   readonly registrar?: OfiRegistrar;
@@ -52,12 +53,14 @@ class OfiModule implements TransportModule<OfiAddress>, Office, PortListener {
   readonly lifelines: Lifelines;
   readonly lossTimeout: number;
   readonly watched = new Set<Liaison>();
-  private readonly port: Port;
+  readonly behind = new Set<Outbox>();
+  readonly batchAfter: number;
+  readonly mayBatch: () => boolean;
+  readonly port: Port;
   private readonly log: Logger;
   private readonly strays: Counter;
   private readonly channels: (Channel | undefined)[] = [];
   private readonly freeNumbers: number[] = [];
-  private readonly owingAcks = new Set<Channel>();
   private pollsUntilLifelineCheck = POLLS_PER_LIFELINE_CHECK;
   private idleSleeps = 0;
 
@@ -76,6 +79,8 @@ class OfiModule implements TransportModule<OfiAddress>, Office, PortListener {
       throw error;
     }
     this.log = log;
+    this.batchAfter = params.batchAfter;
+    this.mayBatch = () => host.mayBatch();
     this.strays = counters.counter('stray_packets');
     this.lossTimeout = params.lossTimeout;
     this.descriptors = waitFd === null ? [this.lifelines.fd] : [this.lifelines.fd, waitFd];
@@ -113,14 +118,17 @@ class OfiModule implements TransportModule<OfiAddress>, Office, PortListener {
 
   addPeer(peer: TransportPeer<OfiAddress>): Endpoint {
     const number = this.freeNumbers.pop() ?? this.channels.length;
-    const createLiaison = (channel: Channel) => new Liaison(this, channel, peer.address.lifelines);
-    return (this.channels[number] = new Channel(number, peer, this.port, createLiaison));
+    return (this.channels[number] = new Channel(number, peer, this));
+  }
+
+  createLiaison(channel: Channel): Liaison {
+    return new Liaison(this, channel, (channel.peer.address as OfiAddress).lifelines);
   }
 
   remove(channel: Channel): void {
     this.channels[channel.number] = undefined;
     this.freeNumbers.push(channel.number);
-    this.owingAcks.delete(channel);
+    this.behind.delete(channel.outbox);
   }
 
   progress(): number {
@@ -133,7 +141,7 @@ class OfiModule implements TransportModule<OfiAddress>, Office, PortListener {
       return 0;
     }
     events += this.port.poll();
-    if (this.owingAcks.size > 0) this.acknowledge();
+    if (this.behind.size > 0) this.catchUp();
     if (events > 0) this.idleSleeps = 0;
     else if (this.watched.size > 0) events = this.checkWatched();
     return events;
@@ -161,7 +169,6 @@ class OfiModule implements TransportModule<OfiAddress>, Office, PortListener {
       return;
     }
     channel.onPacket(slot, length);
-    if (channel.inbox.owesAck) this.owingAcks.add(channel);
   }
 
   onAnonymousError(problem: string): void {
@@ -174,8 +181,8 @@ class OfiModule implements TransportModule<OfiAddress>, Office, PortListener {
     this.lifelines.close();
   }
 
-  private acknowledge(): void {
-    for (const channel of this.owingAcks) if (channel.acknowledge()) this.owingAcks.delete(channel);
+  private catchUp(): void {
+    for (const outbox of this.behind) if (outbox.catchUp()) this.behind.delete(outbox);
   }
 
   private checkWatched(): number {

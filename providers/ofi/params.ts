@@ -37,6 +37,12 @@ export const OFI_PARAMS = {
     level: 'tuner',
     help: "From this size on, a message that is not eager is read straight from the sender's memory.",
   }),
+  batchAfter: param.integer({
+    default: 4,
+    max: 'inf',
+    level: 'tuner',
+    help: 'After this many sends to one peer with no wait between them, further small ones share packets, which leave when full or at the next `await`. `inf`: never.',
+  }),
   receiveBuffers: param.integer({
     default: 32,
     min: 2,

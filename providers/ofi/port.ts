@@ -30,6 +30,8 @@ export class Port implements SlotOwner {
   readonly large: SlotPool;
   /** The provider has refused work since this was last cleared. No descriptor tells when it has room again. */
   wasRefused = false;
+  /** Counts the calls of `poll`, and wraps. */
+  round = 0;
   private readonly slots = new Map<number, Slot>();
   private readonly injectSize: number;
   private readonly injected: Counter;
@@ -81,6 +83,7 @@ export class Port implements SlotOwner {
   /** Receives are posted again only on the next call, by which time a reply is already on its way. */
   poll(): number {
     const { fabric, entries } = this;
+    this.round = (this.round + 1) | 0;
     if (this.receivesToPost > 0) this.postReceives();
     const count = fabric.readQueue(fabric.queue, entries.address, COMPLETIONS_PER_READ);
     if (count < 0) return count === -FI.EAVAIL ? this.readError() : 0;
@@ -114,7 +117,14 @@ export class Port implements SlotOwner {
     this.receivesToPost++;
   }
 
-  describe(code: number): string {
+  /** A dead peer can mean FI_EAGAIN for ever; the lifeline ends that. */
+  refused(result: number, sender: { onFailure(problem: string): void }): false {
+    if (result === -FI.EAGAIN) this.wasRefused = true;
+    else sender.onFailure(this.describe(result));
+    return false;
+  }
+
+  private describe(code: number): string {
     return this.fabric.library.strerror(Math.abs(code));
   }
 
