@@ -142,6 +142,7 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
     const { port, destination } = this;
     if (destination === null || this.requests.size >= MAX_OPEN_REQUESTS) return false;
     const slot = port.small.take();
+    if (slot === null) return false;
     const result = port.rdma![kind](request as Transfer & AtomicRequest, slot, destination);
     if (result !== 0) {
       slot.release();

@@ -9,6 +9,8 @@ const { fid_ep: EP, fid_domain: DOMAIN, fi_ops_domain: DOMAIN_OPS, fi_ops_msg: M
 /** One reliable datagram endpoint, with the objects that it needs. The methods are libfabric's, argument for argument. */
 export class Fabric {
   readonly objects = new ObjectCalls();
+  /** The open memory regions, which close with the rest. */
+  readonly regions = new Set<number>();
   readonly domain: number;
   readonly endpoint: number;
   readonly queue: number;
@@ -52,7 +54,7 @@ export class Fabric {
       this.waitFd = hasFd ? this.result.view.getInt32(0, true) : null;
       this.name = this.readName();
     } catch (error) {
-      this.close([]);
+      this.close();
       throw error;
     }
     this.inject = method(this.endpoint, EP.msg, MSG.inject, 'intptr_t', 4);
@@ -85,11 +87,12 @@ export class Fabric {
   }
 
   /** Afterwards the provider touches no memory of ours. */
-  close(regions: Iterable<number>): void {
+  close(): void {
     const [newest, ...older] = this.opened.splice(0).reverse();
     // The endpoint goes first, as its operations use the regions; but one with regions bound to it may refuse to.
     const isRefused = newest !== undefined && this.objects.close(newest) !== 0;
-    for (const object of [...regions, ...(isRefused ? [newest] : []), ...older]) this.objects.close(object);
+    for (const object of [...this.regions, ...(isRefused ? [newest] : []), ...older]) this.objects.close(object);
+    this.regions.clear();
     this.library.freeinfo(this.offer.info);
   }
 

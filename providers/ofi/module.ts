@@ -15,7 +15,7 @@ import type { Outbox } from './outbox';
 import { CHANNEL_MASK, PREFIX_BYTES } from './packet';
 import type { OfiParams } from './params';
 import { Port, type PortListener } from './port';
-import type { OfiRegistrar } from './registrar';
+import { OfiRegistrar } from './registrar';
 import type { Slot } from './slots';
 import { listenEverywhere } from './tcp-sockets';
 
@@ -42,7 +42,12 @@ export function openOfi(context: ComponentContext<OfiParams>, host: TransportHos
     if (isOverTcp(offer) && hosts.length > 1 && params.interfaces.length === 0) listenEverywhere(offer);
     return new Fabric(library, offer, host.job.size);
   });
-  return new OfiModule(fabric, context, host);
+  try {
+ return new OfiModule(fabric, context, host);
+} catch (error) {
+ fabric.close();
+ throw error;
+}
 }
 
 class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, PortListener {
@@ -70,14 +75,10 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
     host: TransportHost,
   ) {
     const { offer, waitFd } = fabric;
-    const port = (this.port = new Port(fabric, params, counters, log, this));
-    try {
-      port.postReceives();
-      this.lifelines = new Lifelines(host, params);
-    } catch (error) {
-      port.close();
-      throw error;
-    }
+    const registrar = new OfiRegistrar(fabric);
+    const port = (this.port = new Port(fabric, registrar, params, counters, log, this));
+    port.postReceives();
+    this.lifelines = new Lifelines(host, params);
     this.log = log;
     this.batchAfter = params.batchAfter;
     this.mayBatch = () => host.mayBatch();
@@ -91,8 +92,8 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
       host: isHostOnly(offer) ? hostname() : null,
       lifelines: this.lifelines.address,
     };
-    const { registersLocally } = port.registrar;
-    if (port.rdma) this.registrar = port.registrar;
+    const { registersLocally } = registrar;
+    if (port.rdma) this.registrar = registrar;
     this.attributes = {
       maxFragment: port.maxFragment,
       eagerLimit: Math.min(params.eagerLimit, port.maxFragment),
@@ -177,7 +178,8 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   }
 
   close(): void {
-    this.port.close();
+    this.fabric.close();
+    this.port.failRequests();
     this.lifelines.close();
   }
 

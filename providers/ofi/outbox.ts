@@ -60,6 +60,7 @@ export class Outbox implements SlotOwner {
     const packetBytes = PACKET_OVERHEAD + length;
     if (!this.sendBatch() || !this.hasRoomFor(packetBytes)) return false;
     const slot = this.port.slotFor(packetBytes);
+    if (slot === null) return false;
     writeRecord(slot, PREFIX_BYTES, header, data, offset, length);
     return this.transmitOrRelease(slot, packetBytes);
   }
@@ -69,8 +70,8 @@ export class Outbox implements SlotOwner {
     const { small } = this.port;
     if (recordAfter(this.batchBytes) + RECORD_BYTES + length > small.slotBytes && !this.sendBatch()) return false;
     if (this.batch === null) {
-      if (!this.hasRoomFor(small.slotBytes)) return false;
-      this.batch = small.take();
+      this.batch = this.hasRoomFor(small.slotBytes) ? small.take() : null;
+      if (this.batch === null) return false;
       this.batchBytes = PREFIX_BYTES;
       void RESOLVED.then(() => this.sendBatch());
     }
@@ -127,7 +128,8 @@ export class Outbox implements SlotOwner {
   }
 
   private sendControl(packetBytes: number): boolean {
-    return this.transmitOrRelease(this.port.small.take(), packetBytes);
+    const slot = this.port.small.take();
+    return slot !== null && this.transmitOrRelease(slot, packetBytes);
   }
 
   private transmitOrRelease(slot: Slot, packetBytes: number): boolean {

@@ -5,7 +5,7 @@ import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
 import type { Fabric } from './fabric';
 import { PACKET_OVERHEAD } from './packet';
 import { Rdma } from './rdma';
-import { OfiRegistrar } from './registrar';
+import type { OfiRegistrar } from './registrar';
 import { SlotPool, type Slot, type SlotOwner } from './slots';
 
 const SMALL_SLOT_BYTES = 2048;
@@ -21,7 +21,6 @@ export interface PortListener {
 
 /** What all peers share of the endpoint: its buffers, its posted receives and its completion queue. */
 export class Port implements SlotOwner {
-  readonly registrar: OfiRegistrar;
   readonly rdma: Rdma | null;
   readonly maxFragment: number;
   /** The largest put that needs no registration, where buffers need one. */
@@ -38,30 +37,33 @@ export class Port implements SlotOwner {
   private readonly sent: Counter;
   private readonly entries = Block.allocate(COMPLETIONS_PER_READ * SIZE_OF.fi_cq_msg_entry);
   private readonly error = Block.allocate(STRUCT_ROOM);
-  private receivesToPost: number;
+  private readonly unposted: Slot[];
 
   constructor(
-    readonly fabric: Fabric,
+    private readonly fabric: Fabric,
+    registrar: OfiRegistrar,
     limits: { readonly maxFragment: number; readonly receiveBuffers: number },
     counters: Counters,
     private readonly log: Logger,
     private readonly listener: PortListener,
   ) {
     const { offer } = fabric;
-    this.registrar = new OfiRegistrar(fabric);
     this.rdma = offer.capabilities & FI.RMA ? new Rdma(fabric) : null;
     this.maxFragment = Math.min(limits.maxFragment, offer.maxMessage - PACKET_OVERHEAD);
     this.injectSize = offer.injectSize;
     const largestPacket = this.maxFragment + PACKET_OVERHEAD;
-    this.small = new SlotPool(Math.min(SMALL_SLOT_BYTES, largestPacket), this.registrar, this.slots);
-    this.large = new SlotPool(largestPacket, this.registrar, this.slots);
+    this.small = new SlotPool(Math.min(SMALL_SLOT_BYTES, largestPacket), registrar, this.slots);
+    this.large = new SlotPool(largestPacket, registrar, this.slots);
     this.copiedPutLimit = Math.min(offer.injectSize, this.small.slotBytes);
-    this.receivesToPost = Math.min(limits.receiveBuffers, offer.receiveDepth);
+    const receives = Math.min(limits.receiveBuffers, offer.receiveDepth);
+    this.small.reserve(1);
+    this.large.reserve(receives + 1);
+    this.unposted = this.large.free.splice(0, receives);
     this.injected = counters.counter('packets_injected');
     this.sent = counters.counter('packets_sent');
   }
 
-  slotFor(packetBytes: number): Slot {
+  slotFor(packetBytes: number): Slot | null {
     return packetBytes <= this.small.slotBytes ? this.small.take() : this.large.take();
   }
 
@@ -84,7 +86,7 @@ export class Port implements SlotOwner {
   poll(): number {
     const { fabric, entries } = this;
     this.round = (this.round + 1) | 0;
-    if (this.receivesToPost > 0) this.postReceives();
+    if (this.unposted.length > 0) this.postReceives();
     const count = fabric.readQueue(fabric.queue, entries.address, COMPLETIONS_PER_READ);
     if (count < 0) return count === -FI.EAVAIL ? this.readError() : 0;
     for (let at = 0; at < count * SIZE_OF.fi_cq_msg_entry; at += SIZE_OF.fi_cq_msg_entry) {
@@ -96,12 +98,11 @@ export class Port implements SlotOwner {
 
   /** Returns whether all are posted. */
   postReceives(): boolean {
-    const { fabric, large } = this;
-    for (; this.receivesToPost > 0; this.receivesToPost--) {
-      const slot = large.take();
+    const { fabric, large, unposted } = this;
+    for (; unposted.length > 0; unposted.pop()) {
+      const slot = unposted[unposted.length - 1];
       const { address, descriptor, context } = slot;
       if (fabric.receive(fabric.endpoint, address, large.slotBytes, descriptor, FI.ADDR_UNSPEC, context) !== 0) {
-        slot.release();
         return false;
       }
       slot.owner = this;
@@ -113,8 +114,8 @@ export class Port implements SlotOwner {
     // A receive fails when its sender dies in mid-packet, or is a stranger who sent too much.
     if (problem !== null) this.log.debug(`a receive failed: ${problem}`);
     else if (length <= slot.bytes.length) this.listener.onPacket(slot, length);
-    slot.release();
-    this.receivesToPost++;
+    slot.owner = null;
+    this.unposted.push(slot);
   }
 
   /** A dead peer can mean FI_EAGAIN for ever; the lifeline ends that. */
@@ -128,9 +129,8 @@ export class Port implements SlotOwner {
     return this.fabric.library.strerror(Math.abs(code));
   }
 
-  close(): void {
-    this.fabric.close(this.registrar.regions);
-    this.registrar.regions.clear();
+  /** For when the endpoint has closed. */
+  failRequests(): void {
     for (const slot of this.slots.values()) {
       if (slot.request) slot.owner!.onCompletion(slot, 0, 'the transport was closed');
     }

@@ -44,7 +44,6 @@ export function attachRegion(key: Uint8Array, address: number): OfiRemoteRegion 
 export class OfiRegistrar implements TransportRegistrar<OfiRegistration> {
   /** Whether local buffers need a descriptor. */
   readonly registersLocally: boolean;
-  readonly regions = new Set<number>();
   private readonly registerRegion: Method;
   private readonly attributes = Block.allocate(STRUCT_ROOM);
   private readonly range = Block.allocate(SIZE_OF.iovec);
@@ -81,7 +80,7 @@ export class OfiRegistrar implements TransportRegistrar<OfiRegistration> {
       fabric.objects.close(region);
       throw error;
     }
-    this.regions.add(region);
+    fabric.regions.add(region);
     const fields = structAt(region, MR.key);
     const key = Buffer.alloc(KEY_BYTES);
     key.writeBigInt64LE(fields.view.getBigInt64(MR.key, true));
@@ -90,7 +89,7 @@ export class OfiRegistrar implements TransportRegistrar<OfiRegistration> {
   }
 
   deregister({ region }: OfiRegistration): void {
-    if (this.regions.delete(region)) this.fabric.objects.close(region);
+    if (this.fabric.regions.delete(region)) this.fabric.objects.close(region);
   }
 
   private canRegister(region: MemoryRegion): boolean {

@@ -1,5 +1,6 @@
 import { Access } from '../../framework/contracts/mrcache';
 import type { RemoteAccess } from '../../framework/contracts/transport';
+import type { RankwireError } from '../../framework/errors';
 import { Block } from '../../framework/native/block';
 import { roundUp } from '../../framework/native/mapping';
 import { SIZE_OF } from './abi';
@@ -51,9 +52,20 @@ export class SlotPool {
     private readonly byContext: Map<number, Slot>,
   ) {}
 
-  take(): Slot {
-    if (this.free.length === 0) this.grow();
-    return this.free.pop()!;
+  /** Null if no more memory can be pinned: slots in use will come back. */
+  take(): Slot | null {
+    try {
+      if (this.free.length === 0) this.grow();
+      return this.free.pop()!;
+    } catch (error) {
+      if ((error as RankwireError).code === 'RESOURCE_EXHAUSTED') return null;
+      throw error;
+    }
+  }
+
+  /** Throws if the pool cannot grow to this many free slots. */
+  reserve(count: number): void {
+    while (this.free.length < count) this.grow();
   }
 
   private grow(): void {
