@@ -43,11 +43,11 @@ export function openOfi(context: ComponentContext<OfiParams>, host: TransportHos
     return new Fabric(library, offer, host.job.size);
   });
   try {
- return new OfiModule(fabric, context, host);
-} catch (error) {
- fabric.close();
- throw error;
-}
+    return new OfiModule(fabric, context, host);
+  } catch (error) {
+    fabric.close();
+    throw error;
+  }
 }
 
 class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, PortListener {

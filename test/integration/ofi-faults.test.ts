@@ -12,7 +12,10 @@ describe('without libfabric', () => {
         ({ code, message }) => ({ code, message }),
       ),
     );
-    expect(results[0]).toEqual({ code: 'UNAVAILABLE', message: expect.stringMatching(/absent.*apt install libfabric1/) });
+    expect(results[0]).toEqual({
+      code: 'UNAVAILABLE',
+      message: expect.stringMatching(/absent.*apt install libfabric1/),
+    });
   });
 
   it('is how a job runs that shm can serve', async () => {
@@ -107,7 +110,7 @@ describeIf(LIBFABRICS[0].missing)('ofi', () => {
 
   it('tells ranks whose providers differ', async () => {
     const { results } = await runJob({ init: false, params: OFI }, async ({ rankwire }) => {
-      const provider = process.env.PMI_RANK === '0' ? 'tcp' : 'shm';
+      const provider = process.env.RANKWIRE_RANK === '0' ? 'tcp' : 'shm';
       try {
         const { world } = await rankwire.init({ params: { transport_ofi_provider: provider } });
         return await world.send(new Uint8Array(1), { to: 1 - world.rank });
@@ -171,7 +174,11 @@ describeIf(NO_LIBFABRIC_HEADERS)('ofi on the strict double', () => {
       await world.send(Buffer.from('still here'), { to: 2 });
       return loss;
     });
-    expect(results).toEqual([expect.stringMatching(/rank 1 was lost/), expect.stringMatching(/dropped a packet/), 'still here']);
+    expect(results).toEqual([
+      expect.stringMatching(/rank 1 was lost/),
+      expect.stringMatching(/dropped a packet/),
+      'still here',
+    ]);
   });
 
   it("takes its attributes from the provider's answers", async () => {
@@ -192,7 +199,9 @@ describeIf(NO_LIBFABRIC_HEADERS)('ofi on the strict double', () => {
     const { results } = await runJob(options, ({ require, input }) => {
       const part = (name: string) => require(`./dist/providers/ofi/${name}`);
       const library = part('library').loadLibfabric(input);
-      const offer = part('discovery').discover(library, { provider: 'tcp', domain: null, deviceMemory: 'on' }, ['127.0.0.1']);
+      const offer = part('discovery').discover(library, { provider: 'tcp', domain: null, deviceMemory: 'on' }, [
+        '127.0.0.1',
+      ]);
       const fabric = new (part('fabric').Fabric)(library, offer, 1);
       const registrar = new (part('registrar').OfiRegistrar)(fabric);
       const accepts = (accelerator: string, ordinal: number) =>
