@@ -7,6 +7,7 @@ import { messagingService } from './components/messaging';
 import { arrayMrCache } from './components/mrcache/array';
 import { noMrCache } from './components/mrcache/none';
 import { treeMrCache } from './components/mrcache/tree';
+import { rmaService } from './components/rma';
 import { compiledTyperep } from './components/typerep/compiled';
 import { interpretedTyperep } from './components/typerep/interpreted';
 import { typerepService } from './components/typerep/service';
@@ -39,7 +40,7 @@ const BUILT_INS: BuiltIns = {
     cudaAccelerator,
     openClAccelerator,
   ],
-  services: [messagingService, collectivesService, groupcacheService, typerepService],
+  services: [messagingService, rmaService, collectivesService, groupcacheService, typerepService],
 };
 
 /** Joins the job that started this process, or opens a world of one if none did. */
@@ -117,6 +118,6 @@ export {
   type LifelineAddress,
   type LifelineListener,
 } from './framework/lifeline';
-export { BoundedMrCache, type CacheEntry } from './framework/mrcache/bounded-cache';
+export { BoundedMrCache, type CacheEntry, type RegistrationPlan } from './framework/mrcache/bounded-cache';
 export { MAX_BYTES_PARAM, type CacheLimits } from './framework/mrcache/limits';
 export { Registry } from './framework/registry/registry';

@@ -1,0 +1,169 @@
+import type { MemoryRegion, Payload } from '../../framework/contracts/memory';
+import { Access } from '../../framework/contracts/mrcache';
+import type { Attachment, Exposure, Rma, RmaCallback, RmaRequest } from '../../framework/contracts/rma';
+import type { AtomicRequest, RemoteRegion } from '../../framework/contracts/transport';
+import { messageOf, RankwireError } from '../../framework/errors';
+import type { Logger } from '../../framework/logger';
+import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
+import { NO_BYTES } from '../../framework/memory/bytes';
+import type { Memory } from '../../framework/memory/memory';
+import { libc } from '../../framework/native/libc';
+import type { OpenTransport } from '../../framework/peers/open-transport';
+import type { Peer } from '../../framework/peers/peer';
+import { AtomicJob } from './atomic-job';
+import { Channel, type BounceParams } from './channel';
+import { decodeDescriptor, encodeDescriptor, MAX_EDGE_BYTES, type Descriptor } from './descriptor';
+import { Link } from './link';
+import { MessageGet } from './message-get';
+import { TransferJob } from './transfer-job';
+
+class AttachedRange implements Attachment {
+  readonly address: number;
+  readonly length: number;
+
+  constructor(
+    private peer: Peer | null,
+    readonly remote: RemoteRegion,
+    readonly descriptor: Descriptor,
+  ) {
+    this.address = descriptor.address;
+    this.length = descriptor.length;
+  }
+
+  release(): void {
+    this.peer?.endpoint.detach?.(this.remote);
+    this.peer = null;
+  }
+}
+
+export class RmaService implements Rma {
+  private readonly channels = new Map<OpenTransport, Channel>();
+  private readonly links = new Map<Peer, Link>();
+
+  constructor(
+    private readonly params: BounceParams,
+    private readonly memory: Memory,
+    private readonly log: Logger,
+  ) {}
+
+  expose(peer: Peer, payload: Payload): Exposure | null {
+    if (!peer.transport.attributes.capabilities.includes('get')) return null;
+    const channel = this.channelOf(peer.transport);
+    const source = describeMessage(payload, channel.get.alignment);
+    const entry = source && channel.acquire(source.region, Access.RemoteRead);
+    if (!entry) return null;
+    const { region, head, tail } = source;
+    const { key } = entry.registration;
+    const descriptor = encodeDescriptor({ address: region.address, length: region.length, key, head, tail });
+    return exposure(descriptor, () => channel.release(entry));
+  }
+
+  exposeExactly(transport: OpenTransport, region: MemoryRegion, access: number): Exposure | null {
+    // The pages of a resizable buffer can change under a registration.
+    if (region.bufferId === 0 || !isExact(region, transport.attributes.registrationGranularity)) return null;
+    const channel = this.channelOf(transport);
+    const registration = channel.registerExactly(region, access);
+    if (registration === null) return null;
+    const { address, length } = region;
+    const descriptor = encodeDescriptor({ address, length, key: registration.key, head: NO_BYTES, tail: NO_BYTES });
+    return exposure(descriptor, () => channel.deregister(registration));
+  }
+
+  attach(peer: Peer, encoded: Uint8Array): Attachment | null {
+    const descriptor = decodeDescriptor(encoded);
+    if (descriptor === null || peer.lost || !peer.endpoint.attach) return null;
+    try {
+      const remote = peer.endpoint.attach(descriptor.key, descriptor.address, descriptor.length);
+      return new AttachedRange(peer, remote, descriptor);
+    } catch (thrown) {
+      this.log.info(`transport ${peer.transport.name} cannot reach memory of ${peer.label}: ${messageOf(thrown)}`);
+      return null;
+    }
+  }
+
+  getMessage(peer: Peer, into: Payload, from: Attachment, length: number, done: RmaCallback): void {
+    if (length > from.length) {
+      return done(new RankwireError('OUT_OF_BOUNDS', `${peer.label} exposed ${from.length} of ${length} bytes`));
+    }
+    const { descriptor } = from as AttachedRange;
+    const { name, attributes } = peer.transport;
+    const start = descriptor.address + descriptor.head.length;
+    const end = descriptor.address + descriptor.length - descriptor.tail.length;
+    const misalignment = pastAlignment(start, attributes.getAlignment) + pastAlignment(end, attributes.getAlignment);
+    if (misalignment > 0 || !attributes.capabilities.includes('get')) {
+      return done(new RankwireError('UNAVAILABLE', `transport ${name} cannot get what ${peer.label} exposed`));
+    }
+    this.transfer(peer, from, new MessageGet(into, descriptor, length, done));
+  }
+
+  transfer(peer: Peer, attachment: Attachment, request: RmaRequest): void {
+    if (peer.lost) return request.done(peer.lost);
+    const link = this.linkTo(peer);
+    link.submit(new TransferJob(link, attachment, request));
+  }
+
+  atomic(peer: Peer, request: AtomicRequest & Pick<RmaRequest, 'start'>): void {
+    if (peer.lost) return request.complete(peer.lost);
+    const link = this.linkTo(peer);
+    link.submit(new AtomicJob(link, request));
+  }
+
+  onLost(peer: Peer): void {
+    this.links.get(peer)?.close(peer.lost!);
+    this.links.delete(peer);
+  }
+
+  private linkTo(peer: Peer): Link {
+    let link = this.links.get(peer);
+    if (!link) this.links.set(peer, (link = new Link(peer, this.channelOf(peer.transport))));
+    return link;
+  }
+
+  private channelOf(transport: OpenTransport): Channel {
+    let channel = this.channels.get(transport);
+    if (!channel) this.channels.set(transport, (channel = new Channel(transport, this.params, this.memory, this.log)));
+    return channel;
+  }
+}
+
+function exposure(descriptor: Uint8Array, release: () => void): Exposure {
+  let released = false;
+  return {
+    descriptor,
+    release() {
+      if (!released) release();
+      released = true;
+    },
+  };
+}
+
+/** Null for a payload that is strided or gone, or whose unaligned ends would not fit a descriptor. */
+function describeMessage(payload: Payload, alignment: number) {
+  try {
+    const region = payload.region();
+    if (region === null) return null;
+    const headBytes = toAlignment(region.address, alignment);
+    const tailBytes = pastAlignment(region.address + region.length, alignment);
+    if (headBytes + tailBytes > Math.min(MAX_EDGE_BYTES, region.length)) return null;
+    const head = readEdge(payload, 0, headBytes);
+    return { region, head, tail: readEdge(payload, region.length - tailBytes, tailBytes) };
+  } catch {
+    // Copying meets the same fault, and reports it.
+    return null;
+  }
+}
+
+function readEdge(payload: Payload, position: number, length: number): Uint8Array {
+  if (length === 0) return NO_BYTES;
+  const edge = new Uint8Array(length);
+  payload.read(position, edge, 0, length);
+  return edge;
+}
+
+/** Whether the blocks that a key reaches hold nothing else. Memory from `runtime.alloc` has its last page to itself. */
+function isExact(region: MemoryRegion, granularity: number): boolean {
+  const end = region.address + region.length;
+  const endsAllocation = region.heapOffset >= 0 && end === region.allocationAddress + region.allocationLength;
+  const ownedEnd = endsAllocation ? end + toAlignment(end, libc.getpagesize()) : end;
+  return pastAlignment(region.address, granularity) === 0 && end + toAlignment(end, granularity) <= ownedEnd;
+}
