@@ -136,7 +136,7 @@ class TyperepService implements Typerep {
     }
   }
 
-  private move(source: Payload, from: number, target: Payload, to: number, length: number): void {
+  move(source: Payload, from: number, target: Payload, to: number, length: number): void {
     if (this.devices?.copyDirectly(source, from, target, to, length)) return;
     if (source.bytes !== null && target.bytes !== null) {
       moveBytes(target.bytes, target.offset + to, source.bytes, source.offset + from, length);

@@ -63,6 +63,8 @@ export interface Packer {
 export interface Typerep extends Packer {
   /** Checks a caller's buffer and layout, naming the buffer `argument` in errors, and works out its kind of memory. */
   payloadOf(argument: string, data: Data, layout: Layout): Payload;
+  /** Copies `length` bytes, at least one, between two payloads' packed streams. The ranges are trusted. */
+  move(source: Payload, from: number, target: Payload, to: number, length: number): void;
 }
 
 export const TYPEREP: Token<Typerep> = 'typerep';

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { RankwireError } from '../errors';
+import type { OpenTransport } from './open-transport';
 import type { Peer } from './peer';
 
 /** A name travels in one fragment, so a longer one gives way to its digest. */
@@ -18,13 +19,16 @@ export class Group {
     readonly peerAt: (rank: number) => Peer,
     /** What the group shares with its relatives: a job, or one connection. */
     readonly scope: GroupScope,
+    /** The transport of `peerAt(rank)`, without connecting to it. */
+    readonly transportAt = (rank: number): OpenTransport => peerAt(rank).transport,
   ) {}
 
   /** `suffix` must identify the subgroup among all of this group's. */
   subgroup(suffix: string, rank: number, size: number, rankInParent: (rank: number) => number): Group {
     const path = `${this.name}/${suffix}`;
     const name = path.length > MAX_NAME_LENGTH ? createHash('sha256').update(path).digest('hex') : path;
-    return new Group(name, rank, size, (member) => this.peerAt(rankInParent(member)), this.scope);
+    const peerAt = (member: number) => this.peerAt(rankInParent(member));
+    return new Group(name, rank, size, peerAt, this.scope, (member) => this.transportAt(rankInParent(member)));
   }
 
   /** Throws if a Sync call could wait for a member that only the event loop can reach. */
@@ -38,6 +42,8 @@ export class Group {
 export class GroupScope {
   /** Set when the runtime or the connection has closed. */
   closed = false;
+  /** Each runs once all of the scope's peers have ended, and before their transports close. */
+  readonly cleanups = new Set<() => void>();
   private readonly states = new Map<object, Map<string, unknown>>();
 
   constructor(readonly mayNeedEventLoop: boolean) {}

@@ -70,6 +70,8 @@ export class PeerTable implements PeerOwner, ProgressSource {
   onBacklog(peer: Peer): void {
     this.backlogged.add(peer);
     this.needsAttention = true;
+    // A transfer on the event loop completes outside any round of progress.
+    if (peer.needsEventLoop) this.driver.attend();
   }
 
   onLoss(peer: Peer): void {

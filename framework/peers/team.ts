@@ -37,7 +37,14 @@ export class Team {
     const mayNeedEventLoop = this.transports.open.some(({ attributes }) =>
       attributes.capabilities.includes('eventLoop'),
     );
-    this.group = new Group('', roster.rank, roster.size, (rank) => this.peerAt(rank), new GroupScope(mayNeedEventLoop));
+    this.group = new Group(
+      '',
+      roster.rank,
+      roster.size,
+      (rank) => this.peerAt(rank),
+      new GroupScope(mayNeedEventLoop),
+      (rank) => (this.members.get(rank) ?? this.routeTo(rank, roster.labelOf(rank))).transport,
+    );
     this.doorSign = this.doorSignOf(roster.rank);
     this.transports.doorkeepers.add(this.admit);
   }
@@ -66,6 +73,8 @@ export class Team {
     this.transports.doorkeepers.delete(this.admit);
     for (const peer of this.members.values()) peer.end(error);
     this.registry.resolve(PROGRESS).poll();
+    for (const cleanup of this.group.scope.cleanups) cleanup();
+    this.group.scope.cleanups.clear();
   }
 
   private peerAt(rank: number): Peer {
