@@ -7,6 +7,7 @@ import { messagingService } from './components/messaging';
 import { arrayMrCache } from './components/mrcache/array';
 import { noMrCache } from './components/mrcache/none';
 import { treeMrCache } from './components/mrcache/tree';
+import { onesidedService } from './components/onesided';
 import { rmaService } from './components/rma';
 import { compiledTyperep } from './components/typerep/compiled';
 import { interpretedTyperep } from './components/typerep/interpreted';
@@ -40,7 +41,7 @@ const BUILT_INS: BuiltIns = {
     cudaAccelerator,
     openClAccelerator,
   ],
-  services: [messagingService, rmaService, collectivesService, groupcacheService, typerepService],
+  services: [messagingService, rmaService, onesidedService, collectivesService, groupcacheService, typerepService],
 };
 
 /** Joins the job that started this process, or opens a world of one if none did. */
@@ -72,6 +73,15 @@ export type {
   TransportReport,
 } from './framework/api/point-to-point';
 export type { ReduceFunction, ReduceOp } from './framework/contracts/collectives';
+export type {
+  AtomicOptions,
+  FlushOptions,
+  GetOptions,
+  PutOptions,
+  Window,
+  WindowOptions,
+} from './framework/api/window';
+export type { TargetLayout, WindowRange } from './framework/contracts/onesided';
 export type { Data, DeviceBuffer, HostData } from './framework/contracts/memory';
 export { ANY_SOURCE, ANY_TAG, type Message, type Status } from './framework/contracts/messaging';
 export type { AsyncWaitOptions, WaitOptions } from './framework/contracts/progress';

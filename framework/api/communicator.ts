@@ -1,8 +1,12 @@
 import { checkInteger, checkOptions, invalidArgument } from '../arguments';
 import { GROUPCACHE, type ActiveSet } from '../contracts/groupcache';
+import type { Data, DeviceBuffer } from '../contracts/memory';
+import { ONESIDED, type OpenWindow } from '../contracts/onesided';
 import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
+import { MAX_VIEW_BYTES } from '../native/mapping';
 import { Procedure, waitFor, type Steps } from '../progress/procedure';
 import { CollectiveCalls } from './collective-calls';
+import { Window, type WindowOptions, type WindowOver } from './window';
 
 /** OpenSHMEM's active set. The stride is 1 unless one of the two is given. */
 export interface StridedOptions {
@@ -50,6 +54,50 @@ export class Communicator extends CollectiveCalls {
     return this.progress.waitSync(this.startSplit(checkOptions(options)), timeout);
   }
 
+  /** A collective that makes a window of zeroed memory, which peers on this host map. Each rank gives its own size. */
+  allocateWindow(bytes: number, options?: WindowOptions & AsyncWaitOptions): Promise<Window> {
+    return this.progress.call(options, () => this.startWindow(() => checkWindowSize(bytes), options));
+  }
+
+  allocateWindowSync(bytes: number, options?: WindowOptions & WaitOptions): Window {
+    const timeout = this.checkBlocking(options);
+    return this.progress.waitSync(
+      this.startWindow(() => checkWindowSize(bytes), options),
+      timeout,
+    );
+  }
+
+  /** A collective that makes a window of the program's own memory, without copying it. */
+  createWindow<D extends Data>(data: D, options?: WindowOptions & AsyncWaitOptions): Promise<WindowOver<D>> {
+    return this.progress.call(options, () => this.startWindow(() => checkWindowData(data), options));
+  }
+
+  createWindowSync<D extends Data>(data: D, options?: WindowOptions & WaitOptions): WindowOver<D> {
+    const timeout = this.checkBlocking(options);
+    return this.progress.waitSync(
+      this.startWindow(() => checkWindowData(data), options),
+      timeout,
+    );
+  }
+
+  /** The arguments are checked within the collective, so that one rank's bad one fails it on all. */
+  private startWindow<Local extends Uint8Array | DeviceBuffer>(
+    memory: () => Data | number,
+    options?: WindowOptions,
+  ): Procedure<Window<Local>> {
+    this.group.scope.checkOpen();
+    const creation = this.services.resolve(ONESIDED).create(this.group, () => {
+      const { readOnly = false } = checkOptions(options);
+      if (typeof readOnly !== 'boolean') throw invalidArgument('readOnly', 'true or false', readOnly);
+      return { memory: memory(), readOnly };
+    });
+    return new Procedure('creation of a window', this.windowSteps<Local>(creation));
+  }
+
+  private *windowSteps<Local extends Uint8Array | DeviceBuffer>(creation: Steps<OpenWindow>): Steps<Window<Local>> {
+    return new Window<Local>(this.services, this.group, yield* creation);
+  }
+
   private startSplit({ color, key = 0 }: Partial<SplitOptions>): Procedure<Communicator | null> {
     const myColor = color === null ? NaN : checkInteger('color', color, Number.MIN_SAFE_INTEGER);
     return new Procedure('split', this.splitSteps(myColor, checkInteger('key', key, Number.MIN_SAFE_INTEGER)));
@@ -72,6 +120,15 @@ export class Communicator extends CollectiveCalls {
   private nextChild(): number {
     return this.group.scope.stateOf(Communicator, this.group.name, () => ({ children: 0 })).children++;
   }
+}
+
+function checkWindowSize(bytes: number): number {
+  return checkInteger('bytes', bytes, 0, MAX_VIEW_BYTES);
+}
+
+function checkWindowData(data: Data): Data {
+  if (typeof data === 'number') throw invalidArgument('data', 'a buffer (allocateWindow takes a size)', data);
+  return data;
 }
 
 function checkActiveSet(options: Partial<StridedOptions>, ranks: number): ActiveSet {

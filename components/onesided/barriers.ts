@@ -1,0 +1,70 @@
+import type { Collectives } from '../../framework/contracts/collectives';
+import type { RankwireError } from '../../framework/errors';
+import type { Group } from '../../framework/peers/group';
+import { Operation } from '../../framework/progress/operation';
+import { waitFor, type Steps } from '../../framework/progress/procedure';
+import { Queue } from '../../framework/queue';
+
+class Turn extends Operation {
+  cancel(reason: RankwireError): void {
+    this.fail(reason);
+  }
+
+  describe(): string {
+    return 'the wait for an earlier fence';
+  }
+}
+
+/**
+ * The barriers of all the windows on one group. Each starts only after a flush, at a moment that differs from member
+ * to member. So they take turns in the order called, and in a group of their own, apart from the program's collectives.
+ */
+export class Barriers {
+  private readonly group: Group;
+  private readonly waiting = new Queue<Turn>();
+  private busy = false;
+
+  constructor(
+    private readonly collectives: Collectives,
+    parent: Group,
+  ) {
+    this.group = parent.subgroup('windows', parent.rank, parent.size, (rank) => rank);
+  }
+
+  /** Enters the barrier even if a flushed operation failed, since the others wait there. Returns that failure. */
+  *after(flush: () => Operation): Steps<RankwireError | null> {
+    if (this.busy) {
+      const turn = new Turn();
+      this.waiting.push(turn);
+      yield* waitFor(turn);
+    }
+    this.busy = true;
+    let failure: RankwireError | null;
+    let barrier: Operation;
+    try {
+      failure = yield* failureOf(flush());
+      barrier = this.collectives.of(this.group).barrier();
+    } finally {
+      this.passTurn();
+    }
+    yield* waitFor(barrier);
+    return failure;
+  }
+
+  private passTurn(): void {
+    while (this.waiting.peek()?.settled) this.waiting.shift();
+    this.busy = this.waiting.length > 0;
+    this.waiting.shift()?.succeed();
+  }
+}
+
+function* failureOf(flush: Operation): Steps<RankwireError | null> {
+  try {
+    yield* waitFor(flush);
+    return null;
+  } catch (thrown) {
+    const error = thrown as RankwireError;
+    if (error.code === 'ABORTED' || error.code === 'TIMEOUT') throw error;
+    return error;
+  }
+}

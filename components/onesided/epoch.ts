@@ -1,0 +1,98 @@
+import type { RankwireError } from '../../framework/errors';
+import type { Peer } from '../../framework/peers/peer';
+import { Operation } from '../../framework/progress/operation';
+
+/** A put, get or atomic. It can be cancelled until the first of its bytes is handed over. */
+export abstract class WindowOperation<T> extends Operation<T> {
+  readonly sequence: number;
+  private started = false;
+
+  constructor(
+    private readonly epoch: Epoch,
+    readonly rank: number,
+    protected readonly peer: Peer,
+  ) {
+    super();
+    this.sequence = epoch.enter(rank);
+    peer.underWay++;
+  }
+
+  start(): boolean {
+    this.started = true;
+    return !this.settled;
+  }
+
+  cancel(reason: RankwireError): void {
+    if (!this.started) this.end(reason, undefined as T);
+  }
+
+  protected end(error: RankwireError | null, result: T): void {
+    if (this.settled) return;
+    this.peer.underWay--;
+    if (error === null) this.succeed(result);
+    else this.fail(error);
+    this.epoch.leave(this);
+  }
+}
+
+class Flush extends Operation {
+  failure: RankwireError | null = null;
+
+  constructor(
+    private readonly flushes: Set<Flush>,
+    readonly rank: number | null,
+    readonly lastSequence: number,
+    public remaining: number,
+  ) {
+    super();
+    if (remaining === 0) this.succeed();
+    else flushes.add(this);
+  }
+
+  cancel(reason: RankwireError): void {
+    this.end(reason);
+  }
+
+  end(error: RankwireError | null): void {
+    this.flushes.delete(this);
+    if (error === null) this.succeed();
+    else this.fail(error);
+  }
+
+  describe(): string {
+    return this.rank === null ? 'flush of a window' : `flush to rank ${this.rank}`;
+  }
+}
+
+/** Counts a window's pending operations, for those who wait for them. */
+export class Epoch {
+  private pending = 0;
+  private readonly pendingByRank = new Map<number, number>();
+  private readonly flushes = new Set<Flush>();
+  private lastSequence = 0;
+
+  enter(rank: number): number {
+    this.count(rank, 1);
+    return ++this.lastSequence;
+  }
+
+  leave({ rank, sequence, error }: WindowOperation<unknown>): void {
+    this.count(rank, -1);
+    for (const flush of this.flushes) {
+      if (sequence > flush.lastSequence || (flush.rank !== null && flush.rank !== rank)) continue;
+      // An operation that was cancelled left nothing half done.
+      if (error?.code !== 'ABORTED' && error?.code !== 'TIMEOUT') flush.failure ??= error;
+      if (--flush.remaining === 0) flush.end(flush.failure);
+    }
+  }
+
+  flush(rank: number | null): Operation {
+    const remaining = rank === null ? this.pending : (this.pendingByRank.get(rank) ?? 0);
+    return new Flush(this.flushes, rank, this.lastSequence, remaining);
+  }
+
+  private count(rank: number, change: number): void {
+    this.pending += change;
+    this.pendingByRank.set(rank, (this.pendingByRank.get(rank) ?? 0) + change);
+  }
+}

@@ -1,0 +1,68 @@
+import { param } from '../../config';
+import { COLLECTIVES } from '../../framework/contracts/collectives';
+import { defineService } from '../../framework/contracts/component';
+import { ONESIDED, type OneSided } from '../../framework/contracts/onesided';
+import { RMA } from '../../framework/contracts/rma';
+import { TYPEREP } from '../../framework/contracts/typerep';
+import { MEMORY } from '../../framework/memory/memory';
+import type { Peer } from '../../framework/peers/peer';
+import { PEERS } from '../../framework/peers/peer-table';
+import { PROGRESS } from '../../framework/progress/progress';
+import { createWindow } from './creation';
+import { PartTable } from './local-part';
+import { Requester } from './requester';
+import { Responder } from './responder';
+import type { Toolkit } from './toolkit';
+import { Kind, MAX_BODY_BYTES } from './wire';
+
+export const onesidedService = defineService({
+  token: ONESIDED,
+  params: {
+    cardAtomics: param.boolean({
+      default: true,
+      level: 'tuner',
+      help: "Let a window use the network card's atomics when all of its members can. Otherwise each owner's CPU applies them.",
+    }),
+  },
+  create({ params, counters, resolve }): OneSided {
+    const requests = new Uint8Array(MAX_BODY_BYTES);
+    const replies = new Uint8Array(MAX_BODY_BYTES);
+    const links = new Map<Peer, { requester: Requester; responder: Responder }>();
+    const linkTo = (peer: Peer) => {
+      let link = links.get(peer);
+      if (!link) {
+        link = { requester: new Requester(peer, requests), responder: new Responder(toolkit, peer, replies) };
+        if (!peer.lost) links.set(peer, link);
+      }
+      return link;
+    };
+    const toolkit: Toolkit = {
+      memory: resolve(MEMORY),
+      progress: resolve(PROGRESS),
+      typerep: resolve(TYPEREP),
+      rma: resolve(RMA),
+      collectives: resolve(COLLECTIVES),
+      counters,
+      cardAtomics: params.cardAtomics,
+      parts: new PartTable(),
+      lossListeners: new Set(),
+      requesterOf: (peer) => linkTo(peer).requester,
+    };
+
+    const peers = resolve(PEERS);
+    for (const kind of [Kind.put, Kind.get, Kind.atomic, Kind.relay]) {
+      peers.handle(kind, (peer, header, data, offset, length) =>
+        linkTo(peer).responder.onRequest(kind, header[1], header[2], data, offset, length),
+      );
+    }
+    peers.handle(Kind.reply, (peer, header, data, offset, length) =>
+      linkTo(peer).requester.onReply(header[1], header[2], data, offset, length),
+    );
+    peers.onLost((peer) => {
+      links.get(peer)?.requester.close(peer.lost!);
+      links.delete(peer);
+      for (const listener of toolkit.lossListeners) listener(peer);
+    });
+    return { create: (group, source) => createWindow(toolkit, group, source) };
+  },
+});

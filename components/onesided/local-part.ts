@@ -1,0 +1,114 @@
+import type { Data, DeviceBuffer, MemoryRegion, Payload } from '../../framework/contracts/memory';
+import type { WindowSource, Word } from '../../framework/contracts/onesided';
+import type { Exposure } from '../../framework/contracts/rma';
+import type { AtomicOperation } from '../../framework/contracts/transport';
+import { RankwireError } from '../../framework/errors';
+import { bytesOf } from '../../framework/memory/bytes';
+import type { GroupScope } from '../../framework/peers/group';
+import type { Toolkit } from './toolkit';
+import { widthOf, Words } from './words';
+
+const WHOLE = {};
+
+/** This member's memory in a window, with the registrations that expose it. */
+export class LocalPart {
+  readonly id: number;
+  readonly data: Uint8Array | DeviceBuffer;
+  readonly size: number;
+  readonly readOnly: boolean;
+  /** Null for device memory. Its length is fixed, even if the program's buffer can grow. */
+  readonly bytes: Uint8Array | null;
+  /** Null if the part is empty. */
+  readonly region: MemoryRegion | null;
+  /** By the name of the transport. */
+  readonly exposures = new Map<string, Exposure>();
+  private readonly allocated: boolean;
+  /** Keeps `runtime.free` away for as long as the window is open. */
+  private readonly held: Payload;
+  private readonly words: Words | null;
+
+  constructor(
+    private readonly toolkit: Toolkit,
+    readonly scope: GroupScope,
+    { memory, readOnly }: WindowSource,
+  ) {
+    this.allocated = typeof memory === 'number';
+    const data: Data = typeof memory === 'number' ? toolkit.memory.allocate(memory) : memory;
+    const bytes = bytesOf('data', data);
+    this.held = toolkit.typerep.payloadOf('data', data, WHOLE);
+    this.data = bytes ?? (data as DeviceBuffer);
+    this.size = this.held.size;
+    this.readOnly = readOnly;
+    this.bytes = bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, this.size);
+    this.words = this.bytes && new Words(this.bytes, 4 + 8);
+    this.region = this.size > 0 ? this.held.region() : null;
+    this.id = toolkit.parts.add(this);
+  }
+
+  /** Runs `action` on the part, or on a layout within it, and waits for its copies. */
+  access<T>(action: (payload: Payload) => T, layout = WHOLE): T {
+    if (this.bytes !== null && this.bytes.length < this.size) {
+      throw new RankwireError('INVALID_ARGUMENT', "the window's buffer was detached or shrunk while it was open");
+    }
+    const payload = this.toolkit.typerep.payloadOf('data', this.bytes ?? this.data, layout);
+    try {
+      return action(payload);
+    } finally {
+      payload.finish();
+    }
+  }
+
+  /** The word must lie within the part. */
+  atomic(operation: AtomicOperation, offset: number, operand: Word, expected: Word): Word {
+    const previous = this.words?.apply(operation, offset, operand, expected);
+    if (previous !== undefined) return previous;
+    // Device memory, or a buffer at an odd address. Every member then asks this thread, which makes a copy atomic.
+    return this.access((payload) => {
+      const copy = new Uint8Array(widthOf(operand));
+      payload.read(offset, copy, 0, copy.length);
+      const before = new Words(copy, copy.length).apply(operation, 0, operand, expected)!;
+      payload.write(offset, copy, 0, copy.length);
+      return before;
+    });
+  }
+
+  /** From here on no peer's key or request reaches the memory. */
+  withdraw(): void {
+    if (!this.toolkit.parts.delete(this.id)) return;
+    for (const exposure of this.exposures.values()) exposure.release();
+    this.held.finish();
+  }
+
+  free(): void {
+    this.withdraw();
+    try {
+      if (this.allocated) this.toolkit.memory.free(this.bytes!.buffer);
+    } catch {
+      // A send or another window is still using it, so it is left to the garbage collector.
+    }
+  }
+}
+
+/** A runtime's open parts, by the ids that requests carry. */
+export class PartTable {
+  private readonly parts = new Map<number, LocalPart>();
+  private lastId = 0;
+
+  add(part: LocalPart): number {
+    do this.lastId = (this.lastId + 1) | 0;
+    while (this.parts.has(this.lastId));
+    this.parts.set(this.lastId, part);
+    return this.lastId;
+  }
+
+  delete(id: number): boolean {
+    return this.parts.delete(id);
+  }
+
+  /** A peer finds only the windows of its own job or connection. */
+  find(id: number, scope: GroupScope): LocalPart {
+    const part = this.parts.get(id);
+    if (part?.scope !== scope) throw new RankwireError('CLOSED', 'the window is closed');
+    return part;
+  }
+}

@@ -1,0 +1,140 @@
+import { MIN_FRAGMENT } from '../../framework/contracts/transport';
+import { messageOf, RankwireError } from '../../framework/errors';
+import { NO_BYTES } from '../../framework/memory/bytes';
+import type { Outgoing, Peer } from '../../framework/peers/peer';
+import { Queue } from '../../framework/queue';
+import { postToCard } from './card-atomic';
+import { checkRange, checkWord, checkWritable } from './checks';
+import type { Toolkit } from './toolkit';
+import { ATOMIC_BYTES, ERROR_CODES, Kind, MAX_BODY_BYTES, MAX_REQUESTS, RECORD_BYTES, SUCCESS } from './wire';
+import { readAtomic, readRecord, viewOf } from './wire';
+import { widthOf } from './words';
+
+const WHOSE = "the target's part";
+
+interface Reply {
+  readonly id: number;
+  readonly status: number;
+  readonly body: Uint8Array;
+}
+
+/** Serves one peer's requests. A fault in a request is answered; one that breaks the protocol drops the peer. */
+export class Responder implements Outgoing {
+  private readonly replies = new Queue<Reply>();
+  private unanswered = 0;
+
+  constructor(
+    private readonly toolkit: Toolkit,
+    private readonly peer: Peer,
+    private readonly scratch: Uint8Array,
+  ) {}
+
+  onRequest(kind: number, id: number, partId: number, data: Uint8Array, offset: number, length: number): void {
+    if (++this.unanswered > MAX_REQUESTS) throw new Error(`more than ${MAX_REQUESTS} requests are unanswered`);
+    const view = viewOf(data, offset, length);
+    try {
+      if (kind === Kind.put) this.reply(id, SUCCESS, this.put(partId, view, data, offset));
+      else if (kind === Kind.get) this.reply(id, SUCCESS, this.get(partId, view));
+      else if (kind === Kind.atomic) this.reply(id, SUCCESS, this.atomic(partId, view));
+      else this.relay(id, view, data.subarray(offset + ATOMIC_BYTES, offset + length));
+    } catch (thrown) {
+      if (!(thrown instanceof RankwireError)) throw thrown;
+      this.refuse(id, thrown);
+    }
+  }
+
+  pump(): boolean {
+    for (let next; (next = this.replies.peek()); this.replies.shift()) {
+      if (!this.trySend(next.id, next.status, next.body)) return false;
+    }
+    return true;
+  }
+
+  private put(partId: number, view: DataView, data: Uint8Array, dataOffset: number): Uint8Array {
+    const part = this.toolkit.parts.find(partId, this.peer.scope);
+    checkWritable(WHOSE, part.readOnly);
+    part.access((payload) => {
+      for (let at = 0; at < view.byteLength;) {
+        const { offset, length } = readRecord(view, at);
+        const bytesAt = at + RECORD_BYTES;
+        if ((at = bytesAt + length) > view.byteLength) throw new Error('a record is cut short');
+        checkRange(WHOSE, part.size, offset, length);
+        if (length > 0) payload.write(offset, data, dataOffset + bytesAt, length);
+      }
+    });
+    return NO_BYTES;
+  }
+
+  private get(partId: number, view: DataView): Uint8Array {
+    const part = this.toolkit.parts.find(partId, this.peer.scope);
+    const capacity = Math.min(this.peer.maxFragment, MAX_BODY_BYTES);
+    let filled = 0;
+    part.access((payload) => {
+      for (let at = 0; at < view.byteLength; at += RECORD_BYTES) {
+        const { offset, length } = readRecord(view, at);
+        checkRange(WHOSE, part.size, offset, length);
+        if (filled + length > capacity) throw new Error('the reply would not fit a fragment');
+        if (length > 0) payload.read(offset, this.scratch, filled, length);
+        filled += length;
+      }
+    });
+    return this.scratch.subarray(0, filled);
+  }
+
+  private atomic(partId: number, view: DataView): Uint8Array {
+    const { operation, offset, operand, expected } = readAtomic(view);
+    const part = this.toolkit.parts.find(partId, this.peer.scope);
+    checkWritable(WHOSE, part.readOnly);
+    checkWord(WHOSE, part.size, offset, widthOf(operand));
+    return this.encode(BigInt(part.atomic(operation, offset, operand, expected)));
+  }
+
+  private relay(id: number, view: DataView, descriptor: Uint8Array): void {
+    const { rma } = this.toolkit;
+    const atomic = readAtomic(view);
+    const attachment = rma.attach(this.peer, descriptor);
+    if (attachment === null) throw new RankwireError('TRANSFER_FAILED', "its card cannot reach the sender's part");
+    try {
+      checkWord("the sender's part", attachment.length, atomic.offset, widthOf(atomic.operand));
+    } catch (thrown) {
+      attachment.release();
+      throw thrown;
+    }
+    const relayed = {
+      ...atomic,
+      previous: 0n,
+      start: () => true,
+      complete: (error: RankwireError | null) => {
+        attachment.release();
+        if (error) this.refuse(id, error);
+        else this.reply(id, SUCCESS, this.encode(relayed.previous));
+      },
+    };
+    postToCard(rma, this.peer, attachment, relayed);
+  }
+
+  private encode(previous: bigint): Uint8Array {
+    viewOf(this.scratch, 0, 8).setBigInt64(0, previous, true);
+    return this.scratch.subarray(0, 8);
+  }
+
+  private refuse(id: number, error: RankwireError): void {
+    this.reply(
+      id,
+      Math.max(ERROR_CODES.indexOf(error.code), 0),
+      Buffer.from(messageOf(error)).subarray(0, MIN_FRAGMENT),
+    );
+  }
+
+  private reply(id: number, status: number, body: Uint8Array): void {
+    if ((this.replies.length === 0 && this.trySend(id, status, body)) || this.peer.lost) return;
+    this.replies.push({ id, status, body: new Uint8Array(body) });
+    this.peer.schedule(this);
+  }
+
+  private trySend(id: number, status: number, body: Uint8Array): boolean {
+    if (!this.peer.trySend(Kind.reply, id, status, 0, body, 0, body.length)) return false;
+    this.unanswered--;
+    return true;
+  }
+}

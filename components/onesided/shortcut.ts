@@ -1,0 +1,32 @@
+import type { Direction } from '../../framework/contracts/rma';
+import type { Counter, Counters } from '../../framework/counters';
+import { Words } from './words';
+
+/** A longer copy goes in turns, so that timers can run. */
+export const MAX_SHORTCUT_BYTES = 2 ** 22;
+
+/** A part that this thread's own loads and stores reach: its own, or one that is mapped here. */
+export class Shortcut {
+  readonly words: Words;
+  readonly putLimit: number;
+  readonly getLimit: number;
+  readonly puts: Counter;
+  readonly gets: Counter;
+  readonly atomics: Counter;
+
+  constructor(
+    readonly bytes: Uint8Array,
+    readOnly: boolean,
+    atomicWidths: number,
+    thresholds: Record<Direction, number>,
+    counters: Counters,
+    way: 'local' | 'mapped',
+  ) {
+    this.words = new Words(bytes, readOnly ? 0 : atomicWidths);
+    this.putLimit = readOnly ? -1 : Math.min(thresholds.put, MAX_SHORTCUT_BYTES) | 0;
+    this.getLimit = Math.min(thresholds.get, MAX_SHORTCUT_BYTES) | 0;
+    this.puts = counters.counter(`puts_${way}`);
+    this.gets = counters.counter(`gets_${way}`);
+    this.atomics = counters.counter(`atomics_${way}`);
+  }
+}

@@ -1,0 +1,68 @@
+import type { Attachment, Direction, RmaRequest } from '../../framework/contracts/rma';
+import type { Counter } from '../../framework/counters';
+import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
+import type { Peer } from '../../framework/peers/peer';
+import type { PartSummary } from './creation';
+import type { Requester } from './requester';
+import type { Toolkit } from './toolkit';
+
+/** Another member's part, from its first use on. */
+export class Target {
+  /** Null if the transport cannot reach the part, so that everything is emulated. */
+  readonly attachment: Attachment | null;
+  readonly emulated: Record<Direction | 'atomic', Counter>;
+  readonly cardAtomics: Counter;
+  private knownRequester: Requester | null = null;
+
+  constructor(
+    private readonly toolkit: Toolkit,
+    readonly peer: Peer,
+    readonly part: PartSummary,
+  ) {
+    const { name, counters } = peer.transport;
+    const descriptor = part.descriptors.find(([transport]) => transport === name)?.[1];
+    let attachment = descriptor === undefined ? null : toolkit.rma.attach(peer, Buffer.from(descriptor, 'base64'));
+    if (attachment !== null && attachment.length !== part.size) {
+      attachment.release();
+      attachment = null;
+    }
+    this.attachment = attachment;
+    const emulated = (what: string) => counters.counter(`${what}s_emulated`);
+    this.emulated = { put: emulated('put'), get: emulated('get'), atomic: emulated('atomic') };
+    this.cardAtomics = counters.counter('atomics_card');
+  }
+
+  get requester(): Requester {
+    return (this.knownRequester ??= this.toolkit.requesterOf(this.peer));
+  }
+
+  /**
+   * The stretch of a range that the transport can move exactly; it is empty if there is none. A put must itself be
+   * aligned. A get can be widened, but not beyond the part.
+   */
+  reachable(direction: Direction, offset: number, length: number): { start: number; end: number } {
+    const { attachment } = this;
+    const { attributes } = this.peer.transport;
+    if (attachment === null || !attributes.capabilities.includes(direction)) return { start: offset, end: offset };
+    const alignment = direction === 'put' ? attributes.putAlignment : attributes.getAlignment;
+    const low = direction === 'put' ? offset : 0;
+    const high = direction === 'put' ? offset + length : attachment.length;
+    const start = Math.max(offset, low + toAlignment(attachment.address + low, alignment));
+    const end = Math.min(offset + length, high - pastAlignment(attachment.address + high, alignment));
+    return start < end ? { start, end } : { start: offset, end: offset };
+  }
+
+  transfer(request: RmaRequest): void {
+    this.toolkit.rma.transfer(this.peer, this.attachment!, request);
+  }
+
+  /** Nothing is sent before `pump`, so that the ranges of a batch share fragments. */
+  emulate(request: RmaRequest): void {
+    this.emulated[request.direction].value++;
+    this.requester.addRange(this.part.id, request);
+  }
+
+  pump(): void {
+    this.knownRequester?.pump();
+  }
+}

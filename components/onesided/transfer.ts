@@ -1,0 +1,109 @@
+import type { Payload } from '../../framework/contracts/memory';
+import type { WindowRange } from '../../framework/contracts/onesided';
+import type { Direction, RmaRequest } from '../../framework/contracts/rma';
+import { asRankwireError, type RankwireError } from '../../framework/errors';
+import { WindowOperation, type Epoch } from './epoch';
+import type { Target } from './target';
+
+/** How many ranges of one operation are under way at once, so that a long strided one takes little memory. */
+const MAX_STEPS = 4096;
+
+/** One range of a transfer, by RDMA or by messages. */
+class Step implements RmaRequest {
+  readonly direction: Direction;
+  readonly payload: Payload;
+
+  constructor(
+    private readonly transfer: WindowTransfer,
+    readonly position: number,
+    readonly offset: number,
+    readonly length: number,
+    public emulated: boolean,
+  ) {
+    this.direction = transfer.direction;
+    this.payload = transfer.payload;
+  }
+
+  start(): boolean {
+    return this.transfer.start();
+  }
+
+  done(error: RankwireError | null): void {
+    this.transfer.onStepDone(this, error);
+  }
+}
+
+export class WindowTransfer extends WindowOperation<void> {
+  private ranges: Iterator<WindowRange> | null;
+  private position = 0;
+  private steps = 0;
+  private issuing = false;
+  private failure: RankwireError | null = null;
+
+  constructor(
+    epoch: Epoch,
+    rank: number,
+    private readonly target: Target,
+    readonly direction: Direction,
+    readonly payload: Payload,
+    ranges: Iterable<WindowRange>,
+  ) {
+    super(epoch, rank, target.peer);
+    this.ranges = ranges[Symbol.iterator]();
+    this.issue();
+  }
+
+  describe(): string {
+    return `${this.direction} of ${this.payload.size} bytes ${this.direction === 'put' ? 'to' : 'from'} ${this.peer.label}`;
+  }
+
+  onStepDone(step: Step, error: RankwireError | null): void {
+    if (this.settled) return;
+    if (!step.emulated && (error?.code === 'RESOURCE_EXHAUSTED' || error?.code === 'UNAVAILABLE')) {
+      step.emulated = true;
+      this.target.emulate(step);
+      return this.target.pump();
+    }
+    this.failure ??= error;
+    if (--this.steps <= MAX_STEPS / 2) this.issue();
+  }
+
+  protected override end(error: RankwireError | null): void {
+    if (this.settled) return;
+    try {
+      this.payload.finish();
+    } catch (thrown) {
+      error ??= asRankwireError(thrown, 'TRANSFER_FAILED', 'onesided');
+    }
+    super.end(error, undefined);
+  }
+
+  private issue(): void {
+    if (this.issuing) return;
+    this.issuing = true;
+    while (this.ranges !== null && this.failure === null && this.steps < MAX_STEPS) {
+      const next = this.ranges.next();
+      if (next.done) this.ranges = null;
+      else this.issueRange(next.value);
+    }
+    this.issuing = false;
+    if (this.steps === 0) this.end(this.failure);
+    else this.target.pump();
+  }
+
+  private issueRange({ offset, length }: WindowRange): void {
+    const { start, end } = this.target.reachable(this.direction, offset, length);
+    this.issueStep(offset, start, true);
+    this.issueStep(start, end, false);
+    this.issueStep(end, offset + length, true);
+  }
+
+  private issueStep(start: number, end: number, emulated: boolean): void {
+    if (start === end) return;
+    const step = new Step(this, this.position, start, end - start, emulated);
+    this.position += step.length;
+    this.steps++;
+    if (emulated) this.target.emulate(step);
+    else this.target.transfer(step);
+  }
+}

@@ -1,0 +1,273 @@
+import type { DeviceBuffer, Payload } from '../../framework/contracts/memory';
+import type { AtomicCall, OpenWindow, TargetLayout, Word } from '../../framework/contracts/onesided';
+import type { Direction } from '../../framework/contracts/rma';
+import type { AtomicOperation } from '../../framework/contracts/transport';
+import { RankwireError } from '../../framework/errors';
+import { copyBytes } from '../../framework/memory/bytes';
+import type { Group } from '../../framework/peers/group';
+import type { Peer } from '../../framework/peers/peer';
+import { Operation } from '../../framework/progress/operation';
+import { Procedure, type Steps } from '../../framework/progress/procedure';
+import { WindowAtomic } from './atomic';
+import type { Barriers } from './barriers';
+import { postToCard } from './card-atomic';
+import { checkWord, checkWritable } from './checks';
+import type { PartSummary } from './creation';
+import { Epoch } from './epoch';
+import type { LocalPart } from './local-part';
+import { select, type Selection } from './ranges';
+import { MAX_SHORTCUT_BYTES, Shortcut } from './shortcut';
+import { Target } from './target';
+import type { Toolkit } from './toolkit';
+import { WindowTransfer } from './transfer';
+import { widthOf } from './words';
+
+/** Shortcuts wait for nothing, so they drive progress themselves after this many. 2 KiB count as one more. */
+const SHORTCUTS_PER_POLL = 4096;
+const NO_THRESHOLDS = { put: Infinity, get: Infinity };
+
+class Finished<T> extends Operation<T> {
+  constructor(result: T) {
+    super();
+    this.succeed(result);
+  }
+
+  cancel(): void {}
+
+  describe(): string {
+    return 'a finished window operation';
+  }
+}
+
+export class MemberWindow implements OpenWindow {
+  readonly local: Uint8Array | DeviceBuffer;
+  closed = false;
+  /** By rank. One is removed before its memory can be unmapped. */
+  private readonly shortcuts: (Shortcut | undefined)[];
+  private readonly targets = new Map<number, Target>();
+  private readonly epoch = new Epoch();
+  /** A card's atomics are not atomic with the CPU's, so at each width either all members use cards or none does. */
+  private readonly cardWidths: number;
+  private untilPoll = SHORTCUTS_PER_POLL;
+
+  constructor(
+    private readonly toolkit: Toolkit,
+    private readonly group: Group,
+    private readonly part: LocalPart,
+    private readonly parts: readonly PartSummary[],
+    private readonly barriers: Barriers,
+  ) {
+    this.local = part.data;
+    this.cardWidths = parts.reduce((widths, { cardWidths }) => widths & cardWidths, 4 + 8);
+    this.shortcuts = Array.from(parts, () => undefined);
+    if (part.bytes !== null) {
+      const own = new Shortcut(part.bytes, part.readOnly, ~this.cardWidths, NO_THRESHOLDS, toolkit.counters, 'local');
+      this.shortcuts[group.rank] = own;
+    }
+    toolkit.lossListeners.add(this.onLost);
+    group.scope.cleanups.add(this.release);
+  }
+
+  sizeAt(rank: number): number {
+    return this.parts[rank].size;
+  }
+
+  putNow(rank: number, offset: number, from: Uint8Array): boolean {
+    const shortcut = this.shortcuts[rank];
+    const { length } = from;
+    if (shortcut === undefined || length > shortcut.putLimit || offset + length > shortcut.bytes.length) return false;
+    copyBytes(shortcut.bytes, offset, from, 0, length);
+    shortcut.puts.value++;
+    this.pollNowAndThen(length);
+    return true;
+  }
+
+  getNow(rank: number, offset: number, into: Uint8Array): boolean {
+    const shortcut = this.shortcuts[rank];
+    const { length } = into;
+    if (shortcut === undefined || length > shortcut.getLimit || offset + length > shortcut.bytes.length) return false;
+    copyBytes(into, 0, shortcut.bytes, offset, length);
+    shortcut.gets.value++;
+    this.pollNowAndThen(length);
+    return true;
+  }
+
+  atomicNow(operation: AtomicOperation, rank: number, offset: number, operand: Word, expected: Word): Word | undefined {
+    const shortcut = this.shortcuts[rank];
+    if (shortcut === undefined) return undefined;
+    const previous = shortcut.words.apply(operation, offset, operand, expected);
+    if (previous === undefined) return undefined;
+    shortcut.atomics.value++;
+    this.pollNowAndThen(0);
+    return previous;
+  }
+
+  transfer(direction: Direction, rank: number, payload: Payload, layout: TargetLayout): Operation {
+    let handedOver = false;
+    try {
+      const { size, readOnly } = this.parts[rank];
+      if (direction === 'put') checkWritable(whose(rank), readOnly);
+      const selection = select(direction, payload.size, layout, whose(rank), size);
+      const target = rank === this.group.rank ? null : this.targetAt(rank);
+      if (target !== null && !this.canCopy(direction, rank, selection)) {
+        handedOver = true;
+        return new WindowTransfer(this.epoch, rank, target, direction, payload, selection.ranges);
+      }
+      this.copy(direction, rank, payload, selection);
+      return new Finished(undefined);
+    } finally {
+      if (!handedOver) payload.finish();
+    }
+  }
+
+  atomic(call: AtomicCall): Operation<Word> {
+    const { operation, rank, offset, operand, expected } = call;
+    const width = widthOf(operand);
+    checkWritable(whose(rank), this.parts[rank].readOnly);
+    checkWord(whose(rank), this.parts[rank].size, offset, width);
+    const byCard = (this.cardWidths & width) !== 0;
+    if (rank === this.group.rank) {
+      return (byCard && this.relay(call)) || new Finished(this.part.atomic(operation, offset, operand, expected));
+    }
+    const target = this.targetAt(rank);
+    const { peer, attachment } = target;
+    const previous = this.atomicNow(operation, rank, offset, operand, expected);
+    if (previous !== undefined) return new Finished(previous);
+    if (byCard && attachment === null) {
+      throw new RankwireError(
+        'TRANSFER_FAILED',
+        `transport ${peer.transport.name} cannot reach ${whose(rank)} for an atomic; try onesided_card_atomics = false`,
+      );
+    }
+    const atomic = new WindowAtomic(this.epoch, peer, call);
+    (byCard ? target.cardAtomics : target.emulated.atomic).value++;
+    if (byCard) postToCard(this.toolkit.rma, peer, attachment!, atomic);
+    else target.requester.addAtomic(target.part.id, atomic, null);
+    return atomic;
+  }
+
+  flush(rank: number | null): Operation {
+    this.pollNowAndThen(0);
+    return this.epoch.flush(rank);
+  }
+
+  fence(): Operation {
+    return new Procedure('fence of a window', this.fenceSteps());
+  }
+
+  close(): Operation {
+    return new Procedure('close of a window', this.closeSteps());
+  }
+
+  private *fenceSteps(): Steps<void> {
+    const failure = yield* this.barriers.after(() => this.epoch.flush(null));
+    if (failure) throw failure;
+  }
+
+  private *closeSteps(): Steps<void> {
+    const wasOpen = !this.closed;
+    this.refuseCalls();
+    try {
+      if (wasOpen && !this.group.scope.closed) yield* this.barriers.after(() => this.epoch.flush(null));
+    } finally {
+      if (wasOpen) this.release();
+      if (wasOpen || this.group.scope.closed) this.part.free();
+    }
+  }
+
+  private refuseCalls(): void {
+    this.closed = true;
+    this.shortcuts.fill(undefined);
+  }
+
+  private readonly release = (): void => {
+    this.refuseCalls();
+    this.toolkit.lossListeners.delete(this.onLost);
+    this.group.scope.cleanups.delete(this.release);
+    this.part.withdraw();
+    const detach = () => {
+      for (const { attachment } of this.targets.values()) attachment?.release();
+      this.targets.clear();
+    };
+    // A close that timed out leaves operations that still use their attachments.
+    const flush = this.epoch.flush(null);
+    if (flush.settled) detach();
+    else flush.listener = { onSettled: detach };
+  };
+
+  private readonly onLost = (peer: Peer): void => {
+    if (peer.scope !== this.group.scope) return;
+    for (const [rank, target] of this.targets) {
+      if (target.peer !== peer) continue;
+      this.shortcuts[rank] = undefined;
+      this.targets.delete(rank);
+      target.attachment?.release();
+    }
+  };
+
+  private pollNowAndThen(bytes: number): void {
+    if ((this.untilPoll -= 1 + (bytes >> 11)) > 0) return;
+    this.untilPoll = SHORTCUTS_PER_POLL;
+    this.toolkit.progress.pollThoroughly();
+  }
+
+  private targetAt(rank: number): Target {
+    let target = this.targets.get(rank);
+    const peer = target?.peer ?? this.group.peerAt(rank);
+    if (peer.lost) throw peer.lost;
+    if (target) return target;
+    this.targets.set(rank, (target = new Target(this.toolkit, peer, this.parts[rank])));
+    const mapped = target.attachment?.remote.mapped;
+    if (mapped) {
+      const { attributes, counters } = peer.transport;
+      const limits = { put: attributes.putLocalRegistrationThreshold, get: attributes.getLocalRegistrationThreshold };
+      this.shortcuts[rank] = new Shortcut(mapped, target.part.readOnly, 4 + 8, limits, counters, 'mapped');
+    }
+    return target;
+  }
+
+  private canCopy(direction: Direction, rank: number, { size, layout }: Selection): boolean {
+    const shortcut = this.shortcuts[rank];
+    if (shortcut === undefined) return false;
+    const limit = direction === 'put' ? shortcut.putLimit : shortcut.getLimit;
+    // A strided target is unpacked in one go at any size, which beats a step for each of its blocks.
+    return size <= limit || (layout !== null && limit === MAX_SHORTCUT_BYTES);
+  }
+
+  /** For this member's own part, or a mapped one. */
+  private copy(direction: Direction, rank: number, payload: Payload, { size, ranges, layout }: Selection): void {
+    const { typerep } = this.toolkit;
+    const copyRanges = (part: Payload) => {
+      let position = 0;
+      for (const { offset, length } of layout === null ? ranges : [{ offset: 0, length: size }]) {
+        if (direction === 'put') typerep.move(payload, position, part, offset, length);
+        else typerep.move(part, offset, payload, position, length);
+        position += length;
+      }
+    };
+    const shortcut = this.shortcuts[rank];
+    if (rank === this.group.rank) this.part.access(copyRanges, layout ?? {});
+    else copyRanges(typerep.payloadOf('window', shortcut!.bytes, layout ?? {}));
+    if (shortcut) (direction === 'put' ? shortcut.puts : shortcut.gets).value++;
+    this.pollNowAndThen(Math.min(size, MAX_SHORTCUT_BYTES));
+  }
+
+  /** No transport leads from a member's card to itself, so another member's card stands in. Null if none is left. */
+  private relay(call: AtomicCall): Operation<Word> | null {
+    const { rank, size } = this.group;
+    for (let step = 1; step < size; step++) {
+      const peer = this.group.peerAt((rank + step) % size);
+      if (peer.lost) continue;
+      if (call.blocking) peer.checkBlockable();
+      const atomic = new WindowAtomic(this.epoch, peer, call);
+      peer.transport.counters.counter('atomics_relayed').value++;
+      this.toolkit.requesterOf(peer).addAtomic(0, atomic, this.part.exposures.get(peer.transport.name)!.descriptor);
+      return atomic;
+    }
+    return null;
+  }
+}
+
+function whose(rank: number): string {
+  return `rank ${rank}'s part of the window`;
+}

@@ -1,0 +1,291 @@
+import { checkInteger, checkOptions, invalidArgument } from '../arguments';
+import type { Data, DeviceBuffer } from '../contracts/memory';
+import type { OpenWindow, TargetLayout, Word } from '../contracts/onesided';
+import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
+import type { Direction } from '../contracts/rma';
+import type { AtomicOperation } from '../contracts/transport';
+import type { Layout } from '../contracts/typerep';
+import { RankwireError } from '../errors';
+import { bytesOf } from '../memory/bytes';
+import type { Group } from '../peers/group';
+import type { Operation } from '../progress/operation';
+import type { Progress } from '../progress/progress';
+import type { Services } from './services';
+
+export interface WindowOptions {
+  /** This member's part allows only `get`. */
+  readonly readOnly?: boolean;
+}
+
+export interface PutOptions extends Layout, TargetLayout {
+  readonly to: number;
+}
+
+export interface GetOptions extends Layout, TargetLayout {
+  readonly from: number;
+}
+
+export interface AtomicOptions {
+  readonly at: number;
+  /** In bytes, and a multiple of the width; 0 unless given. */
+  readonly offset?: number;
+}
+
+export interface FlushOptions {
+  /** All ranks unless given. */
+  readonly to?: number;
+}
+
+/** The type of an atomic's result: that of its operand, without the literal. */
+export type WordLike<W extends Word> = W extends bigint ? bigint : number;
+
+export type WindowOver<D extends Data> = Window<D extends DeviceBuffer ? DeviceBuffer : Uint8Array>;
+
+type TransferOptions = Layout & TargetLayout & AsyncWaitOptions;
+
+/** Memory that each member of a communicator exposes to the others' puts, gets and atomics. */
+export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
+  /** This member's part. Closing an allocated window frees it. */
+  readonly local: Local;
+  private readonly progress: Progress;
+
+  constructor(
+    private readonly services: Services,
+    private readonly group: Group,
+    private readonly open: OpenWindow,
+  ) {
+    this.local = open.local as Local;
+    this.progress = services.progress;
+  }
+
+  /** The bytes in a member's part. */
+  sizeAt(rank: number): number {
+    return this.open.sizeAt(this.checkRank('rank', rank));
+  }
+
+  /** Settles when the target's memory holds the data. */
+  put(data: Data, options: PutOptions & AsyncWaitOptions): Promise<void> {
+    try {
+      if (this.putNow(data, options)) return this.progress.ready(undefined);
+    } catch (error) {
+      return this.progress.failed(error);
+    }
+    return this.transfer('put', data, options);
+  }
+
+  putSync(data: Data, options: PutOptions & WaitOptions): void {
+    if (!this.putNow(data, options)) this.transferSync('put', data, options);
+  }
+
+  get(into: Data, options: GetOptions & AsyncWaitOptions): Promise<void> {
+    try {
+      if (this.getNow(into, options)) return this.progress.ready(undefined);
+    } catch (error) {
+      return this.progress.failed(error);
+    }
+    return this.transfer('get', into, options);
+  }
+
+  getSync(into: Data, options: GetOptions & WaitOptions): void {
+    if (!this.getNow(into, options)) this.transferSync('get', into, options);
+  }
+
+  /** Each atomic gives the previous value, signed. It is 64 bits wide for a bigint, and 32 for a number. */
+  fetchAdd<W extends Word>(value: W, options: AtomicOptions & AsyncWaitOptions): Promise<WordLike<W>> {
+    return this.atomic('fetchAdd', value, value, options) as Promise<WordLike<W>>;
+  }
+
+  fetchAddSync<W extends Word>(value: W, options: AtomicOptions & WaitOptions): WordLike<W> {
+    return (this.atomicNow('fetchAdd', value, value, options) ??
+      this.atomicSync('fetchAdd', value, value, options)) as WordLike<W>;
+  }
+
+  swap<W extends Word>(value: W, options: AtomicOptions & AsyncWaitOptions): Promise<WordLike<W>> {
+    return this.atomic('swap', value, value, options) as Promise<WordLike<W>>;
+  }
+
+  swapSync<W extends Word>(value: W, options: AtomicOptions & WaitOptions): WordLike<W> {
+    return (this.atomicNow('swap', value, value, options) ??
+      this.atomicSync('swap', value, value, options)) as WordLike<W>;
+  }
+
+  /** Stores `value` if the word equals `expected`. */
+  compareSwap<W extends Word>(
+    expected: W,
+    value: WordLike<W>,
+    options: AtomicOptions & AsyncWaitOptions,
+  ): Promise<WordLike<W>> {
+    return this.atomic('compareSwap', value, expected, options) as Promise<WordLike<W>>;
+  }
+
+  compareSwapSync<W extends Word>(expected: W, value: WordLike<W>, options: AtomicOptions & WaitOptions): WordLike<W> {
+    return (this.atomicNow('compareSwap', value, expected, options) ??
+      this.atomicSync('compareSwap', value, expected, options)) as WordLike<W>;
+  }
+
+  /** Waits for this member's earlier operations. */
+  flush(options?: FlushOptions & AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.startFlush(options, false));
+  }
+
+  flushSync(options?: FlushOptions & WaitOptions): void {
+    this.progress.callSync(options, () => this.startFlush(options, true));
+  }
+
+  /** Collective: waits for every member's earlier operations. */
+  fence(options?: AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.startFence(false));
+  }
+
+  fenceSync(options?: WaitOptions): void {
+    this.progress.callSync(options, () => this.startFence(true));
+  }
+
+  /** Collective, like `fence`. The part is withdrawn even if it fails. Closing again does nothing. */
+  close(options?: AsyncWaitOptions): Promise<void> {
+    return this.progress.call(options, () => this.open.close());
+  }
+
+  closeSync(options?: WaitOptions): void {
+    if (!this.open.closed && !this.group.scope.closed) this.group.checkBlockable();
+    this.progress.callSync(options, () => this.open.close());
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  private putNow(data: Data, options: PutOptions & AsyncWaitOptions): boolean {
+    if (!isSimple(options)) return false;
+    const { to, offset = 0 } = options;
+    const bytes = bytesOf('data', data);
+    return bytes !== null && typeof to === 'number' && isIndex(offset) && this.open.putNow(to, offset, bytes);
+  }
+
+  private getNow(into: Data, options: GetOptions & AsyncWaitOptions): boolean {
+    if (!isSimple(options)) return false;
+    const { from, offset = 0 } = options;
+    const bytes = bytesOf('into', into);
+    return bytes !== null && typeof from === 'number' && isIndex(offset) && this.open.getNow(from, offset, bytes);
+  }
+
+  private atomicNow(
+    operation: AtomicOperation,
+    value: Word,
+    expected: Word,
+    options: AtomicOptions & AsyncWaitOptions,
+  ): Word | undefined {
+    if (!hasNoLimits(options) || !isWord(value)) return undefined;
+    if (operation === 'compareSwap' && !(typeof expected === typeof value && isWord(expected))) return undefined;
+    const { at, offset = 0 } = options;
+    if (typeof at !== 'number' || !isIndex(offset)) return undefined;
+    return this.open.atomicNow(operation, at, offset, value, expected);
+  }
+
+  private transfer(direction: Direction, data: Data, options: TransferOptions): Promise<void> {
+    return this.progress.call(options, () => this.startTransfer(direction, data, options, false));
+  }
+
+  private transferSync(direction: Direction, data: Data, options: TransferOptions): void {
+    this.progress.callSync(options, () => this.startTransfer(direction, data, options, true));
+  }
+
+  private atomic(operation: AtomicOperation, value: Word, expected: Word, options: AtomicOptions & AsyncWaitOptions) {
+    const previous = this.atomicNow(operation, value, expected, options);
+    return previous === undefined
+      ? this.atomicLater(operation, value, expected, options)
+      : this.progress.ready(previous);
+  }
+
+  private atomicLater(operation: AtomicOperation, value: Word, expected: Word, options: AtomicOptions & WaitOptions) {
+    return this.progress.call(options, () => this.startAtomic(operation, value, expected, options, false));
+  }
+
+  private atomicSync(operation: AtomicOperation, value: Word, expected: Word, options: AtomicOptions & WaitOptions) {
+    return this.progress.callSync(options, () => this.startAtomic(operation, value, expected, options, true));
+  }
+
+  private startTransfer(direction: Direction, data: Data, given: TransferOptions, blocking: boolean): Operation {
+    const options: Partial<PutOptions & GetOptions> = checkOptions(given);
+    const isPut = direction === 'put';
+    const rank = this.checkTarget(isPut ? 'to' : 'from', isPut ? options.to : options.from, blocking);
+    const payload = this.services.typerep.payloadOf(isPut ? 'data' : 'into', data, options);
+    return this.open.transfer(direction, rank, payload, options);
+  }
+
+  private startAtomic(
+    operation: AtomicOperation,
+    operand: Word,
+    expected: Word,
+    options: AtomicOptions,
+    blocking: boolean,
+  ): Operation<Word> {
+    const { at, offset: givenOffset = 0 } = checkOptions(options);
+    const rank = this.checkTarget('at', at, blocking);
+    if (!isWord(operand)) throw invalidArgument('value', 'a 32-bit integer or a 64-bit bigint', operand);
+    if (typeof expected !== typeof operand || !isWord(expected)) {
+      throw invalidArgument('expected', 'an integer of the same type and width as `value`', expected);
+    }
+    const offset = checkInteger('offset', givenOffset, Number.MIN_SAFE_INTEGER);
+    return this.open.atomic({ operation, rank, offset, operand, expected, blocking });
+  }
+
+  private startFlush(options: FlushOptions | undefined, blocking: boolean): Operation {
+    const { to } = checkOptions(options);
+    if (to !== undefined) return this.open.flush(this.checkTarget('to', to, blocking));
+    this.checkOpen(blocking);
+    return this.open.flush(null);
+  }
+
+  private startFence(blocking: boolean): Operation {
+    this.checkOpen(blocking);
+    return this.open.fence();
+  }
+
+  private checkOpen(blockingOnAll: boolean): void {
+    this.group.scope.checkOpen();
+    if (this.open.closed) throw new RankwireError('CLOSED', 'the window is closed');
+    if (blockingOnAll) this.group.checkBlockable();
+  }
+
+  private checkTarget(name: string, given: unknown, blocking: boolean): number {
+    const { group } = this;
+    this.checkOpen(false);
+    const rank = this.checkRank(name, given);
+    if (blocking && group.scope.mayNeedEventLoop) group.peerAt(rank).checkBlockable();
+    return rank;
+  }
+
+  private checkRank(name: string, rank: unknown): number {
+    if (isIndex(rank) && rank < this.group.size) return rank | 0;
+    throw invalidArgument(name, `a rank from 0 to ${this.group.size - 1}`, rank);
+  }
+}
+
+function isIndex(value: unknown): value is number {
+  return typeof value === 'number' && value >>> 0 === value;
+}
+
+/** Signed or unsigned. */
+function isWord(value: unknown): boolean {
+  if (typeof value === 'bigint') return BigInt.asIntN(64, value) === value || BigInt.asUintN(64, value) === value;
+  return typeof value === 'number' && ((value | 0) === value || value >>> 0 === value);
+}
+
+function hasNoLimits(options: AsyncWaitOptions): boolean {
+  return (
+    typeof options === 'object' && options !== null && options.timeout === undefined && options.signal === undefined
+  );
+}
+
+function isSimple(options: TransferOptions): boolean {
+  return (
+    hasNoLimits(options) &&
+    options.type === undefined &&
+    options.count === undefined &&
+    options.base === undefined &&
+    options.targetType === undefined &&
+    options.targetCount === undefined &&
+    options.ranges === undefined
+  );
+}
