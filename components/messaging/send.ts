@@ -79,8 +79,9 @@ export class Send extends Operation implements Outgoing, Linked<Send> {
   }
 
   declined(): void {
-    const { label } = this.link.peer;
-    this.conclude(this.withdrawal ?? new RankwireError('PEER_LOST', `${label} closed without receiving the message`));
+    const { label, scope } = this.link.peer;
+    const code = scope.closed ? 'CLOSED' : 'PEER_LOST';
+    this.conclude(this.withdrawal ?? new RankwireError(code, `${label} closed without receiving the message`));
   }
 
   pump(): boolean {
