@@ -10,6 +10,8 @@ import type { Stalls } from './stalls';
 import type { Unexpected } from './unexpected';
 
 export const LANES = ['program', 'internal'] as const;
+/** Not the program's limit: were that small, one group's collective could hold up another's for ever. */
+const INTERNAL_LIMIT = 32 * 2 ** 20;
 
 /** What all of a runtime's channels share. */
 export interface Shared {
@@ -43,7 +45,9 @@ export class Channel {
     readonly shared: Shared,
   ) {
     this.eagerLimit = Math.min(peer.transport.attributes.eagerLimit, peer.maxFragment);
-    this.flows = LANES.map((_, lane) => new Flow(peer, lane, shared.unexpectedLimit));
+    this.flows = LANES.map(
+      (name, lane) => new Flow(peer, lane, name === 'program' ? shared.unexpectedLimit : INTERNAL_LIMIT),
+    );
   }
 
   static of(peer: Peer, shared: Shared): Channel {

@@ -43,9 +43,9 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
   peers.handle(Kind.Open, (peer, [, rank, lane, assumedCredit], data, offset, length) => {
     if (rank < 0 || rank >= MAX_RANKS || !(lane in LANES)) throw new Error('its rank or lane is not valid');
     const channel = Channel.of(peer, shared);
-    const correction = shared.unexpectedLimit - assumedCredit;
-    if (channel.inbound.length === 0 && correction !== 0)
-      LANES.forEach((_, each) => peer.send(Kind.Credit, each, correction, 0));
+    const correction = channel.flows[lane].limit - assumedCredit;
+    if (correction !== 0 && !channel.inbound.some(({ context }) => context.lane === lane))
+      peer.send(Kind.Credit, lane, correction, 0);
     const name = Buffer.from(data.subarray(offset, offset + length)).toString();
     channel.inbound.push(findContext(peer.scope, name, lane).linkVia(rank, peer));
   });
