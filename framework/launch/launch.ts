@@ -47,7 +47,8 @@ export interface LaunchResult {
 
 const MAX_RANKS = 4096;
 const MAX_TIMER_MS = 2 ** 31 - 1;
-const OUTER_LAUNCHER_VARIABLE = /^(PMI|PMIX)_/;
+/** PMI_GNI_* are a Cray job's network credentials, which its ranks need. */
+const OUTER_LAUNCHER_VARIABLE = /^(PMI|PMIX)_(?!GNI_)/;
 
 const isText = (value: unknown) => typeof value === 'string' && !value.includes('\0');
 
