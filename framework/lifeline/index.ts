@@ -1,3 +1,4 @@
+export { Connection, Connections } from './connection';
 export { listeningHosts } from './interfaces';
 export type { Lifeline, LifelineListener } from './lifeline';
 export { Lifelines, type LifelineAddress } from './lifelines';

@@ -1,0 +1,152 @@
+import type { ComponentContext } from '../../framework/contracts/component';
+import type {
+  Capability,
+  Endpoint,
+  TransportHost,
+  TransportModule,
+  TransportPeer,
+} from '../../framework/contracts/transport';
+import { messageOf } from '../../framework/errors';
+import { Connections, Lifelines, type LifelineAddress } from '../../framework/lifeline';
+import { Block } from '../../framework/native/block';
+import { Cleanup } from '../../framework/native/cleanup';
+import { checked, libc, NON_BLOCKING } from '../../framework/native/libc';
+import { IBV, ibv_async_event, ibv_context, ibv_wc } from './abi';
+import { openDevice, type Device } from './device';
+import { VerbsEndpoint, type EndpointOwner } from './endpoint';
+import { readUint32 } from './library';
+import type { VerbsParams } from './params';
+import { whyPortsDiffer, type PortAddress } from './port';
+import type { VerbsRegistrar } from './registrar';
+import { SEND_MARK } from './work-request';
+
+const F_SETFL = 4;
+/** Lengths are 32 bits wide, and not every driver takes them as unsigned. */
+const MAX_TRANSFER = 2 ** 30;
+const QUEUE_PAIR_ERRORS: number[] = [IBV.EVENT_QP_FATAL, IBV.EVENT_QP_REQ_ERR, IBV.EVENT_QP_ACCESS_ERR];
+const DEVICE_ERRORS: number[] = [IBV.EVENT_CQ_ERR, IBV.EVENT_SRQ_ERR, IBV.EVENT_DEVICE_FATAL];
+
+interface VerbsAddress {
+  readonly port: PortAddress;
+  readonly lifeline: LifelineAddress;
+}
+
+class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
+  readonly attributes: TransportModule['attributes'];
+  readonly address: VerbsAddress;
+  readonly registrar: VerbsRegistrar;
+  readonly descriptors: readonly number[];
+  readonly device: Device;
+  readonly connections: Connections;
+  readonly byQueuePair = new Map<number, VerbsEndpoint>();
+  private readonly event = Block.allocate(ibv_async_event.sizeof);
+
+  constructor(
+    { params, log }: ComponentContext<VerbsParams>,
+    host: TransportHost,
+    private readonly cleanup: Cleanup,
+  ) {
+    this.device = openDevice(params, host.job.size, log, cleanup);
+    const { port, pool, inline, completions, registrar } = this.device;
+    this.registrar = registrar;
+    const lifelines = cleanup.add(new Lifelines(host, params), (opened) => opened.close());
+    this.connections = new Connections(lifelines);
+    this.address = { port: port.address, lifeline: lifelines.address };
+
+    const deviceDescriptors = [completions.fd, readUint32(port.context + ibv_context.async_fd)];
+    for (const fd of deviceDescriptors) checked(libc.fcntl(fd, F_SETFL, NON_BLOCKING), 'fcntl');
+    this.descriptors = [...deviceDescriptors, lifelines.fd];
+
+    const atomics: Capability[] = port.limits.hasAtomics ? ['atomic64'] : [];
+    this.attributes = {
+      maxFragment: pool.maxFragment,
+      eagerLimit: Math.min(params.eagerLimit, pool.maxFragment),
+      rdmaMinimum: params.rdmaMinimum,
+      putLimit: Math.min(port.maxMessage, MAX_TRANSFER),
+      getLimit: Math.min(port.maxMessage, MAX_TRANSFER),
+      putLocalRegistrationThreshold: inline.granted,
+      getLocalRegistrationThreshold: 0,
+      capabilities: ['put', 'get', ...atomics],
+    };
+  }
+
+  whyUnreachable({ port }: VerbsAddress): string | null {
+    return whyPortsDiffer(this.address.port, port);
+  }
+
+  addPeer(peer: TransportPeer<VerbsAddress>): Endpoint {
+    return new VerbsEndpoint(peer, peer.address.port, this).start(peer.address.lifeline);
+  }
+
+  progress(): number {
+    return this.poll() + this.connections.progress();
+  }
+
+  /** Handles every completion that is there now, and stops even if more keep coming. */
+  drain(): void {
+    for (let left = this.device.completions.capacity, count; left > 0 && (count = this.poll()) > 0;) left -= count;
+  }
+
+  prepareToSleep(): number {
+    return this.connections.ending.size === 0 && this.device.completions.arm() ? Infinity : 0;
+  }
+
+  onReadable(): void {
+    this.device.completions.acknowledge();
+    this.takeDeviceEvent();
+    this.connections.lifelines.dispatch();
+  }
+
+  close(): void {
+    this.connections.closeAll();
+    this.connections.windDown();
+    this.cleanup.run();
+  }
+
+  private poll(): number {
+    const { completions, receiveQueue } = this.device;
+    const count = completions.poll();
+    if (count === 0) return 0;
+    if (count < 0) this.connections.failAll('polling the completion queue failed');
+    for (let i = 0; i < count; i++) this.onCompletion(completions.completions.view, i * ibv_wc.sizeof);
+    try {
+      receiveQueue.repost();
+    } catch (thrown) {
+      this.connections.failAll(messageOf(thrown));
+    }
+    return Math.max(count, 0);
+  }
+
+  private onCompletion(view: DataView, at: number): void {
+    const { receiveQueue, verbs } = this.device;
+    const id = view.getInt32(at + ibv_wc.wr_id, true);
+    const isSend = view.getInt32(at + ibv_wc.wr_id + 4, true) === SEND_MARK;
+    const status = view.getInt32(at + ibv_wc.status, true);
+    const endpoint = this.byQueuePair.get(view.getInt32(at + ibv_wc.qp_num, true));
+    if (status !== IBV.WC_SUCCESS) endpoint?.fail(`its queue pair failed: ${verbs.describeStatus(status)}`);
+    else if (isSend) endpoint?.onCompleted(id);
+    else {
+      const length = view.getInt32(at + ibv_wc.byte_len, true);
+      endpoint?.onReceived(receiveQueue.buffers[id], length, view.getUint32(at + ibv_wc.imm_data, false));
+    }
+    if (!isSend) receiveQueue.recycle(id);
+  }
+
+  private takeDeviceEvent(): void {
+    const { verbs, port } = this.device;
+    if (verbs.getAsyncEvent(port.context, this.event.address) !== 0) return;
+    const type = this.event.view.getInt32(ibv_async_event.event_type, true);
+    const element = this.event.getSize(ibv_async_event.element);
+    verbs.ackAsyncEvent(this.event.address);
+    const reason = `${port.deviceName} reported: ${verbs.describeEvent(type)}`;
+    if (DEVICE_ERRORS.includes(type)) this.connections.failAll(reason);
+    else if (QUEUE_PAIR_ERRORS.includes(type)) {
+      [...this.byQueuePair.values()].find(({ queuePair }) => queuePair?.qp === element)?.fail(reason);
+    }
+  }
+}
+
+export function openVerbs(context: ComponentContext<VerbsParams>, host: TransportHost): TransportModule {
+  const cleanup = new Cleanup();
+  return cleanup.guard(() => new VerbsModule(context, host, cleanup));
+}
