@@ -19,6 +19,8 @@ import { inspectRegistry, type Report } from './framework/inspect';
 import { ofiTransport } from './providers/ofi';
 import { selfTransport } from './providers/self';
 import { shmTransport } from './providers/shm';
+import { ugniTransport } from './providers/ugni';
+import { verbsTransport } from './providers/verbs';
 
 const BUILT_INS: BuiltIns = {
   components: [
@@ -30,6 +32,8 @@ const BUILT_INS: BuiltIns = {
     selfTransport,
     shmTransport,
     ofiTransport,
+    ugniTransport,
+    verbsTransport,
 
     treeMrCache,
     arrayMrCache,

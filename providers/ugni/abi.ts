@@ -1,0 +1,57 @@
+// Offsets and constants of gni_pub.h (version 0x5c) on 64-bit Linux, under their C names.
+
+export const gni_mem_handle_t = { sizeof: 16 } as const;
+export const gni_smsg_attr_t = {
+  sizeof: 56,
+  msg_type: 0,
+  msg_buffer: 8,
+  buff_size: 16,
+  mem_hndl: 24,
+  mbox_maxcredit: 44,
+  msg_maxsize: 48,
+} as const;
+export const gni_post_descriptor_t = {
+  sizeof: 184,
+  type: 36,
+  cq_mode: 40,
+  local_addr: 48,
+  local_mem_hndl: 56,
+  remote_addr: 72,
+  remote_mem_hndl: 80,
+  length: 96,
+  src_cq_hndl: 112,
+  amo_cmd: 136,
+  first_operand: 144,
+  second_operand: 152,
+} as const;
+
+export const GNI = {
+  RC_SUCCESS: 0,
+  RC_NOT_DONE: 1,
+  RC_ERROR_RESOURCE: 3,
+  RC_INVALID_STATE: 8,
+  RC_TRANSACTION_ERROR: 11,
+  RC_ERROR_NOMEM: 13,
+  POST_RDMA_PUT: 1,
+  POST_RDMA_GET: 2,
+  POST_FMA_PUT: 3,
+  POST_FMA_GET: 5,
+  POST_AMO: 6,
+  CDM_MODE_FORK_FULLCOPY: 2,
+  CDM_MODE_ERR_NO_KILL: 8,
+  CDM_MODE_FMA_SHARED: 0x20000,
+  MEM_READWRITE: 0,
+  MEM_READ_ONLY: 1,
+  CQ_NOBLOCK: 0,
+  CQMODE_GLOBAL_EVENT: 2,
+  CQ_EVENT_TYPE_SMSG: 1,
+  SMSG_TYPE_MBOX_AUTO_RETRANSMIT: 2,
+  SMSG_ANY_TAG: 0xff,
+  DEVICE_ARIES: 1,
+  FMA_ATOMIC_FADD: 0x008,
+  FMA_ATOMIC_FAX: 0x00c,
+  FMA_ATOMIC_CSWAP: 0x00d,
+  FMA_ATOMIC2_FSWAP_S: 0x246,
+  FMA_ATOMIC2_FCSWAP_S: 0x24a,
+  FMA_ATOMIC2_FIADD_S: 0x254,
+} as const;

@@ -1,0 +1,119 @@
+import { join } from 'node:path';
+import { Access } from '../../framework/contracts/mrcache';
+import { Block } from '../../framework/native/block';
+import { Cleanup } from '../../framework/native/cleanup';
+import * as abi from '../../providers/ugni/abi';
+import { readCredentials } from '../../providers/ugni/credentials';
+import { attachDomain, createQueue } from '../../providers/ugni/domain';
+import { created, describeFailure, loadGni } from '../../providers/ugni/library';
+import { Mailbox } from '../../providers/ugni/mailbox';
+import { UgniRegistrar } from '../../providers/ugni/registrar';
+import { Transactions } from '../../providers/ugni/transactions';
+import { buildDouble, complaintsAboutAbi, NO_COMPILER } from '../support/c';
+import { describeIf } from '../support/requires';
+
+const { GNI } = abi;
+
+describe("the launcher's credentials", () => {
+  it('are the first of each list, and unsigned', () => {
+    const env = { PMI_GNI_PTAG: '201:202', PMI_GNI_COOKIE: '4286513152:1', PMI_GNI_DEV_ID: '1:0' };
+    expect(readCredentials(env)).toEqual({ ptag: 201, cookie: 4286513152, device: 1 });
+  });
+
+  it.each([
+    [{}, /PMI_GNI_PTAG is not set/],
+    [{ PMI_GNI_PTAG: '256', PMI_GNI_COOKIE: '1' }, /PMI_GNI_PTAG does not start with a number up to 255/],
+    [{ PMI_GNI_PTAG: '1', PMI_GNI_COOKIE: '0x10' }, /PMI_GNI_COOKIE/],
+  ])('make the transport unavailable if they are %j', (env, message) => {
+    const refusal = { code: 'UNAVAILABLE', message: expect.stringMatching(message) };
+    expect(() => readCredentials(env)).toThrow(expect.objectContaining(refusal));
+  });
+});
+
+// Passing on the emulator means something only if the emulator refuses what it should.
+describeIf(NO_COMPILER)('the ugni emulator', () => {
+  const PAGE = 4096;
+  const cleanup = new Cleanup();
+  afterEach(() => cleanup.run());
+
+  /** A domain with an endpoint that is bound to itself. */
+  function loopback() {
+    const gni = loadGni(buildDouble('ugni'));
+    const { nic, nicAddress, instance } = attachDomain(gni, { ptag: 1, cookie: 2, device: 0 }, cleanup);
+    const [local, remote] = [createQueue(gni, nic, 8, cleanup), createQueue(gni, nic, 1, cleanup)];
+    const registrar = new UgniRegistrar(gni, nic);
+    const transaction = new Transactions(registrar, local, 1).take();
+    const ep = created('GNI_EpCreate', (result) => gni.epCreate(nic, local, result));
+    gni.epBind(cleanup.add(ep, gni.epDestroy), nicAddress, instance);
+    const memory = Block.allocate(4 << 20, PAGE);
+    const scratch = Block.allocate(16);
+    const verdict = (code) => describeFailure(code, '').split('GNI_RC_')[1];
+    const register = (offset, length, access = Access.RemoteWrite) =>
+      registrar.register({ address: memory.address + offset, length }, access);
+    const nextEvent = (cq = local) => verdict(gni.cqGetEvent(cq, scratch.address));
+
+    function post(type, { from = 0, to = 2 << 20, length = 8, registration, target }) {
+      const region = { address: memory.address, handle: target.key };
+      const transfer = { remote: region, remoteOffset: to, localAddress: memory.address + from, length, registration };
+      transaction.describeTransfer(type, transfer);
+      const code = (type <= GNI.POST_RDMA_GET ? gni.postRdma : gni.postFma)(ep, transaction.address);
+      if (code !== GNI.RC_SUCCESS) return verdict(code);
+      const outcome = nextEvent();
+      gni.getCompleted(local, scratch.view.getBigUint64(0, true), scratch.address + 8);
+      return outcome;
+    }
+    return { gni, ep, remote, registrar, memory, scratch, verdict, register, nextEvent, post };
+  }
+
+  it('has the layouts and constants that the provider assumes', () => {
+    expect(complaintsAboutAbi(`"${join(__dirname, '../doubles/ugni/gni.h')}"`, abi)).toBe('');
+  });
+
+  it('wants local registration for everything but an FMA put', () => {
+    const { post, register, memory } = loopback();
+    const transfer = { registration: null, target: register(2 << 20, 8) };
+    for (const type of [GNI.POST_RDMA_PUT, GNI.POST_RDMA_GET, GNI.POST_FMA_GET]) {
+      expect(post(type, transfer)).toBe('INVALID_PARAM');
+    }
+    memory.bytes[0] = 42;
+    expect(post(GNI.POST_FMA_PUT, transfer)).toBe('SUCCESS');
+    expect(memory.bytes[2 << 20]).toBe(42);
+  });
+
+  it('holds gets to multiples of 4 and to 1 MiB, and FMA to 64 KiB', () => {
+    const { post, register } = loopback();
+    const all = register(0, 4 << 20);
+    const get = (shape) => post(GNI.POST_RDMA_GET, { registration: all, target: all, ...shape });
+    expect([{ from: 2 }, { to: 1 }, { length: 6 }].map(get)).toEqual(Array(3).fill('ALIGNMENT_ERROR'));
+    expect([{ length: 1 << 20 }, { length: (1 << 20) + 4 }].map(get)).toEqual(['SUCCESS', 'SIZE_ERROR']);
+    expect(post(GNI.POST_FMA_PUT, { registration: all, target: all, length: 65537 })).toBe('SIZE_ERROR');
+  });
+
+  it('lets a handle reach its whole pages and no further, with its rights, while it is registered', () => {
+    const { post, register, registrar } = loopback();
+    const target = register(PAGE + 100, 1);
+    const put = (to, through = target) => post(GNI.POST_FMA_PUT, { to, registration: null, target: through });
+    expect([put(PAGE), put(2 * PAGE - 8)]).toEqual(['SUCCESS', 'SUCCESS']);
+    const refused = [put(PAGE - 1), put(2 * PAGE - 7), put(PAGE, register(PAGE, PAGE, Access.RemoteRead))];
+    registrar.deregister(target);
+    expect([...refused, put(PAGE)]).toEqual(Array(4).fill('TRANSACTION_ERROR'));
+  });
+
+  it("enforces a mailbox's size and credits, and reports an overrun", () => {
+    const { gni, ep, remote, registrar, memory, scratch, verdict, nextEvent } = loopback();
+    const { attributes } = cleanup.add(new Mailbox(gni, registrar, remote, { credits: 2, maxFragment: 8 }), (box) =>
+      box.close(),
+    );
+    expect(verdict(gni.smsgInit(ep, attributes.address, attributes.address))).toBe('SUCCESS');
+    const send = (length) => verdict(gni.smsgSend(ep, memory.address, length, 0, 0, 0, 0));
+    expect([33, 32, 32, 32].map(send)).toEqual(['ERROR_RESOURCE', 'SUCCESS', 'SUCCESS', 'NOT_DONE']);
+    expect(nextEvent(remote)).toBe('ERROR_RESOURCE');
+    expect(verdict(gni.epUnbind(ep))).toBe('NOT_DONE');
+
+    scratch.bytes[8] = GNI.SMSG_ANY_TAG;
+    expect(verdict(gni.smsgGetNext(ep, scratch.address, scratch.address + 8))).toBe('SUCCESS');
+    gni.smsgRelease(ep);
+    expect(send(32)).toBe('SUCCESS');
+    expect([nextEvent(), nextEvent(), nextEvent(), nextEvent()]).toEqual(['SUCCESS', 'SUCCESS', 'SUCCESS', 'NOT_DONE']);
+  });
+});
