@@ -17,7 +17,7 @@ export interface Variant {
 
 const UNROLLED_WORDS = 16;
 /** From here on a run is worth a call to memcpy. */
-const MEMCPY_WORDS = 64;
+const MEMCPY_WORDS = 128;
 /** Keeps a loop small enough for the engine to optimise. */
 const MAX_NODES = 32;
 

@@ -5,12 +5,14 @@ import { ENDINGS } from './endings';
 import { FLOW_CONTROL } from './flow-control';
 import { MATCHING } from './matching';
 import { MISUSE } from './misuse';
+import { STRIDED } from './strided';
 import { WAITING } from './waiting';
 
 export const SCENARIOS: readonly Scenario[] = [
   // A file of scenarios joins the suite with one line here.
   DELIVERY,
   MATCHING,
+  STRIDED,
   CANCELLATION,
   WAITING,
   MISUSE,
