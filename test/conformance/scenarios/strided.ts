@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { types, type Datatype, type TransportAttributes } from '../../../index';
 import type { Scenario } from '../scenario';
-import { assertBytes, assertPattern, largeSize, pattern, protocolSizes, rejectsWith } from '../tools';
+import { assertBytes, assertPattern, largeSize, MiB, pattern, protocolSizes, rejectsWith, throwsWith } from '../tools';
 
 /** A layout of `size` bytes or a few more, with an independent account of where each packed byte lies. */
 interface Arrangement {
@@ -141,6 +141,26 @@ export const STRIDED: Scenario[] = [
         async ({ peer }) => assertPattern((await world.recvMessage({ from: peer, maxBytes: size })).data, 0),
       );
       assert.equal(runtime.stats().typerep_pointer_queries - before, 0);
+    },
+  },
+  {
+    name: 'strided: a transfer of a hundred fragments from a device makes one pointer query',
+    needs: { ranks: 1, accelerator: true },
+    run({ runtime, world, attributes, pair }) {
+      const size = wholeItems(Math.min(100 * attributes.maxFragment, 8 * MiB));
+      return pair(
+        async ({ peer }) => {
+          const source = ARRANGEMENTS.column(size);
+          const [data, tensor] = [arranged(source, size), runtime.allocDevice(source.length)];
+          runtime.typerep.copy(data, tensor);
+          const before = runtime.stats().typerep_pointer_queries;
+          throwsWith('INVALID_ARGUMENT', () => runtime.typerep.copy(data, tensor, { h2h: true }));
+          await world.send(tensor, { to: peer, ...source.layout });
+          assert.equal(runtime.stats().typerep_pointer_queries - before, 1);
+          runtime.free(tensor);
+        },
+        async ({ peer }) => assertPattern((await world.recvMessage({ from: peer, maxBytes: size })).data, 0),
+      );
     },
   },
 ];
