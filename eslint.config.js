@@ -47,6 +47,10 @@ module.exports = typescript.config(
     plugins: { rankwire: { rules: { 'one-way-imports': oneWayImports } } },
     rules: {
       'rankwire/one-way-imports': 'error',
+      '@typescript-eslint/no-restricted-imports': [
+        'error',
+        { name: 'koffi', allowTypeImports: true, message: 'Use framework/native/koffi, which loads it lazily.' },
+      ],
       '@typescript-eslint/consistent-type-imports': 'error',
       '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }],
     },

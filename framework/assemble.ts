@@ -4,6 +4,7 @@ import type { Component, Framework, Service } from './contracts/component';
 import { FRAMEWORKS } from './contracts/define-component';
 import { acceleratorsService } from './memory/accelerators';
 import { memoryService } from './memory/memory';
+import { checkPlatform } from './native/koffi';
 import { peersService } from './peers/peer-table';
 import { transportsService } from './peers/transports';
 import { progressService } from './progress/progress';
@@ -30,6 +31,7 @@ const COMPONENT_PARAMS = {
 
 /** A registry with every framework, service and component registered, and none opened. */
 export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): Promise<Registry> {
+  checkPlatform();
   const { components = [], frameworks = [], ...registryOptions } = checkOptions(options);
   if (!Array.isArray(components)) throw invalidArgument('components', 'an array', components);
   if (!Array.isArray(frameworks)) throw invalidArgument('frameworks', 'an array', frameworks);

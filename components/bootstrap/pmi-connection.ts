@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, readFileSync, readlinkSync, readSync, writeSync } from 'node:fs';
-import koffi from 'koffi';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { formatPmiLine, parsePmiLine, type PmiFields } from '../../framework/launch/pmi-line';
+import { koffi } from '../../framework/native/koffi';
 import { libc } from '../../framework/native/libc';
 
 export type PmiReply = ReadonlyMap<string, string>;

@@ -1,6 +1,6 @@
-import koffi from 'koffi';
 import { RankwireError, type ErrorCode } from '../../framework/errors';
 import { addressOf, Block } from '../../framework/native/block';
+import { koffi } from '../../framework/native/koffi';
 import { bindLazily, loadLibrary } from '../../framework/native/library';
 
 /** Sizes, offsets and constants from pmix_common.h, the same in PMIx 3 to 5. */

@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { constants } from 'node:os';
-import koffi from 'koffi';
 import { RankwireError } from '../errors';
+import { koffi } from '../native/koffi';
 import { checked, CLOSE_ON_EXEC, libc, NON_BLOCKING } from '../native/libc';
 
 export interface TcpAddress {

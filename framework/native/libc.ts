@@ -1,6 +1,7 @@
 import { getSystemErrorMap } from 'node:util';
-import koffi, { type LibraryHandle } from 'koffi';
+import type { LibraryHandle } from 'koffi';
 import { RankwireError } from '../errors';
+import { koffi } from './koffi';
 import { bindLazily } from './library';
 
 type Pointer = ArrayBufferView | null;

@@ -1,5 +1,6 @@
-import koffi, { type LibraryHandle } from 'koffi';
+import type { LibraryHandle } from 'koffi';
 import { messageOf, RankwireError } from '../errors';
+import { koffi } from './koffi';
 
 /** Loads a shared library, or throws `UNAVAILABLE` with `remedy`, which says how to get it. */
 export function loadLibrary(path: string, remedy: string): LibraryHandle {

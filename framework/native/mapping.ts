@@ -1,7 +1,7 @@
 import { constants } from 'node:buffer';
 import { fstatSync } from 'node:fs';
-import koffi from 'koffi';
 import { RankwireError } from '../errors';
+import { koffi } from './koffi';
 import { checked, libc } from './libc';
 
 const READ_WRITE = 0x3;

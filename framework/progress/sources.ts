@@ -1,5 +1,6 @@
-import koffi, { type node } from 'koffi';
+import type { node } from 'koffi';
 import type { ProgressSource } from '../contracts/progress';
+import { koffi } from '../native/koffi';
 import { libc } from '../native/libc';
 
 const POLLIN = 1;

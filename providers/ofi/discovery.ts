@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
-import koffi from 'koffi';
 import { RankwireError } from '../../framework/errors';
 import { readSocketAddress } from '../../framework/lifeline';
 import { Block } from '../../framework/native/block';
+import { koffi } from '../../framework/native/koffi';
 import { API_VERSION, FI, LAYOUT } from './abi';
 import { pointerAt, structAt, succeeded, type Libfabric } from './library';
 import type { OfiParams } from './params';

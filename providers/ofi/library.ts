@@ -1,6 +1,6 @@
-import koffi from 'koffi';
 import { RankwireError } from '../../framework/errors';
 import { Block } from '../../framework/native/block';
+import { koffi } from '../../framework/native/koffi';
 import { bindLazily, loadLibrary } from '../../framework/native/library';
 import { FI, LAYOUT } from './abi';
 
