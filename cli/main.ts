@@ -28,6 +28,13 @@ subcommand('run')
   .passThroughOptions()
   .action(async (file, args, options) => (await import('./run.js')).run(file, args, options));
 
+subcommand('bench')
+  .description('time messages, collectives, windows and datatypes between two ranks on this host')
+  .option('--cases <list>', 'only these cases, each a name or its start: latency,put-8B')
+  .option('--json', 'print JSON')
+  .mcaOption()
+  .action(async (options) => (await import('./bench/index.js')).bench(options));
+
 subcommand('gpu-check')
   .description('check and time the CUDA paths on a GPU')
   .option('--mib <size>', 'how many MiB each timed copy moves', positiveInteger, 64)
