@@ -1,0 +1,46 @@
+import fc from 'fast-check';
+import { ringBytes, RingReader, RingWriter } from '../../providers/shm/ring';
+
+const DATA_BYTES = 4096;
+
+function setUp() {
+  const mapping = { address: 0, buffer: new ArrayBuffer(ringBytes(DATA_BYTES)) };
+  const [received, woken] = [[], { reader: 0, writer: 0 }];
+  const writer = new RingWriter(mapping, () => woken.reader++);
+  const deliver = (header, data, offset, length) =>
+    received.push(`${header} ${Buffer.from(data.subarray(offset, offset + length)).toString('hex')}`);
+  const reader = new RingReader(mapping, { deliver }, () => woken.writer++);
+  return { writer, reader, received, woken };
+}
+
+it('delivers every fragment whole and in order, across the wrap of its area and of its counters', () => {
+  const length = fc.oneof(fc.nat(70), fc.nat(DATA_BYTES / 4));
+  const keepsOrder = (lengths) => {
+    const { writer, reader, received } = setUp();
+    const sent = Array.from({ length: 1200 }, (_, i) => {
+      const [header, data] = [Int32Array.of(i, -i, 2 ** 31 - 1, 0), Buffer.alloc(lengths[i % lengths.length], `${i},`)];
+      if (!writer.write(header, data, 0, data.length)) {
+        while (reader.drain() > 0);
+        expect(writer.write(header, data, 0, data.length)).toBe(true);
+      }
+      return `${header} ${data.toString('hex')}`;
+    });
+    while (reader.drain() > 0);
+    expect(received.join()).toBe(sent.join());
+  };
+  fc.assert(fc.property(fc.array(length, { minLength: 1 }), keepsOrder), { seed: 1, numRuns: 30 });
+});
+
+it('wakes each side once, and only when it has asked', () => {
+  const { writer, reader, woken } = setUp();
+  const write = () => writer.write(new Int32Array(4), new Uint8Array(8), 0, 8);
+  write();
+  expect(woken).toEqual({ reader: 0, writer: 0 });
+  reader.drain();
+  expect(reader.requestWakeUp()).toBe(true);
+  while (write());
+  expect(reader.requestWakeUp()).toBe(false);
+  writer.requestWakeUp();
+  while (reader.drain() > 0);
+  expect(woken).toEqual({ reader: 1, writer: 1 });
+});
