@@ -69,6 +69,9 @@ export type {
   ScatterOptions,
 } from './framework/api/collective-arguments';
 export type { Communicator, SplitOptions, StridedOptions } from './framework/api/communicator';
+export type { Connection } from './framework/api/connection';
+export type { Listener } from './framework/api/listener';
+export type { PlaceOptions } from './framework/connect/place';
 export type {
   MatchOptions,
   ReceiveMessageOptions,

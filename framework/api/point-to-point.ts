@@ -4,6 +4,7 @@ import { ANY_SOURCE, ANY_TAG, MAX_TAG, type Message, type MessageContext, type S
 import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
+import type { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
 import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../native/mapping';
@@ -104,6 +105,18 @@ export class PointToPoint {
     return this.progress.callSync(options, () => this.startReceiveMessage(checkOptions(options), true));
   }
 
+  /** Receives messages one at a time, as the loop asks for them, until the communicator closes or no sender remains. */
+  async *messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void> {
+    for (;;) {
+      const message = await this.recvMessage(options).catch((error: RankwireError) => {
+        if (error.code !== 'CLOSED' && error.code !== 'PEER_LOST') throw error;
+        return null;
+      });
+      if (message) yield message;
+      else if (!this.canStillReceive(options)) return;
+    }
+  }
+
   /** Waits for a matching message, and leaves it for a receive. */
   probe(options?: MatchOptions & AsyncWaitOptions): Promise<Status> {
     return this.progress.call(options, () => this.startProbe(checkOptions(options), false));
@@ -130,6 +143,16 @@ export class PointToPoint {
   protected checkRank(name: string, rank: unknown): number {
     if (typeof rank === 'number' && rank >>> 0 === rank && rank < this.size) return rank | 0;
     throw invalidArgument(name, `a rank from 0 to ${this.size - 1}`, rank);
+  }
+
+  /** One sender's death in mid-message does not end the others' messages. */
+  private canStillReceive(options?: MatchOptions): boolean {
+    try {
+      this.peek(options);
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   /** Null if the message has gone already. */

@@ -1,23 +1,26 @@
 import { types } from 'node:util';
-import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
+import { checkInteger, checkOptions, invalidArgument } from '../arguments';
 import type { Data, DeviceBuffer } from '../contracts/memory';
-import type { WaitOptions } from '../contracts/progress';
+import type { PlaceOptions } from '../connect/place';
+import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import type { Packer } from '../contracts/typerep';
 import { RankwireError } from '../errors';
 import { ACCELERATORS, type DeviceOptions } from '../memory/accelerators';
 import { MAX_VIEW_BYTES } from '../native/mapping';
-import type { Team } from '../peers/team';
+import { checkCloseTimeout, type Team } from '../peers/team';
 import type { PendingOperation } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { Communicator } from './communicator';
+import type { Connection } from './connection';
+import type { Connections } from './connections';
+import type { Listener } from './listener';
 import type { Services } from './services';
-
-const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
 
 /** One process's part in a job, and the owner of everything that rankwire holds for it. */
 export class Runtime implements AsyncDisposable {
   readonly world: Communicator;
   readonly typerep: Packer;
+  private connections: Connections | undefined;
   private closing: Promise<void> | null = null;
 
   constructor(
@@ -57,6 +60,16 @@ export class Runtime implements AsyncDisposable {
     throw invalidArgument('data', "memory from this runtime's alloc or allocDevice", data);
   }
 
+  /** Listens for unrelated processes, on a TCP port or at a Unix socket's path. */
+  async listen(options: PlaceOptions): Promise<Listener> {
+    return (await this.loadConnections()).listen(options);
+  }
+
+  /** Connects to a listener. `timeout` is 30 s unless given. */
+  async connect(options: PlaceOptions & AsyncWaitOptions): Promise<Connection> {
+    return (await this.loadConnections()).connect(options);
+  }
+
   stats(): Record<string, number> {
     return this.registry.counters.snapshot();
   }
@@ -68,7 +81,7 @@ export class Runtime implements AsyncDisposable {
 
   /** Delivers what was sent, for up to `timeout` (10 s), and rejects what is pending with `CLOSED`. */
   async close(options?: WaitOptions): Promise<void> {
-    const timeout = checkTimeout(checkOptions(options).timeout ?? DEFAULT_CLOSE_TIMEOUT_MS);
+    const timeout = checkCloseTimeout(checkOptions(options).timeout);
     await (this.closing ??= this.shutDown(timeout));
   }
 
@@ -77,10 +90,17 @@ export class Runtime implements AsyncDisposable {
   }
 
   private async shutDown(timeout: number): Promise<void> {
-    await this.job.close(timeout);
+    await Promise.all([this.job.close(timeout), this.connections?.close(timeout)]);
     const error = new RankwireError('CLOSED', 'the runtime was closed before the operation could finish');
     await this.registry.close();
     this.services.progress.failPending(error);
+  }
+
+  /** A job never needs this code, so start-up does not load it. */
+  private async loadConnections(): Promise<Connections> {
+    const { Connections } = await import('./connections.js');
+    this.checkOpen();
+    return (this.connections ??= new Connections(this.registry, this.services));
   }
 
   private checkOpen(): void {

@@ -26,7 +26,7 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   const newSecret = () => randomBytes(24).toString('base64url');
   if (size === 1) {
     const cardOf = () => makeCard(transports, registry.sharedSettings);
-    return new Team(registry, { rank, size, secret: newSecret(), cardOf, labelOf });
+    return new Team(registry, transports, { rank, size, secret: newSecret(), cardOf, labelOf });
   }
 
   if (rank === 0) bootstrap.put('secret', newSecret());
@@ -40,7 +40,7 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
     await transports.openAll();
     cardOf = await publish('fullcard');
   }
-  const team = new Team(registry, { rank, size, secret: bootstrap.get(0, 'secret'), cardOf, labelOf });
+  const team = new Team(registry, transports, { rank, size, secret: bootstrap.get(0, 'secret'), cardOf, labelOf });
   // Nobody may call before everybody can admit callers.
   await bootstrap.fence();
   return team;

@@ -110,6 +110,7 @@ export class PeerTable implements PeerOwner, ProgressSource {
       this.connected.value--;
       peer.endpoint.close();
       for (const listener of this.lossListeners) listener(peer);
+      peer.afterLoss?.(peer.lost!);
     }
     this.needsAttention = this.backlogged.size > 0;
     return events;

@@ -58,6 +58,7 @@ export class Peer implements TransportPeer {
   messaging: unknown = null;
   /** Operations under way with this peer that closing should wait for. Whoever starts one counts it. */
   underWay = 0;
+  afterLoss: ((error: RankwireError) => void) | null = null;
   private readonly header = new Int32Array(HEADER_WORDS);
   private readonly queued = new Queue<QueuedFragment>();
   private readonly outgoing = new Set<Outgoing>();

@@ -1,4 +1,5 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
+import { checkTimeout } from '../arguments';
 import { RankwireError } from '../errors';
 import { printDiagnostic } from '../logger';
 import { Condition } from '../progress/condition';
@@ -8,7 +9,7 @@ import { checkCompatible, chooseRoute, offerOf, type Card, type Route } from './
 import { Group, GroupScope } from './group';
 import type { Peer } from './peer';
 import { PEERS, type PeerTable } from './peer-table';
-import { SELF, TRANSPORTS, type Transports } from './transports';
+import { SELF, type Transports } from './transports';
 
 export interface Roster {
   readonly rank: number;
@@ -19,20 +20,26 @@ export interface Roster {
   labelOf(rank: number): string;
 }
 
+const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
+
+export function checkCloseTimeout(timeout: unknown = DEFAULT_CLOSE_TIMEOUT_MS): number {
+  return checkTimeout(timeout);
+}
+
 /** The members of one job or one connection. Each becomes a peer when either side first needs the other. */
 export class Team {
   readonly group: Group;
   private readonly members = new Map<number, Peer>();
-  private readonly transports: Transports;
   private readonly peers: PeerTable;
   /** Starts every greeting meant for this member, so that a runtime with many teams checks one proof at most. */
   private readonly doorSign: string;
+  private endedBy: RankwireError | null = null;
 
   constructor(
     private readonly registry: Registry,
+    private readonly transports: Transports,
     private readonly roster: Roster,
   ) {
-    this.transports = registry.resolve(TRANSPORTS);
     this.peers = registry.resolve(PEERS);
     const mayNeedEventLoop = this.transports.open.some(({ attributes }) =>
       attributes.capabilities.includes('eventLoop'),
@@ -67,20 +74,44 @@ export class Team {
     this.abandon(new RankwireError('CLOSED', 'the communicator was closed before the operation could finish'));
   }
 
-  /** Ends every peer at once. */
+  /** Closes at once. */
   abandon(error: RankwireError): void {
     this.group.scope.closed = true;
+    this.disband(error);
+    this.cleanUp();
+  }
+
+  /** Ends every peer with `error`, and admits no more. Messages that have arrived stay receivable. */
+  disband(error: RankwireError): void {
+    this.endedBy ??= error;
     this.transports.doorkeepers.delete(this.admit);
     for (const peer of this.members.values()) peer.end(error);
+    // This may be running inside progress, which cannot be entered again.
+    queueMicrotask(() => this.cleanUp());
+  }
+
+  get isDisbanded(): boolean {
+    return this.endedBy !== null;
+  }
+
+  /** `listener` runs once the member's operations have failed, or at once if it is lost already. */
+  whenLost(rank: number, listener: (error: RankwireError) => void): void {
+    const peer = this.peerAt(rank);
+    if (peer.lost) listener(peer.lost);
+    else peer.afterLoss = listener;
+  }
+
+  private cleanUp(): void {
+    const { cleanups } = this.group.scope;
     this.registry.resolve(PROGRESS).poll();
-    for (const cleanup of this.group.scope.cleanups) cleanup();
-    this.group.scope.cleanups.clear();
+    for (const cleanup of cleanups) cleanup();
+    cleanups.clear();
   }
 
   private peerAt(rank: number): Peer {
     let peer = this.members.get(rank);
     if (peer) return peer;
-    if (!this.transports.doorkeepers.has(this.admit)) this.group.scope.checkOpen();
+    if (this.endedBy) throw this.endedBy;
     const label = this.roster.labelOf(rank);
     const { transport, offer } = this.routeTo(rank, label);
     const { address, maxFragment } = offer;

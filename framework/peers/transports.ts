@@ -23,7 +23,21 @@ export class Transports {
   job: TransportHost['job'] = { rank: 0, size: 1, singleHost: true };
   private readonly attempts = new Map<TransportEntry, Promise<OpenTransport | null>>();
 
+  private wider: Promise<Transports> | undefined;
+
   constructor(private readonly registry: Registry) {}
+
+  /** For a connection to another host. A job on one host has opened its modules for loopback, so those are not reused. */
+  async beyondLoopback(): Promise<Transports> {
+    if (!this.job.singleHost) return this;
+    const open = async () => {
+      const wider = new Transports(this.registry);
+      wider.job = { ...this.job, singleHost: false };
+      await wider.openRequired();
+      return wider;
+    };
+    return (this.wider ??= open());
+  }
 
   /** `self`, and those that the user asked for by name. */
   async openRequired(): Promise<void> {
@@ -87,7 +101,7 @@ export class Transports {
       caches.push(cache);
       return cache;
     };
-    const module = await entry.open({
+    const module = await entry.openNew({
       job: this.job,
       admit: (greeting) => this.admit(greeting),
       mayBatch: () => progress.mayBatch,

@@ -54,7 +54,10 @@ export class Entry<M = object, Host = never> {
 
   /** Gives a promise only if the component does. An open module is given again. */
   open(host: Host): M | Promise<M> {
-    if (this.module) return this.module;
+    return this.module ?? this.openNew(host);
+  }
+
+  openNew(host: Host): M | Promise<M> {
     this.checkUsable();
     const fail = (thrown: unknown) => {
       throw this.record(thrown);

@@ -5,6 +5,7 @@ import { copyBytes } from '../../framework/memory/bytes';
 import { READABLE, type Epoll } from '../../framework/native/epoll';
 import { libc } from '../../framework/native/libc';
 import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/native/mapping';
+import type { Realm } from '../../framework/native/realm';
 import type { MappedRegion, PeerHeaps } from './peer-heaps';
 import type { Poller } from './poller';
 import { ringBytes, RingReader, RingWriter } from './ring';
@@ -12,7 +13,7 @@ import { answerBell, connectTo, createSocket, isSameUser, ringBell, sendParcel }
 
 export interface ShmAddress {
   /** Equal for two processes exactly if they can reach each other. */
-  readonly realm: Readonly<Record<string, string>>;
+  readonly realm: Realm;
   readonly socket: string;
 }
 

@@ -1,8 +1,7 @@
-import { readFileSync, readlinkSync } from 'node:fs';
-import { hostname } from 'node:os';
 import type { TransportHost, TransportModule, TransportPeer } from '../../framework/contracts/transport';
 import type { Logger } from '../../framework/logger';
 import { Epoll } from '../../framework/native/epoll';
+import { describeUserRealm } from '../../framework/native/realm';
 import { Doorway } from './doorway';
 import { ShmEndpoint, type ShmAddress, type Switchboard } from './endpoint';
 import { heapRegistrar, PeerHeaps } from './peer-heaps';
@@ -48,7 +47,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
       endpoint.answer(socket, fds);
       return true;
     });
-    this.address = { realm: describeRealm(), socket: this.doorway.name };
+    this.address = { realm: describeUserRealm(), socket: this.doorway.name };
   }
 
   whyUnreachable({ realm }: ShmAddress): string | null {
@@ -97,22 +96,4 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
     for (const endpoint of this.connecting) endpoint.retry();
     return this.epoll.dispatch();
   }
-}
-
-/** Containers can share any one of these and still be apart. */
-function describeRealm(): ShmAddress['realm'] {
-  const attempt = (read: () => string) => {
-    try {
-      return read().trim();
-    } catch {
-      return 'unknown';
-    }
-  };
-  return {
-    'host name': hostname(),
-    'boot id': attempt(() => readFileSync('/proc/sys/kernel/random/boot_id', 'latin1')),
-    'network namespace': attempt(() => readlinkSync('/proc/self/ns/net')),
-    'user namespace': attempt(() => readlinkSync('/proc/self/ns/user')),
-    user: String(process.geteuid!()),
-  };
 }

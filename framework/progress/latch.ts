@@ -1,0 +1,21 @@
+import type { RankwireError } from '../errors';
+import { Operation } from './operation';
+
+/** An operation that its holder settles, and that can be cancelled at any time. */
+export class Latch<T = void> extends Operation<T> {
+  constructor(
+    private readonly name: string,
+    private readonly onCancel?: () => void,
+  ) {
+    super();
+  }
+
+  cancel(reason: RankwireError): void {
+    this.onCancel?.();
+    this.fail(reason);
+  }
+
+  describe(): string {
+    return this.name;
+  }
+}
