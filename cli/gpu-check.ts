@@ -1,4 +1,4 @@
-import { commandLineEnvironment, formatSize } from '../config';
+import { commandLineEnvironment } from '../config';
 import { messageOf } from '../framework/errors';
 import { init, type Runtime } from '../index';
 import type { McaOptions } from './command';
@@ -27,7 +27,7 @@ export async function gpuCheck({ mca = [], json, mib }: GpuCheckOptions): Promis
     else {
       console.log(gpu.name);
       for (const { name, failure } of checks) console.log(failure ? `FAIL  ${name}: ${failure}` : `ok    ${name}`);
-      if (passed) console.log(`\n${formatSize(bytes)} bytes, against the driver's own copy from or to pinned memory:`);
+      if (passed) console.log(`\n${mib} MiB, against the driver's own copy from or to pinned memory:`);
       for (const timing of timings) console.log(describe(timing));
     }
     if (!passed) process.exitCode = 1;

@@ -51,7 +51,7 @@ export interface Device {
   fence(): Fence;
   /** Waits for the whole queue, and throws if any of it failed. */
   synchronize(): void;
-  /** Page-locks whole pages of host memory, so that copies need no staging. Returns what undoes that, or null if refused. */
+  /** Page-locks host memory that shares no page with other data. Returns what undoes that, or null if refused. */
   pin?(address: number, bytes: number): (() => void) | null;
   /** Called once for an allocation, before a network card is first given its address. */
   prepareForRdma?(allocation: DriverAllocation): void;
