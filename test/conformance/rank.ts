@@ -27,7 +27,7 @@ function checkNoOtherTransportWasUsed(runtime: Runtime): void {
 
 function findAccelerator(runtime: Runtime): Reply {
   try {
-    runtime.free((runtime as unknown as { allocDevice(bytes: number): Uint8Array }).allocDevice(1));
+    runtime.free(runtime.allocDevice(1));
     return {};
   } catch (error) {
     return { lack: `an accelerator (${(error as Error).message})` };

@@ -1,6 +1,7 @@
 import type { Scenario } from '../scenario';
 import { CANCELLATION } from './cancellation';
 import { DELIVERY } from './delivery';
+import { DEVICES } from './devices';
 import { ENDINGS } from './endings';
 import { FLOW_CONTROL } from './flow-control';
 import { MATCHING } from './matching';
@@ -17,6 +18,7 @@ export const SCENARIOS: readonly Scenario[] = [
   WAITING,
   MISUSE,
   FLOW_CONTROL,
+  DEVICES,
   ENDINGS,
 ].flat();
 
