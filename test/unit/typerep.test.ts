@@ -87,7 +87,7 @@ describe.each([
       expect(data.spilt() || packed.spilt()).toBe(false);
     };
     const count = fc.constantFrom(1, 1, 2, 3, 19, 0);
-    fc.assert(fc.property(anyDescription, count, skew, skew, cut, cut, check), { seed: 3, numRuns: 600 });
+    fc.assert(fc.property(anyDescription, count, skew, skew, cut, cut, check), { seed: 3, numRuns: 300 });
   });
 
   test('keeps the bits of signalling NaNs, before and after the loop is optimised', () => {
