@@ -1,10 +1,10 @@
 import { dirname, resolve } from 'node:path';
-import { inspect } from 'node:util';
 import { RankwireError } from './errors';
-import { describeAllowed, isParamKind, readValues } from './formats';
+import { describeAllowed, isParamKind, readDefault } from './formats';
+import type * as Overlay from './overlay';
 import { param, type Param, type ParamKind, type ParamLevel, type ParamTable, type ParamValues } from './param';
 import { readParamFile } from './param-file';
-import { childName, describeOrigin, nameKey, snakeCase, type Origin, type Setting } from './setting';
+import { childName, describeOrigin, nameKey, show, snakeCase, type Origin, type Setting } from './setting';
 import * as sources from './sources';
 import { suggest } from './suggest';
 
@@ -30,13 +30,10 @@ export interface ParamReport extends Origin {
   readonly deprecated?: string | boolean;
 }
 
-interface Declared {
-  readonly name: string;
+interface Declared extends Overlay.Slot {
   readonly prefix: string;
-  readonly declaration: Param<unknown>;
   readonly synonyms: readonly string[];
   readonly value: unknown;
-  readonly setting?: Setting;
 }
 
 const MAX_UNKNOWN_WARNINGS = 20;
@@ -90,25 +87,19 @@ export class Configuration {
   declare<P extends ParamTable>(prefix: string, table: P, aliasPrefixes: readonly string[] = []): ParamValues<P> {
     const entries = Object.entries(table).map(([key, declaration]) => {
       const [name, ...aliases] = [prefix, ...aliasPrefixes].map((start) => childName(start, snakeCase(key)));
-      if (!isParamKind(declaration?.kind)) {
-        throw new RankwireError(
-          'INVALID_COMPONENT',
-          `${name} is not a parameter: declare it with param.size() or the like`,
-        );
-      }
+      const initial = defaultOf(name, declaration);
       const synonyms = [...aliases, ...(declaration.synonyms ?? [])];
-      const setting = this.choose(name, synonyms, declaration);
       return {
         key,
         name,
         prefix,
         declaration,
         synonyms,
-        setting,
-        given: setting ? setting.value : declaration.default,
+        default: initial,
+        setting: this.choose(name, synonyms, declaration),
       };
     });
-    const values = readValues(entries, refusal);
+    const values = valuesOf(entries).map(Object.freeze);
     entries.forEach((entry, index) => this.declared.set(nameKey(entry.name), { ...entry, value: values[index] }));
     return Object.freeze(Object.fromEntries(entries.map(({ key }, index) => [key, values[index]]))) as ParamValues<P>;
   }
@@ -117,29 +108,22 @@ export class Configuration {
     return this.declared.get(nameKey(name))?.setting?.origin ?? DEFAULT;
   }
 
-  describeOrigin(origin: Origin): string {
-    return describeOrigin(origin);
-  }
-
   report(): ParamReport[] {
-    const declared = [...this.declared.values()];
-    const defaults = readValues(
-      declared.map(({ name, declaration }) => ({ name, declaration, given: declaration.default })),
-      refusal,
+    return [...this.declared.values()].map(
+      ({ name, prefix, declaration, synonyms, value, default: initial, setting }) => ({
+        name,
+        prefix,
+        kind: declaration.kind,
+        value,
+        default: initial,
+        ...(setting?.origin ?? DEFAULT),
+        allowed: describeAllowed(declaration),
+        help: declaration.help,
+        level: declaration.level ?? 'user',
+        synonyms,
+        deprecated: declaration.deprecated,
+      }),
     );
-    return declared.map(({ name, prefix, declaration, synonyms, value, setting }, index) => ({
-      name,
-      prefix,
-      kind: declaration.kind,
-      value,
-      default: defaults[index],
-      ...(setting?.origin ?? DEFAULT),
-      allowed: describeAllowed(declaration),
-      help: declaration.help,
-      level: declaration.level ?? 'user',
-      synonyms,
-      deprecated: declaration.deprecated,
-    }));
   }
 
   /** Warns, once each, of the settings that no declaration has claimed. */
@@ -178,15 +162,21 @@ export class Configuration {
   }
 }
 
-const show = (value: unknown) => inspect(value, { maxStringLength: 80, maxArrayLength: 8, breakLength: Infinity });
+function defaultOf(name: string, declaration: Param<unknown>): unknown {
+  if (!isParamKind(declaration?.kind)) {
+    throw new RankwireError(
+      'INVALID_COMPONENT',
+      `${name} is not a parameter: declare it with param.size() or the like`,
+    );
+  }
+  const value = readDefault(declaration);
+  if (value !== undefined) return value;
+  const problem = `${name} has the default ${show(declaration.default)}: expected ${describeAllowed(declaration)}`;
+  throw new RankwireError('INVALID_COMPONENT', problem);
+}
 
-function refusal({ name, declaration, setting }: Pick<Declared, 'name' | 'declaration' | 'setting'>): RankwireError {
-  const expected = `expected ${describeAllowed(declaration)}`;
-  if (!setting)
-    return new RankwireError('INVALID_COMPONENT', `${name} has the default ${show(declaration.default)}: ${expected}`);
-  const spelling = nameKey(setting.name) === nameKey(name) ? '' : ` (as ${setting.name})`;
-  return new RankwireError(
-    'INVALID_PARAM',
-    `${name}${spelling} = ${show(setting.value)} from ${describeOrigin(setting.origin)} is not allowed: ${expected}`,
-  );
+function valuesOf(slots: readonly Overlay.Slot[]): unknown[] {
+  if (!slots.some(({ setting }) => setting)) return slots.map((slot) => slot.default);
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program that sets nothing starts sooner without convict
+  return (require('./overlay') as typeof Overlay).overlay(slots);
 }

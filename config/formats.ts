@@ -1,9 +1,7 @@
-import convict from 'convict';
 import type { Param, ParamKind } from './param';
 import { formatDuration, formatSize, parseDuration, parseSize } from './quantities';
 
 type Declaration = Param<unknown>;
-type Schema = convict.SchemaObj & { check(value: unknown): void };
 
 /** The syntax of one kind of value. `parse` never throws: `accepts` refuses what it could not read. */
 interface Format {
@@ -48,7 +46,7 @@ function parseBoolean(text: string): boolean | string {
   return /^(0|false|f|no|n|off|disabled?)$/i.test(text) ? false : text;
 }
 
-const FORMATS: Record<ParamKind, Format> = {
+export const FORMATS: Record<ParamKind, Format> = {
   size: numeric(
     'a size in bytes (such as 4096, 64k or 1.5MiB)',
     0,
@@ -90,21 +88,10 @@ const FORMATS: Record<ParamKind, Format> = {
   },
 };
 
-// convict keeps formats in one table for the whole process, the host program's included.
-const formatName = (kind: ParamKind) => `rankwire-${kind}`;
-
-for (const [kind, format] of Object.entries(FORMATS)) {
-  convict.addFormat({
-    name: formatName(kind as ParamKind),
-    coerce: format.parse,
-    validate: (value: unknown, schema: convict.SchemaObj) => (schema as Schema).check(value),
-  });
-}
-
 export const isParamKind = (kind: unknown): kind is ParamKind => Object.hasOwn(FORMATS, String(kind));
 
-/** Brings a value from any source to text, which convict coerces. What has no text becomes a list that no format accepts. */
-function spell(declared: Declaration, given: unknown): unknown {
+/** Brings a value from any source to text, which its format parses. What has no text becomes a list that no format accepts. */
+export function spell(declared: Declaration, given: unknown): unknown {
   if (declared.kind === 'list' && Array.isArray(given) && given.every((item) => typeof item === 'string')) {
     return given.join(',');
   }
@@ -114,27 +101,13 @@ function spell(declared: Declaration, given: unknown): unknown {
   return declared.values?.find((value) => value.toLowerCase() === text.toLowerCase()) ?? text;
 }
 
-/** Coerces and validates a table of values, throwing what `refuse` makes of the first that is not allowed. */
-export function readValues<Entry extends { readonly declaration: Declaration; readonly given: unknown }>(
-  entries: readonly Entry[],
-  refuse: (entry: Entry) => Error,
-): unknown[] {
-  let refused: Entry | undefined;
-  const schemas = entries.map((entry): Schema => {
-    const { declaration, given } = entry;
-    return {
-      format: formatName(declaration.kind),
-      default: spell(declaration, given),
-      nullable: declaration.default === null,
-      check(value) {
-        if (!FORMATS[declaration.kind].accepts(value, declaration)) refused ??= entry;
-      },
-    };
-  });
-  const table = convict<Record<string, unknown>>(Object.fromEntries(schemas.entries()), { env: {}, args: [] });
-  table.validate({ allowed: 'strict' });
-  if (refused) throw refuse(refused);
-  return Object.values(table.getProperties()).map(Object.freeze);
+/** The declared default as a typed value, or `undefined` if the declaration itself does not allow it. */
+export function readDefault(declared: Declaration): unknown {
+  if (declared.default === null) return null;
+  const { parse, accepts } = FORMATS[declared.kind];
+  const text = spell(declared, declared.default);
+  const value = typeof text === 'string' ? parse(text) : text;
+  return accepts(value, declared) ? value : undefined;
 }
 
 export function describeAllowed(declared: Declaration): string {

@@ -1,3 +1,5 @@
+import { inspect } from 'node:util';
+
 /** Where values come from, strongest first. */
 export type Source =
   'override' | 'command-line' | 'environment' | 'program' | 'param-file' | 'user-file' | 'system-file' | 'default';
@@ -39,5 +41,9 @@ export function childName(prefix: string, key: string): string {
   if (prefix === '') return key;
   return key.toLowerCase() === 'select' ? prefix : `${prefix}_${key}`;
 }
+
+/** Quotes what a user gave, briefly. */
+export const show = (value: unknown): string =>
+  inspect(value, { maxStringLength: 80, maxArrayLength: 8, breakLength: Infinity });
 
 export const MAX_NESTING = 8;
