@@ -46,9 +46,13 @@ export async function awaitFence<T>(fence: Promise<T>, name: string, timeout: nu
  * signed off. So sign off at exit, whether or not the program closed its runtime, and only if all went well.
  */
 export function signOffAtCleanExit(signOff: () => void): void {
+  atExit((code) => code === 0 && signOff());
+}
+
+export function atExit(tellLauncher: (code: number) => void): void {
   process.once('exit', (code) => {
     try {
-      if (code === 0) signOff();
+      tellLauncher(code);
     } catch {
       // The launcher has gone, so there is nobody to tell.
     }

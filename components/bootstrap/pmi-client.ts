@@ -7,6 +7,8 @@ import { PmiConnection, type PmiReply } from './pmi-connection';
 /** Begins every piece of a value, so that none is empty. */
 const [MORE, LAST] = ['+', '.'];
 
+export const PMI_INIT = { cmd: 'init', pmi_version: 1, pmi_subversion: 1 };
+
 export interface PmiOptions {
   readonly name: string;
   /** The variables that hold the socket's descriptor, the rank, the size, and something particular to this job. */
@@ -30,7 +32,7 @@ export class PmiClient {
     this.size = this.integerFrom(variables.size, 1, 2 ** 31);
     this.rank = this.integerFrom(variables.rank, 0, this.size);
     this.connection = new PmiConnection(name, this.integerFrom(variables.fd, 0, 2 ** 31), variables.job);
-    this.require({ cmd: 'init', pmi_version: 1, pmi_subversion: 1 }, 'cmd');
+    this.require(PMI_INIT, 'cmd');
     // The limit counts a terminating NUL, and the piece's first character is ours.
     this.pieceLength = Math.max(1, Number(this.require({ cmd: 'get_maxes' }, 'vallen_max')) - 2 || 1);
     this.kvsname = this.require({ cmd: 'get_my_kvsname' }, 'kvsname');

@@ -1,12 +1,25 @@
 import { defineComponent } from '../../framework/contracts/define-component';
-import { claimRank, queryLauncher } from './claim';
-import { FENCE_PARAMS, signOffAtCleanExit } from './fence';
-import { PmiClient } from './pmi-client';
+import { claimRank, queryLauncher, whyRankIsTaken } from './claim';
+import { atExit, FENCE_PARAMS, signOffAtCleanExit } from './fence';
+import { PmiClient, PMI_INIT } from './pmi-client';
+import { PmiConnection } from './pmi-connection';
 
 const VARIABLES = { fd: 'PMI_FD', rank: 'PMI_RANK', size: 'PMI_SIZE', job: 'PMI_FD' };
 
 /** A process mapping lists (first host, hosts, ranks on each). This one names host 0 alone. */
 const ONE_HOST = /^\(vector(,\(0,1,\d+\))+\)$/;
+
+/**
+ * mpiexec overlooks the failure of a rank that never spoke to it, and the others wait for ever. So one that fails
+ * before init() gets this far, on a bad parameter say, introduces itself on the way out.
+ */
+export function reportEarlyFailure(): void {
+  const fd = process.env[VARIABLES.fd];
+  if (!fd || whyRankIsTaken()) return;
+  atExit(
+    (code) => code !== 0 && !whyRankIsTaken() && new PmiConnection('pmi', Number(fd), VARIABLES.job).request(PMI_INIT),
+  );
+}
 
 export const pmiBootstrap = defineComponent({
   framework: 'bootstrap',

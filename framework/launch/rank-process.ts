@@ -1,4 +1,4 @@
-import { spawn, type SpawnOptions } from 'node:child_process';
+import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import type { Duplex, Readable } from 'node:stream';
@@ -37,10 +37,12 @@ export async function startRank(
   options: Pick<SpawnOptions, 'env' | 'cwd'> & { readonly stdin: 'inherit' | 'ignore' },
   onOutput: (stream: OutputStream, lines: Buffer) => void,
 ): Promise<RankProcess> {
-  const child = spawn(command, args, { ...options, detached: true, stdio: [options.stdin, 'pipe', 'pipe', 'pipe'] });
-  if (child.pid === undefined) {
-    const [cause] = (await once(child, 'error')) as [NodeJS.ErrnoException];
-    throw startFailure(rank, command, cause);
+  let child: ChildProcess;
+  try {
+    child = spawn(command, args, { ...options, detached: true, stdio: [options.stdin, 'pipe', 'pipe', 'pipe'] });
+    if (child.pid === undefined) await once(child, 'spawn');
+  } catch (cause) {
+    throw startFailure(rank, command, cause as NodeJS.ErrnoException);
   }
   const pmi = child.stdio[PMI_FD] as Duplex;
   const exited = new Promise<RankExit>((resolve) => {
@@ -54,7 +56,7 @@ export async function startRank(
       relay(child[name] as Readable, exited, (lines) => onOutput(name, lines)),
     ),
   );
-  return { pid: child.pid, pmi, exited, drained };
+  return { pid: child.pid as number, pmi, exited, drained };
 }
 
 function startFailure(rank: number, command: string, cause: NodeJS.ErrnoException): RankwireError {

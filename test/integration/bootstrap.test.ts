@@ -99,13 +99,15 @@ for (const { name, launcher, passing, keeping, wrapper = [] } of [
       expect(stderr).toMatch(/not part of the job, since an earlier init\(\)/);
     });
 
-    test('fails when a rank fails', async () => {
+    test.each(['before', 'after'])('fails when a rank fails %s joining', async (when) => {
       const failing = rankCommand(async ({ init }) => {
-        const { world } = await init();
-        if (world.rank === 1) process.exit(5);
+        const { RANKWIRE_RANK, PMI_RANK, PMIX_RANK, FAIL } = process.env;
+        const doomed = (RANKWIRE_RANK ?? PMI_RANK ?? PMIX_RANK) === '1';
+        await init(doomed && FAIL === 'before' ? { params: { transport: 'misspelt' } } : {});
+        if (doomed) process.exit(5);
         setTimeout(() => console.log('outlived'), 60_000);
       });
-      const { status, stdout } = await execute([...launcher, '-n', '2', ...failing]);
+      const { status, stdout } = await execute([...launcher, '-n', '2', ...failing], { FAIL: when });
       expect(status).toBeGreaterThan(0);
       expect(stdout).not.toContain('outlived');
     });

@@ -102,6 +102,7 @@ describe('rankwire run', () => {
     ['-n 99999 true', /from 1 to 4096/],
     ['-n 2 missing.js', /missing.js does not exist/],
     ['-n 2 no-such-program', /cannot start no-such-program/],
+    ['-n 2 /dev/null/program', /^rankwire: .*cannot start .*ENOTDIR/],
     ['-n 2 --mca transport', /a name and a value/],
   ])('refuses %s', async (args, message) => {
     expect(await rankwire('run', ...args.split(' ')).done).toMatchObject({

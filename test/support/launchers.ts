@@ -40,6 +40,7 @@ export async function execute([command, ...args]: string[], env: NodeJS.ProcessE
   child.stdout.on('data', (bytes) => (stdout += bytes));
   child.stderr.on('data', (bytes) => (stderr += bytes));
   const [status] = await once(child, 'close');
+  if (child.killed) throw new Error(`${command} did not end.\n${stdout}${stderr}`);
   const results = [...stdout.matchAll(/^RESULT (.*)$/gm)].map(([, json]) => JSON.parse(json));
   return { status, stdout, stderr, results: results.sort((a, b) => a.rank - b.rank) };
 }
