@@ -1,0 +1,48 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+
+const example = (name) => join(__dirname, '../../examples', name);
+const run = async (name, ...args) => (await promisify(execFile)(process.execPath, [example(name), ...args])).stdout;
+let folder, path, server;
+
+beforeEach(() => {
+  folder = mkdtempSync(join(tmpdir(), 'rankwire-example-'));
+  path = join(folder, 'socket');
+});
+
+afterEach(() => {
+  server?.kill('SIGKILL');
+  rmSync(folder, { recursive: true });
+});
+
+/** Resolves once it listens, with a promise of its exit status and its output. */
+async function startServer(name, ...args) {
+  server = spawn(process.execPath, [example(name), ...args], { stdio: ['ignore', 'pipe', 'inherit'] });
+  let output = '';
+  server.stdout.on('data', (data) => (output += data));
+  const ended = once(server, 'close').then(([status]) => ({ status, output }));
+  await once(server.stdout, 'data');
+  return { ended };
+}
+
+it('the block server serves several clients, starts again after SIGKILL, and leaves no socket behind', async () => {
+  const killed = await startServer('block-server/server.js', path);
+  server.kill('SIGKILL');
+  await killed.ended;
+  const { ended } = await startServer('block-server/server.js', path);
+  const outputs = await Promise.all([1, 2, 3].map(() => run('block-server/client.js', path, '20')));
+  expect(outputs).toEqual(outputs.map(() => expect.stringContaining('fetched 1280 blocks over shm')));
+  server.kill('SIGTERM');
+  expect((await ended).status).toBe(0);
+  expect(existsSync(path)).toBe(false);
+});
+
+it('the pipeline passes every frame intact, with one copy, to a slow viewer', async () => {
+  const { ended } = await startServer('frame-pipeline/viewer.js', path, '20');
+  expect(await run('frame-pipeline/camera.js', path, '12')).toContain('sent 12 frames, 12 of them with one copy');
+  expect(await ended).toEqual({ status: 0, output: expect.stringContaining('showed 12 frames') });
+});
