@@ -5,6 +5,7 @@ import { bufferGone } from '../../framework/memory/host-payload';
 
 /** Receives a message by reducing it straight out of the transport's fragments, so that it is never stored. */
 export class ReducingPayload implements Payload {
+  private reduced = 0;
   /** The start of an element that a fragment's end cut in two. */
   private split: Uint8Array | null = null;
 
@@ -39,8 +40,23 @@ export class ReducingPayload implements Payload {
     throw new TypeError('a reduction can only be received');
   }
 
+  /** A transfer that changes protocol half-way starts again from the front, and no byte may count twice. */
   write(position: number, from: Uint8Array, fromOffset: number, length: number): void {
     this.checkIntact();
+    const repeated = this.reduced - position;
+    if (repeated < 0) throw new RangeError('a reduction must be written front to back');
+    if (repeated < length) this.append(from, fromOffset + repeated, length - repeated);
+  }
+
+  region(): null {
+    return null;
+  }
+
+  finish(): void {}
+
+  private append(from: Uint8Array, fromOffset: number, length: number): void {
+    const position = this.reduced;
+    this.reduced += length;
     const mask = this.reducer.elementSize - 1;
     const head = Math.min(-position & mask, length);
     const tail = (length - head) & mask;
@@ -49,12 +65,6 @@ export class ReducingPayload implements Payload {
     if (whole > 0) this.combine(position + head, from, fromOffset + head, whole);
     if (tail > 0) this.writePart(position + head + whole, from, fromOffset + head + whole, tail);
   }
-
-  region(): null {
-    return null;
-  }
-
-  finish(): void {}
 
   private writePart(position: number, from: Uint8Array, fromOffset: number, length: number): void {
     const { elementSize } = this.reducer;

@@ -94,7 +94,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner {
     else collective.fail(failure);
   }
 
-  /** A long send settles only when received, so once no collective here can succeed, whatever arrives is thrown away. */
+  /** Once no collective here can succeed, what arrives is thrown away: it holds credit that other groups need. */
   private discardIfDue(): void {
     if ((this.running?.index ?? this.called) < this.revocation.index) return;
     this.discarding ??= new Procedure('discarding the messages of failed collectives', this.discard());

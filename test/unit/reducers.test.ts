@@ -53,6 +53,21 @@ it('reduces long misaligned data', () => {
   );
 });
 
+it('counts no byte twice when a transfer starts again', () => {
+  const [target, arriving] = [Int32Array.of(1, 2, 3), bytesOf(Int32Array.of(10, 20, 30))];
+  const payload = new ReducingPayload(
+    reducers.get('sum', 'Int32Array'),
+    true,
+    bytesOf(target),
+    0,
+    bytesOf(target),
+    0,
+    12,
+  );
+  for (const length of [6, 2, 12]) payload.write(0, arriving, 0, length);
+  expect([...target]).toEqual([11, 22, 33]);
+});
+
 it('gives a function the lower rank on the left', () => {
   const subtract = reducers.get((a, b) => a - b, 'Int32Array');
   expect(receive(subtract, Int32Array.of(5), Int32Array.of(3), { onLeft: true })[0]).toBe(2);

@@ -1,5 +1,6 @@
 import type { Scenario } from '../scenario';
 import { CANCELLATION } from './cancellation';
+import { COLLECTIVES } from './collectives';
 import { DELIVERY } from './delivery';
 import { DEVICES } from './devices';
 import { ENDINGS } from './endings';
@@ -19,6 +20,7 @@ export const SCENARIOS: readonly Scenario[] = [
   MISUSE,
   FLOW_CONTROL,
   DEVICES,
+  COLLECTIVES,
   ENDINGS,
 ].flat();
 
