@@ -4,7 +4,7 @@ import { copyBytes } from '../../framework/memory/bytes';
 import type { DeviceAllocation, DeviceRange } from '../../framework/memory/device-buffer';
 import { bufferGone } from '../../framework/memory/host-payload';
 import type { Block } from '../../framework/native/block';
-import { patchesOf, splitIntoRuns, type Patch } from './device-patches';
+import { patchesOf, splitIntoRuns, type Patch, type Stretch } from './device-patches';
 
 /** Up to this many patches are each given a driver call, however small they are. */
 const FEW_PATCHES = 32;
@@ -38,10 +38,10 @@ export class DeviceLayout {
   }
 
   /** To or from the start of `packed`. `scratch` gives more pinned memory, which is only touched with the queue idle. */
-  stage(direction: 'h2d' | 'd2h', position: number, length: number, packed: Block, scratch: () => Block): void {
+  stage(direction: 'h2d' | 'd2h', stretches: readonly Stretch[], packed: Block, scratch: () => Block): void {
     this.checkIntact();
     const packing = direction === 'd2h';
-    const patches = patchesOf(this.placement, position, length, this.device.maxPitch);
+    const patches = patchesOf(this.placement, stretches, this.device.maxPitch);
     // Writing a span back would undo whatever a network card put in its gaps meanwhile.
     const direct = patches.length <= FEW_PATCHES || (!packing && this.allocation.exposures > 0);
     const runs: Patch[] = [];
@@ -54,7 +54,7 @@ export class DeviceLayout {
 
   /** To or from another allocation on the same device. Returns false, having done nothing, if it is too irregular. */
   copyOnDevice(packing: boolean, position: number, length: number, packedAddress: number): boolean {
-    const patches = patchesOf(this.placement, position, length, this.device.maxPitch);
+    const patches = patchesOf(this.placement, [{ position, length }], this.device.maxPitch);
     if (patches.length > FEW_PATCHES && !patches.every(earnsCall)) return false;
     for (const patch of patches) this.copyPatch('d2d', packing, patch, packedAddress);
     return true;

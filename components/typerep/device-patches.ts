@@ -17,8 +17,14 @@ export interface Patch extends Rows {
 
 const ONE_ROW: Rows = { height: 1, pitch: 0, packedPitch: 0 };
 
-/** Covers a range of a packed stream with few patches, by making rows of the longest loop around each run. */
-export function patchesOf(placement: Placement, position: number, length: number, maxPitch: number): Patch[] {
+/** A range of a packed stream. */
+export interface Stretch {
+  readonly position: number;
+  length: number;
+}
+
+/** Covers stretches that are packed end to end with few patches, by making rows of the longest loop around each run. */
+export function patchesOf(placement: Placement, stretches: readonly Stretch[], maxPitch: number): Patch[] {
   const patches: Patch[] = [];
 
   function coverRange(shape: Shape, offset: number, from: number, to: number, at: number): void {
@@ -62,8 +68,32 @@ export function patchesOf(placement: Placement, position: number, length: number
   }
 
   const items = repeat(placement.shape, placement.count, placement.type.extent);
-  coverRange(items, placement.origin, position, position + length, 0);
-  return patches;
+  let at = 0;
+  for (const { position, length } of stretches) {
+    coverRange(items, placement.origin, position, position + length, at);
+    at += length;
+  }
+  return joinRows(patches, maxPitch);
+}
+
+/** Finds the rows that no loop describes, such as those of a peer's strided put, which arrives as a list of runs. */
+function joinRows(patches: readonly Patch[], maxPitch: number): Patch[] {
+  const joined: Patch[] = [];
+  for (const next of patches) {
+    const last = joined.at(-1);
+    if (last?.width === next.width && next.height === 1) {
+      const { offset, at, width, height } = last;
+      const pitch = (next.offset - offset) / height;
+      const packedPitch = (next.at - at) / height;
+      const continues = height === 1 || (pitch === last.pitch && packedPitch === last.packedPitch);
+      if (continues && Math.min(pitch, packedPitch) >= width && Math.max(pitch, packedPitch) <= maxPitch) {
+        joined[joined.length - 1] = { offset, at, width, height: height + 1, pitch, packedPitch };
+        continue;
+      }
+    }
+    joined.push(next);
+  }
+  return joined;
 }
 
 export function splitIntoRuns({ offset, at, width, height, pitch, packedPitch }: Patch, runs: Patch[]): void {

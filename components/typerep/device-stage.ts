@@ -2,11 +2,12 @@ import type { Device, Fence } from '../../framework/contracts/accelerator';
 import { copyBytes } from '../../framework/memory/bytes';
 import { Block } from '../../framework/native/block';
 import type { DeviceLayout } from './device-layout';
+import type { Stretch } from './device-patches';
 
 /** Reading ahead starts here and doubles, so that the first fragment leaves early. */
 const FIRST_FETCH_BYTES = 64 * 1024;
 
-/** Pinned memory that holds `length` bytes of a packed stream from `start` on, once its fence has passed. */
+/** Pinned memory that the host may touch once its fence has passed. A fetch leaves the stream from `start` on in it. */
 class Chunk {
   start = 0;
   length = 0;
@@ -33,6 +34,8 @@ class Chunk {
 export class Stage {
   private front: Chunk;
   private back: Chunk;
+  /** What the front chunk holds for the device, in ascending order, so that no two overlap. */
+  private written: Stretch[] = [];
   private writing = false;
   private fetchBytes = FIRST_FETCH_BYTES;
 
@@ -61,15 +64,17 @@ export class Stage {
   write(layout: DeviceLayout, position: number, from: Uint8Array, fromOffset: number, length: number): void {
     if (!this.writing) this.settle(layout);
     this.writing = true;
-    if (position !== this.front.end) this.flush(layout);
     for (let done = 0; done < length;) {
+      const next = position + done;
+      const last = this.written.at(-1);
+      const gap = last ? next - (last.position + last.length) : Infinity;
+      if (gap < 0) this.flush(layout);
       const { front } = this;
-      if (front.length === 0) {
-        front.wait();
-        front.start = position + done;
-      }
+      front.wait();
       const count = Math.min(length - done, this.chunkBytes - front.length);
       copyBytes(front.block.bytes, front.length, from, fromOffset + done, count);
+      if (gap === 0) last!.length += count;
+      else this.written.push({ position: next, length: count });
       front.length += count;
       done += count;
       if (front.length === this.chunkBytes) this.flush(layout);
@@ -83,7 +88,7 @@ export class Stage {
     } finally {
       this.writing = false;
       this.fetchBytes = FIRST_FETCH_BYTES;
-      this.front.length = this.back.length = 0;
+      this.front.start = this.front.length = this.back.length = 0;
       try {
         this.front.wait();
       } finally {
@@ -93,9 +98,10 @@ export class Stage {
   }
 
   private advance(layout: DeviceLayout, position: number, wanted: number): void {
+    const streaming = position === this.front.end;
     if (this.back.holds(position)) this.swap();
     else this.fetch(layout, this.front, position, wanted);
-    if (this.front.end < layout.placement.size) this.fetch(layout, this.back, this.front.end, wanted);
+    if (streaming && this.front.end < layout.placement.size) this.fetch(layout, this.back, this.front.end, wanted);
     this.front.wait();
   }
 
@@ -104,23 +110,23 @@ export class Stage {
     this.fetchBytes = 2 * length;
     chunk.length = 0;
     chunk.wait();
-    this.queue(layout, 'd2h', chunk, position, length);
+    this.queue(layout, 'd2h', chunk, [{ position, length }]);
     chunk.start = position;
     chunk.length = length;
   }
 
   private flush(layout: DeviceLayout): void {
-    const { front } = this;
-    const { length } = front;
-    if (length === 0) return;
+    const { front, written } = this;
+    if (written.length === 0) return;
+    this.written = [];
     front.length = 0;
     this.swap();
-    this.queue(layout, 'h2d', front, front.start, length);
+    this.queue(layout, 'h2d', front, written);
   }
 
-  private queue(layout: DeviceLayout, direction: 'h2d' | 'd2h', chunk: Chunk, position: number, length: number): void {
+  private queue(layout: DeviceLayout, direction: 'h2d' | 'd2h', chunk: Chunk, stretches: readonly Stretch[]): void {
     try {
-      layout.stage(direction, position, length, chunk.block, this.scratch);
+      layout.stage(direction, stretches, chunk.block, this.scratch);
     } finally {
       // After a failure too, since some of the copies may be in the queue.
       chunk.fence = this.device.fence();

@@ -135,6 +135,24 @@ describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
     same(back, packed);
   });
 
+  it('joins the runs of a strided put into one 2-D copy, and does not read ahead for one word', () => {
+    const [buffer, word] = [runtime.allocDevice(MiB), randomBytes(8)];
+    const payload = typerep.payloadOf('data', buffer, {});
+    const expected = new Uint8Array(MiB);
+    const put = costOf(() => {
+      for (let at = 16; at < 40_000; at += 40) {
+        payload.write(at, word, 0, 8);
+        expected.set(word, at);
+      }
+      payload.finish();
+    });
+    expect(put).toMatchObject({ copies: 1, copiedBytes: 8000 });
+    same(download(buffer), expected);
+    const reader = typerep.payloadOf('data', buffer, {});
+    expect(costOf(() => reader.read(56, word, 0, 8)).copies).toBe(1);
+    reader.finish();
+  });
+
   it('writes no gap of memory that a network card can reach', () => {
     const type = types.indexedBlock({ blockLength: 1, displacements: displacements.slice(0, 100), of });
     const buffer = runtime.allocDevice(4 * MiB);

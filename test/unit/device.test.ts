@@ -131,7 +131,7 @@ for (const { name, missing, params } of ACCELERATOR_CASES) {
     });
 
     it('give a payload that reads back what it wrote, in any order', () => {
-      const step = fc.tuple(fc.boolean(), fc.nat(10_000), fc.nat(10_000));
+      const step = fc.tuple(fc.boolean(), fc.nat(10_000), fc.oneof(fc.constant(8), fc.nat(10_000)));
       const check = (steps) => {
         const model = patterned(20_000, 3);
         const buffer = upload(model);
