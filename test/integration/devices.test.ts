@@ -11,10 +11,6 @@ function gpuCheck(args, env = {}) {
   return spawnSync(process.execPath, command, { encoding: 'utf8', env: { ...process.env, ...env }, timeout: 100_000 });
 }
 
-describeIf(NO_OPENCL)('opencl', () => {
-  describeConformance({ transport: 'shm', filter: '^devices:', params: { accelerator: 'opencl' } });
-});
-
 // Each transport's own run of the suite takes the machine's accelerator, which without a GPU is OpenCL.
 describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
   describeConformance({ transport: 'shm', filter: '^devices:', params: cudaParams() });
