@@ -12,9 +12,8 @@ export class CacheEntry<R> implements MrCacheEntry<R> {
   users = 1;
   /** Whether a look-up can find it. One that cannot is deregistered at its last release. */
   cached = false;
-  /** Its neighbours among the idle entries. */
-  older: CacheEntry<R> | null = null;
-  newer: CacheEntry<R> | null = null;
+  /** By the cache's count of releases. */
+  releasedAt = 0;
 
   constructor(
     readonly registration: R,
@@ -49,13 +48,14 @@ export interface RegistrationPlan {
  */
 export abstract class BoundedMrCache<R> implements MrCache<R> {
   protected readonly pinsMemory: boolean;
-  /** The idle entry that was released longest ago. `newer` leads to the rest. */
-  protected oldest: CacheEntry<R> | null = null;
-  private newest: CacheEntry<R> | null = null;
+  private readonly cached = new Set<CacheEntry<R>>();
+  /** The entries that were idle at `sortedAt`, the oldest last. Sorting now and then spares each hit a linked list. */
+  private candidates: CacheEntry<R>[] = [];
+  private sortedAt = 0;
+  private releases = 0;
   private readonly registered = new Set<CacheEntry<R>>();
   private readonly maxEntries: number;
   private readonly maxBytes: number;
-  private cachedEntries = 0;
   private cachedBytes = 0;
   private closed = false;
   private readonly hits: Counter;
@@ -93,27 +93,30 @@ export abstract class BoundedMrCache<R> implements MrCache<R> {
     return { region: { ...region, address: region.allocationAddress, length: region.allocationLength }, access };
   }
 
-  /** The idle entry to evict next; null only if none is idle. */
+  /** The idle entry to evict next, by default the one released longest ago. Null only if none is idle. */
   protected victim(): CacheEntry<R> | null {
-    return this.oldest;
+    for (let entry; (entry = this.candidates.pop());) {
+      if (entry.cached && entry.users === 0 && entry.releasedAt <= this.sortedAt) return entry;
+    }
+    if (this.sortedAt === this.releases) return null;
+    this.sortedAt = this.releases;
+    this.candidates = [...this.cached].filter(({ users }) => users === 0).sort((a, b) => b.releasedAt - a.releasedAt);
+    return this.candidates.pop() ?? null;
   }
 
   acquire(region: MemoryRegion, access: number): MrCacheEntry<R> {
     const entry = this.find(region, access);
     if (entry === null) return this.miss(region, access);
     this.hits.value++;
-    if (entry.users++ === 0) this.unlink(entry);
+    entry.users++;
     return entry;
   }
 
   release(released: MrCacheEntry<R>): void {
     const entry = released as CacheEntry<R>;
     if (--entry.users !== 0) return;
-    if (!entry.cached) return this.deregister(entry);
-    entry.older = this.newest;
-    if (this.newest === null) this.oldest = entry;
-    else this.newest.newer = entry;
-    this.newest = entry;
+    if (entry.cached) entry.releasedAt = ++this.releases;
+    else this.deregister(entry);
   }
 
   invalidate(bufferId: number): void {
@@ -137,12 +140,10 @@ export abstract class BoundedMrCache<R> implements MrCache<R> {
   /** Takes an entry out of the cache. If it is in use, it stays registered for its users. */
   protected drop(entry: CacheEntry<R>): void {
     entry.cached = false;
-    this.cachedEntries--;
+    this.cached.delete(entry);
     this.cachedBytes -= limitedBytes(entry);
     this.remove(entry);
-    if (entry.users > 0) return;
-    this.unlink(entry);
-    this.deregister(entry);
+    if (entry.users === 0) this.deregister(entry);
   }
 
   protected dropStale(entry: CacheEntry<R>): void {
@@ -161,7 +162,7 @@ export abstract class BoundedMrCache<R> implements MrCache<R> {
     const entry = (isWider && this.tryRegister(plan)) || this.registerEvicting(region, access);
     if (this.hasRoom(limitedBytes(entry))) {
       entry.cached = true;
-      this.cachedEntries++;
+      this.cached.add(entry);
       this.cachedBytes += limitedBytes(entry);
       this.add(entry);
     }
@@ -169,7 +170,7 @@ export abstract class BoundedMrCache<R> implements MrCache<R> {
   }
 
   private hasRoom(bytes: number): boolean {
-    return this.cachedEntries < this.maxEntries && this.cachedBytes + bytes <= this.maxBytes;
+    return this.cached.size < this.maxEntries && this.cachedBytes + bytes <= this.maxBytes;
   }
 
   private makeRoom(bytes: number): void {
@@ -219,15 +220,6 @@ export abstract class BoundedMrCache<R> implements MrCache<R> {
   private count(entry: CacheEntry<R>, sign: number): void {
     this.entries.value += sign;
     if (this.pinsMemory) this.pinnedBytes.value += sign * (entry.end - entry.address);
-  }
-
-  private unlink(entry: CacheEntry<R>): void {
-    const { older, newer } = entry;
-    if (older === null) this.oldest = newer;
-    else older.newer = newer;
-    if (newer === null) this.newest = older;
-    else newer.older = older;
-    entry.older = entry.newer = null;
   }
 }
 

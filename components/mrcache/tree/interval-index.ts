@@ -40,11 +40,10 @@ export class IntervalIndex<T extends Interval> {
   private countUpTo(address: number): number {
     const { starts } = this;
     let low = 0;
-    let high = starts.length;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (starts[middle] <= address) low = middle + 1;
-      else high = middle;
+    // Arithmetic in place of a branch that the CPU would guess wrong half of the time.
+    for (let left = starts.length; left > 0; left >>= 1) {
+      const half = (left + 1) >> 1;
+      low += half * +(starts[low + half - 1] <= address);
     }
     return low;
   }

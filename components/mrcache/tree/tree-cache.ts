@@ -4,10 +4,12 @@ import { IntervalIndex } from './interval-index';
 
 export class TreeCache<R> extends BoundedMrCache<R> {
   private readonly buffers = new Map<number, IntervalIndex<CacheEntry<R>>>();
+  /** Most buffers have one entry, and this reaches it with fewer trips to memory. */
+  private readonly soleEntries = new Map<number, CacheEntry<R>>();
 
   protected find(region: MemoryRegion, access: number): CacheEntry<R> | null {
-    const entry = this.containing(region);
-    return entry !== null && entry.allows(access) ? entry : null;
+    const entry = this.soleEntries.get(region.bufferId) ?? this.containing(region);
+    return entry !== null && entry.contains(region) && entry.allows(access) ? entry : null;
   }
 
   /** An entry that has the range but lacks a right is replaced by one with both sets of rights. */
@@ -27,16 +29,23 @@ export class TreeCache<R> extends BoundedMrCache<R> {
     let index = this.buffers.get(bufferId);
     if (!index) this.buffers.set(bufferId, (index = new IntervalIndex()));
     index.add(entry);
+    this.onChanged(bufferId, index);
   }
 
   protected remove(entry: CacheEntry<R>): void {
     const index = this.buffers.get(entry.bufferId)!;
     index.remove(entry);
-    if (index.items.length === 0) this.buffers.delete(entry.bufferId);
+    this.onChanged(entry.bufferId, index);
   }
 
   protected entriesOf(bufferId: number): readonly CacheEntry<R>[] {
     return this.buffers.get(bufferId)?.items ?? [];
+  }
+
+  private onChanged(bufferId: number, { items }: IntervalIndex<CacheEntry<R>>): void {
+    if (items.length === 0) this.buffers.delete(bufferId);
+    if (items.length === 1) this.soleEntries.set(bufferId, items[0]);
+    else this.soleEntries.delete(bufferId);
   }
 
   private containing({ bufferId, address, length }: MemoryRegion): CacheEntry<R> | null {

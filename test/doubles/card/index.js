@@ -1,0 +1,98 @@
+// A model of an RDMA card, as a third-party transport. Its packets travel over a private instance of shm.
+const { defineComponent, param } = require('rankwire');
+const { shmTransport } = require('../../../dist/providers/shm');
+const { Card } = require('./card');
+const { Port } = require('./port');
+
+const WIRE = { eagerLimit: 4096, maxFragment: 16 * 1024, ringSize: null, rdmaMinimum: Infinity };
+
+/** One atomic at a time. It reads in one round of progress and writes in the next, so a CPU's update between is lost. */
+class AtomicUnit {
+  queue = [];
+
+  progress() {
+    const [atomic] = this.queue;
+    if (!atomic) return 0;
+    const { operation, length, operand, expected, pages, answer, previous } = atomic;
+    const word = Buffer.alloc(8);
+    if (previous === undefined) {
+      word.set(pages.read());
+      atomic.previous = word.readBigUInt64LE();
+      return 1;
+    }
+    const next = {
+      fetchAdd: previous + operand,
+      swap: operand,
+      compareSwap: previous === expected ? operand : previous,
+    };
+    word.writeBigUInt64LE(BigInt.asUintN(64, next[operation]));
+    pages.write(word.subarray(0, length));
+    answer({ previous });
+    this.queue.shift();
+    return 1;
+  }
+}
+
+const size = (initial, help) => param.size({ default: initial, help });
+
+module.exports = defineComponent({
+  framework: 'transport',
+  name: 'card',
+  description: 'A strict model of an RDMA card',
+  priority: 90,
+  params: {
+    putThreshold: size(256, 'The largest put that needs no local registration.'),
+    getThreshold: size(64, 'The largest get that needs no local registration.'),
+    putLimit: size('1m', 'The largest put.'),
+    getLimit: size('1m', 'The largest get.'),
+    putAlignment: size(1, "Of a put's addresses and length."),
+    getAlignment: size(4, "Of a get's addresses and length."),
+    granularity: size(1, 'What the card says that a key reaches.'),
+    pinBudget: size('inf', 'The most bytes that can be registered.'),
+    queueDepth: size(16, 'The most open requests to one peer.'),
+    capabilities: param.list({ default: 'put,get,atomic32,atomic64', help: 'What the card can do.' }),
+    neighbours: size(0, 'Ranks below this cannot reach each other by card.'),
+  },
+
+  open({ params, counters, log, resolve }, host) {
+    const card = new Card(params, counters, resolve);
+    const atomics = new AtomicUnit();
+    const ports = new Map();
+    const { rank } = host.job;
+    const wire = shmTransport.open(
+      { params: WIRE, log, resolve },
+      { ...host, admit: (greeting) => ports.get(host.admit(greeting))?.tap ?? null },
+    );
+    const sum = (of) => [...ports.values()].reduce((total, port) => total + of(port), 0);
+    return {
+      attributes: {
+        ...params,
+        ...WIRE,
+        rdmaMinimum: 32 * 1024,
+        putLocalRegistrationThreshold: params.putThreshold,
+        getLocalRegistrationThreshold: params.getThreshold,
+        registrationGranularity: params.granularity,
+      },
+      address: { rank, wire: wire.address },
+      registrar: card,
+      descriptors: wire.descriptors,
+      whyUnreachable: (other) => (Math.max(rank, other.rank) < params.neighbours ? 'they are neighbours' : null),
+      addPeer(peer) {
+        const port = new Port(card, peer, (atomic) => atomics.queue.push(atomic));
+        ports.set(peer, port);
+        port.wire = wire.addPeer(port.tap);
+        return port;
+      },
+      progress: () => wire.progress() + atomics.progress() + sum((port) => port.progress()),
+      onReadable: () => wire.onReadable(),
+      prepareToSleep() {
+        const sleep = wire.prepareToSleep();
+        return atomics.queue.length + sum((port) => port.isBusy + port.flush()) > 0 ? 0 : sleep;
+      },
+      close() {
+        wire.close();
+        card.close();
+      },
+    };
+  },
+});
