@@ -1,8 +1,8 @@
 import { closeSync, fstatSync, readFileSync, readlinkSync, readSync, writeSync } from 'node:fs';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { formatPmiLine, parsePmiLine, type PmiFields } from '../../framework/launch/pmi-line';
-import { koffi } from '../../framework/native/koffi';
 import { libc } from '../../framework/native/libc';
+import { watchReadable, type ReadableWatch } from '../../framework/native/readable';
 
 export type PmiReply = ReadonlyMap<string, string>;
 
@@ -32,7 +32,7 @@ function isLaunchersSocket(fd: number, variable: string): boolean {
 export class PmiConnection {
   private readonly chunk = Buffer.allocUnsafe(4096);
   private received = '';
-  private watcher: { close(): void } | null = null;
+  private watcher: ReadableWatch | null = null;
   private closed = false;
 
   /** `variable` is one whose value tells this job from any that encloses it. */
@@ -62,11 +62,11 @@ export class PmiConnection {
     return this.takeReply();
   }
 
-  /** For requests whose answer waits on other ranks. */
+  /** For requests whose answer waits on other ranks. The caller keeps the event loop alive. */
   async requestAsync(fields: PmiFields): Promise<PmiReply> {
     this.send(fields);
     while (!this.received.includes('\n')) {
-      await new Promise((resolve) => (this.watcher = koffi.node.poll(this.fd, { readable: true }, resolve)));
+      await new Promise<void>((resolve) => (this.watcher = watchReadable(this.fd, resolve)));
       this.stopWaiting();
       this.receive();
     }

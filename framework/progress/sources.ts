@@ -1,7 +1,6 @@
-import type { node } from 'koffi';
 import type { ProgressSource } from '../contracts/progress';
-import { koffi } from '../native/koffi';
 import { libc } from '../native/libc';
+import { watchReadable, type ReadableWatch } from '../native/readable';
 
 const POLLIN = 1;
 const LONGEST_BACK_OFF_MS = 20;
@@ -9,7 +8,7 @@ const LONGEST_BACK_OFF_MS = 20;
 interface Watch {
   readonly source: ProgressSource;
   readonly fd: number;
-  readonly handle: node.PollHandle;
+  readonly handle: ReadableWatch;
 }
 
 /** What a runtime polls, and the two ways to sleep on it: blocked in poll(), or on the event loop. */
@@ -56,11 +55,10 @@ export class Sources {
   }
 
   private watch(source: ProgressSource, fd: number): Watch {
-    const handle = koffi.node.poll(fd, { readable: true }, () => {
+    const handle = watchReadable(fd, () => {
       source.onReadable?.();
       this.onWoken();
     });
-    handle.unref();
     return { source, fd, handle };
   }
 

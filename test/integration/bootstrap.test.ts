@@ -222,3 +222,22 @@ describeIf(missingCommand('gcc') || (!existsSync(PMIX_HEADERS) && 'libpmix-dev i
     });
   },
 );
+
+test('a rank that exits without close() ends cleanly while a peer is hanging up', async () => {
+  const { status } = await runJob({ close: false }, async ({ world, rank, require }) => {
+    const pid = Int32Array.of(process.pid);
+    if (rank === 1) {
+      await world.send(pid, { to: 0 });
+      await world.recv(pid, { from: 0 });
+      await new Promise((resolve) => setTimeout(resolve, 300));
+      return;
+    }
+    await world.recv(pid, { from: 1 });
+    await world.send(pid, { to: 1 });
+    process.on('exit', () => {
+      const pause = new Int32Array(new SharedArrayBuffer(4));
+      while (require('node:fs').existsSync(`/proc/${pid[0]}`)) Atomics.wait(pause, 0, 0, 20);
+    });
+  });
+  expect(status).toBe(0);
+});
