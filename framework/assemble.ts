@@ -7,6 +7,7 @@ import { memoryService } from './memory/memory';
 import { checkPlatform } from './native/koffi';
 import { peersService } from './peers/peer-table';
 import { transportsService } from './peers/transports';
+import { hangReportService } from './progress/hang-report';
 import { progressService } from './progress/progress';
 import { loadComponentPackages } from './registry/packages';
 import { Registry, type RegistryOptions } from './registry/registry';
@@ -21,6 +22,8 @@ export interface AssemblyOptions extends RegistryOptions {
   /** Frameworks of the program's own, for its `components`. */
   readonly frameworks?: readonly Framework[];
 }
+
+const BASE_SERVICES = [memoryService, progressService, hangReportService, peersService, transportsService];
 
 const COMPONENT_PARAMS = {
   packages: param.list({

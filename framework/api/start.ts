@@ -6,6 +6,7 @@ import { FRAMEWORKS } from '../contracts/define-component';
 import { MEMORY } from '../memory/memory';
 import { joinJob } from '../peers/job';
 import { TRANSPORTS } from '../peers/transports';
+import { HANG_REPORT } from '../progress/hang-report';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { Runtime } from './runtime';
@@ -28,6 +29,7 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     registry.resolve(PROGRESS);
     const bootstrap = job ? (await registry.openBest(BOOTSTRAP_FRAMEWORK)).module : ALONE;
     openNamedComponents(registry);
+    registry.resolve(HANG_REPORT).rank = bootstrap.rank;
     // Messaging has to be listening before the first peer can call.
     const services = new Services(registry);
     return new Runtime(registry, services, await joinJob(registry, bootstrap));

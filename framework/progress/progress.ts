@@ -34,6 +34,8 @@ export class Progress {
   hasUnflushed: () => boolean = () => false;
   /** Set while the promise form of `send` posts its message. */
   mayBatch = false;
+  /** Called when a signal interrupts a Sync call, during which the signal's own listeners cannot run. */
+  onInterrupted: ((blocked: PendingOperation) => void) | null = null;
   private readonly sources = new Sources(() => this.takeTurn());
   private readonly pending = new LinkedList<Waiter>();
   private readonly keepAlive = setInterval(() => {}, NEVER_MS).unref();
@@ -150,7 +152,8 @@ export class Progress {
   }
 
   private block(operation: Operation<unknown>, timeout: number): void {
-    let deadline = performance.now() + timeout;
+    const since = performance.now();
+    let deadline = since + timeout;
     this.patience.reset();
     while (!operation.settled) {
       const now = performance.now();
@@ -161,7 +164,9 @@ export class Progress {
       } else if (!this.patience.shouldSpin(now)) {
         const sleepMs = this.sources.prepareToSleep(this.patience.idleFor(now));
         if (sleepMs > 0) this.sleeps.value++;
-        this.sources.sleep(Math.min(sleepMs, deadline - now, SYNC_SLEEP_MS));
+        if (!this.sources.sleep(Math.min(sleepMs, deadline - now, SYNC_SLEEP_MS))) {
+          this.onInterrupted?.({ operation: operation.describe(), ageMs: now - since });
+        }
       }
       for (let i = 0; i < POLLS_PER_BURST / 8 && !operation.settled; i++) {
         if (this.sources.poll() > 0) this.patience.reset();

@@ -47,11 +47,12 @@ export class Sources {
     return sleepMs;
   }
 
-  /** Blocks until a descriptor is readable or the time is up. */
-  sleep(ms: number): void {
+  /** Blocks until a descriptor is readable or the time is up. False if a signal cut the sleep short. */
+  sleep(ms: number): boolean {
     const { pollFds, watches } = this;
-    if (libc.poll(pollFds, watches.length, Math.ceil(ms)) <= 0) return;
+    if (libc.poll(pollFds, watches.length, Math.ceil(ms)) < 0) return false;
     for (let i = 0; i < watches.length; i++) if (pollFds[2 * i + 1] >>> 16) watches[i].source.onReadable?.();
+    return true;
   }
 
   private watch(source: ProgressSource, fd: number): Watch {
