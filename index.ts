@@ -101,7 +101,7 @@ export type { DeviceOptions } from './framework/memory/accelerators';
 export type { InitOptions, Report, Runtime };
 
 // For authors of components and frameworks.
-export { param } from './config';
+export { param, type ParamValues } from './config';
 export type {
   AcceleratorModule,
   CopyDirection,
@@ -126,15 +126,14 @@ export type { ProgressSource } from './framework/contracts/progress';
 export * from './framework/contracts/transport';
 export type { Kernel, TyperepModule } from './framework/contracts/typerep';
 export type { Shape } from './framework/datatype';
-export {
-  LIFELINE_PARAMS,
-  Lifelines,
-  listeningHosts,
-  MAX_LIFELINE_MESSAGE,
-  type Lifeline,
-  type LifelineAddress,
-  type LifelineListener,
-} from './framework/lifeline';
+export { Counters, type Counter } from './framework/counters';
+export { messageOf } from './framework/errors';
+export * as lifeline from './framework/lifeline';
+export type { Logger } from './framework/logger';
+export { copyBytes, NO_BYTES } from './framework/memory/bytes';
+export { MEMORY } from './framework/memory/memory';
 export { BoundedMrCache, type CacheEntry, type RegistrationPlan } from './framework/mrcache/bounded-cache';
 export { MAX_BYTES_PARAM, type CacheLimits } from './framework/mrcache/limits';
+export * as native from './framework/native';
+export { Queue } from './framework/queue';
 export { Registry } from './framework/registry/registry';

@@ -56,3 +56,11 @@ export function duration(text: string): number {
   if (!(ms >= 0 && ms < Infinity)) throw new InvalidArgumentError('Give a duration, such as 500ms or 5s.');
   return Math.ceil(ms);
 }
+
+export function regularExpression(text: string): RegExp {
+  try {
+    return new RegExp(text);
+  } catch (thrown) {
+    throw new InvalidArgumentError(`${(thrown as Error).message}.`);
+  }
+}

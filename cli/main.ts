@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Option } from 'commander';
 import { PARAM_LEVELS, RankwireError } from '../config';
-import { duration, positiveInteger, RankwireCommand } from './command';
+import { duration, positiveInteger, RankwireCommand, regularExpression } from './command';
 
 const { version, description } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8'));
 
@@ -56,6 +56,19 @@ subcommand('info')
   .option('--changed', 'only parameters that have been set')
   .option('--json', 'print JSON')
   .action(async (framework, component, options) => (await import('./info.js')).info(framework, component, options));
+
+subcommand('conform')
+  .description('run the conformance suite on a component, or on every component of a package')
+  .argument('<package-or-component>', "a component's name, or a package's name or path")
+  .mcaOption()
+  .option('--over <transport>', 'the transport that carries the tests of other kinds of component', 'shm')
+  .option('--filter <pattern>', 'only the scenarios whose names match this regular expression', regularExpression)
+  .option('--quick', 'fewer rounds and smaller sizes, for emulators')
+  .option('--time-scale <factor>', 'multiply every wait and time limit, for slow machines', positiveInteger)
+  .option('--timeout <duration>', 'how long until a scenario counts as hung (default: 30s)', duration)
+  .option('--bail', 'stop at the first failure')
+  .option('--json', 'print JSON')
+  .action(async (target, options) => (await import('./conform.js')).conform(target, options));
 
 program.parseAsync().catch((error: unknown) => {
   console.error(error instanceof RankwireError ? `rankwire: ${error.message}` : error);

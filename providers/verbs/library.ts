@@ -1,6 +1,6 @@
-import koffi from 'koffi';
 import { RankwireError } from '../../framework/errors';
 import { Block } from '../../framework/native/block';
+import { koffi } from '../../framework/native/koffi';
 import { errnoName, memlockLimit } from '../../framework/native/libc';
 import { bindLazily, loadLibrary } from '../../framework/native/library';
 import { IBV, ibv_context } from './abi';

@@ -153,8 +153,8 @@ export class ConformanceSuite {
     const { transport, packages = [] } = this.options;
     return {
       transport: [...new Set([transport, 'self'])].join(),
-      ...(packages.length > 0 && { component_packages: packages.join() }),
       ...this.options.params,
+      ...(packages.length > 0 && { component_packages: packages.join() }),
       ...(typeof params === 'function' ? params(transport) : params),
     };
   }

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { hostname } from 'node:os';
-import { defineComponent, HEADER_BYTES, HEADER_WORDS, listeningHosts, param } from 'rankwire';
+import { defineComponent, HEADER_BYTES, HEADER_WORDS, lifeline, param } from 'rankwire';
 import type { Endpoint, TransportHost, TransportModule, TransportPeer } from 'rankwire';
 
 interface Address {
@@ -123,7 +123,7 @@ export default defineComponent({
       });
     }
 
-    const [ip] = listeningHosts(host.job.singleHost, params.interfaces);
+    const [ip] = lifeline.listeningHosts(host.job.singleHost, params.interfaces);
     const server = createServer(SOCKET_OPTIONS, accept).listen(0, ip).unref();
     await once(server, 'listening');
     const { port } = server.address() as AddressInfo;

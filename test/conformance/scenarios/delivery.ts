@@ -18,10 +18,13 @@ import {
 
 const GUARD = 67;
 
+function rdmaLimits({ rdmaMinimum, getLimit, getLocalRegistrationThreshold }: TransportAttributes): number[] {
+  return [rdmaMinimum, getLimit, getLocalRegistrationThreshold];
+}
+
 export function boundarySizes(attributes: TransportAttributes): number[] {
-  const { eagerLimit, maxFragment, rdmaMinimum, getLimit, getLocalRegistrationThreshold } = attributes;
-  const advertised = [eagerLimit, maxFragment, 2 * maxFragment, rdmaMinimum, getLimit, getLocalRegistrationThreshold];
-  return sizesAround([1, 8, 16, 32, 48, 64, 256, 4096, ...advertised]);
+  const { eagerLimit, maxFragment } = attributes;
+  return sizesAround([1, 8, 16, 32, 48, 64, 256, 4096, eagerLimit, maxFragment, 2 * maxFragment, ...rdmaLimits(attributes)]);
 }
 
 /** Every kind of buffer, each of `size` bytes, with a view of those bytes. */
@@ -206,7 +209,8 @@ export const DELIVERY: Scenario[] = [
     name: 'delivery: memory from runtime.alloc works at either end, at any offset, and after being freed and reused',
     needs: { ranks: 1 },
     async run({ runtime, world, attributes, pair }) {
-      const cases = protocolSizes(attributes).flatMap((size) => [1, 2, 3, 3].map((ends) => ({ size, ends })));
+      const sizes = [...protocolSizes(attributes), ...sizesAround(rdmaLimits(attributes))];
+      const cases = sizes.flatMap((size) => [1, 2, 3, 3].map((ends) => ({ size, ends })));
       const inMemory = async (shared: number, size: number, use: (bytes: Uint8Array) => Promise<unknown>) => {
         const memory = shared ? runtime.alloc(size + 5) : new Uint8Array(size + 5);
         await use(memory.subarray(5));

@@ -1,4 +1,5 @@
 import type { Scenario } from '../scenario';
+import { CACHING } from './caching';
 import { CANCELLATION } from './cancellation';
 import { COLLECTIVES } from './collectives';
 import { DELIVERY } from './delivery';
@@ -12,6 +13,7 @@ import { WAITING } from './waiting';
 
 export const SCENARIOS: readonly Scenario[] = [
   // A file of scenarios joins the suite with one line here.
+  CACHING,
   DELIVERY,
   MATCHING,
   STRIDED,

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Scenario } from '../scenario';
-import { assertBytes, fill, outcomeOf, pattern, protocolSizes, largeSize, rejectsWith } from '../tools';
+import { assertBytes, fill, outcomeOf, pattern, protocolSizes, rejectsWith } from '../tools';
 
 type Untyped = Record<string, (...args: unknown[]) => Promise<unknown>>;
 
@@ -78,13 +78,16 @@ export const MISUSE: Scenario[] = [
     },
     {
       name: `misuse: a send whose buffer is ${spoilt} before its match fails at both ends, and messages flow on`,
-      needs: {
-        ranks: 1,
+      needs: { ranks: 1 },
+      async run({ runtime, world, attributes, pair, meet, skip }) {
+        const size = attributes.eagerLimit + 1;
+        const rdmaSends = runtime.stats().messaging_rdma_sends;
+        await pair(
+          ({ peer }) => world.send(spoilable(size), { to: peer }),
+          () => world.recvMessage(),
+        );
         // Once a peer may read the buffer, keeping it whole is the program's duty.
-        lacks: ({ rdmaMinimum, eagerLimit }) => (rdmaMinimum > eagerLimit + 1 ? null : 'a copying protocol'),
-      },
-      async run({ world, attributes, pair }) {
-        const size = Math.min(largeSize(attributes), attributes.rdmaMinimum - 1);
+        if ((await meet(runtime.stats().messaging_rdma_sends > rdmaSends))[0]) skip('a protocol that copies');
         await pair(
           async ({ peer, meet }) => {
             const data = fill(spoilable(size), 1);

@@ -1,0 +1,4 @@
+import { init } from 'rankwire';
+import job from './job.js';
+
+await job({ init });

@@ -1,0 +1,1 @@
+require('./job.js')(require('rankwire'));
