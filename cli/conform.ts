@@ -23,7 +23,13 @@ export async function conform(target: string, { mca = [], over, json, ...options
     const transport = framework === 'transport' ? name : over;
     const params = { ...Object.fromEntries(mca), ...(framework !== 'transport' && { [framework]: name }) };
     if (!json) console.log(`${framework} ${name}${framework === 'transport' ? '' : `, over transport ${over}`}`);
-    const report = await runConformance({ ...options, transport, packages, params, onResult: json ? undefined : print });
+    const report = await runConformance({
+      ...options,
+      transport,
+      packages,
+      params,
+      onResult: json ? undefined : print,
+    });
     const { passed, failed, skipped, ok } = report;
     if (!json) console.log(`${passed.length} passed, ${failed.length} failed, ${skipped.length} skipped\n`);
     if (!ok) process.exitCode = 1;
@@ -45,15 +51,22 @@ async function findComponents(target: string, commandLine: NonNullable<McaOption
 
   const loaded = await loadComponentPackages([target], { source: 'command-line' }).catch((error: RankwireError) => {
     if (error.code !== 'INVALID_PARAM') throw error;
-    const guess = suggest(target, known.components.map(({ name }) => name));
-    const advice = guess ? `did you mean ${guess}?` : 'install the package here, or give its path, starting with ./ or /';
+    const guess = suggest(
+      target,
+      known.components.map(({ name }) => name),
+    );
+    const advice = guess
+      ? `did you mean ${guess}?`
+      : 'install the package here, or give its path, starting with ./ or /';
     throw new RankwireError('INVALID_ARGUMENT', `conform: "${target}" is neither a component nor a package; ${advice}`);
   });
   const configured = known.params.find(({ name }) => name === 'component_packages')!.value as string[];
   const packages = [...configured, target];
   const { components } = await inspect({ commandLine: [...commandLine, ['component_packages', packages.join()]] });
   const isLoaded = ({ framework, name }: ComponentReport) =>
-    loaded.some(({ component }) => (component as Component).framework === framework && (component as Component).name === name);
+    loaded.some(
+      ({ component }) => (component as Component).framework === framework && (component as Component).name === name,
+    );
   return { components: components.filter(isLoaded).map(checkAvailable), packages };
 }
 

@@ -31,7 +31,8 @@ const SEND_FAULTS = {
     };
   },
   // Carries one byte less than the `maxFragment` that it advertises.
-  fragment: (send, _, limit) => (header, data, offset, length) => send(header, data, offset, Math.min(length, limit - 1)),
+  fragment: (send, _, limit) => (header, data, offset, length) =>
+    send(header, data, offset, Math.min(length, limit - 1)),
 };
 
 module.exports = defineComponent({
@@ -40,7 +41,11 @@ module.exports = defineComponent({
   params: {
     ...shmTransport.params,
     maxFragment: { ...shmTransport.params.maxFragment, synonyms: [] },
-    fault: param.enum({ values: ['none', 'threshold', ...Object.keys(SEND_FAULTS)], default: 'none', help: 'The fault.' }),
+    fault: param.enum({
+      values: ['none', 'threshold', ...Object.keys(SEND_FAULTS)],
+      default: 'none',
+      help: 'The fault.',
+    }),
   },
   open(context, host) {
     const { fault } = context.params;

@@ -22,7 +22,10 @@ describe('the conformance suite', () => {
   const THRESHOLDS = /delivery: memory from runtime.alloc/;
 
   it('passes the faulty transport while it has no fault', async () => {
-    const { ok, passed, failed } = await runFaulty('none', RegExp([STREAM, LIMITS, THRESHOLDS].map((r) => r.source).join('|')));
+    const { ok, passed, failed } = await runFaulty(
+      'none',
+      RegExp([STREAM, LIMITS, THRESHOLDS].map((r) => r.source).join('|')),
+    );
     expect({ ok, passed: passed.length, failed }).toEqual({ ok: true, passed: 3, failed: [] });
   });
 

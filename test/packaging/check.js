@@ -22,7 +22,9 @@ const tarballs = {};
 let app;
 
 // What `npm run` and the test runner put in the environment would steer the npm and node that we start.
-const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_(registry|cache))|NODE_TEST)/.test(name));
+const inherited = Object.entries(process.env).filter(
+  ([name]) => !/^(npm_(?!config_(registry|cache))|NODE_TEST)/.test(name),
+);
 
 function run(cwd, command, args, env = {}) {
   const options = { cwd, env: { ...Object.fromEntries(inherited), ...env }, timeout: 300_000 };

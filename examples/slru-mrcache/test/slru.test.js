@@ -21,7 +21,9 @@ function workload(params) {
     for (let bufferId = first; bufferId < first + count; bufferId++) {
       const [address, length] = [bufferId * 4096, 4096];
       const allocation = { bufferId, allocationAddress: address, allocationLength: length, heapOffset: -1 };
-      cache.release(cache.acquire({ kind: MemoryKind.UnregisteredHost, address, length, ...allocation }, Access.LocalRead));
+      cache.release(
+        cache.acquire({ kind: MemoryKind.UnregisteredHost, address, length, ...allocation }, Access.LocalRead),
+      );
     }
     return registered;
   };

@@ -24,7 +24,20 @@ function rdmaLimits({ rdmaMinimum, getLimit, getLocalRegistrationThreshold }: Tr
 
 export function boundarySizes(attributes: TransportAttributes): number[] {
   const { eagerLimit, maxFragment } = attributes;
-  return sizesAround([1, 8, 16, 32, 48, 64, 256, 4096, eagerLimit, maxFragment, 2 * maxFragment, ...rdmaLimits(attributes)]);
+  return sizesAround([
+    1,
+    8,
+    16,
+    32,
+    48,
+    64,
+    256,
+    4096,
+    eagerLimit,
+    maxFragment,
+    2 * maxFragment,
+    ...rdmaLimits(attributes),
+  ]);
 }
 
 /** Every kind of buffer, each of `size` bytes, with a view of those bytes. */
