@@ -23,7 +23,14 @@ export interface AssemblyOptions extends RegistryOptions {
   readonly frameworks?: readonly Framework[];
 }
 
-const BASE_SERVICES = [memoryService, progressService, hangReportService, peersService, transportsService];
+const BASE_SERVICES = [
+  memoryService,
+  acceleratorsService,
+  progressService,
+  peersService,
+  transportsService,
+  hangReportService,
+];
 
 const COMPONENT_PARAMS = {
   packages: param.list({
@@ -40,14 +47,7 @@ export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): P
   if (!Array.isArray(frameworks)) throw invalidArgument('frameworks', 'an array', frameworks);
   const registry = new Registry(registryOptions);
   for (const framework of [...Object.values(FRAMEWORKS), ...frameworks]) registry.addFramework(framework);
-  for (const service of [
-    memoryService,
-    acceleratorsService,
-    progressService,
-    peersService,
-    transportsService,
-    ...builtIns.services,
-  ]) {
+  for (const service of [...BASE_SERVICES, ...builtIns.services]) {
     registry.addService(service);
   }
   for (const component of builtIns.components) registry.register(component, 'rankwire');
