@@ -43,8 +43,8 @@ export function operatorsOn(element: ElementType): Readonly<Record<string, Opera
 export function genericKernel(operator: Operator): Kernel {
   return (target, left, right, count) => {
     for (let i = 0; i < count; i++) {
-      const value = operator(left[i], right[i]);
-      target[i] = value === value ? value : NaN;
+      const value = (target[i] = operator(left[i], right[i]));
+      if (value !== value) target[i] = NaN;
     }
   };
 }
@@ -53,7 +53,7 @@ const UNROLLED = 8;
 
 /** The generic kernel, unrolled, as a function of its own: V8 specialises code for the arrays that it has seen. */
 export function specialisedKernel(name: string, operator: Operator): Kernel {
-  const one = (i: string) => `value = operator(left[${i}], right[${i}]); target[${i}] = value === value ? value : NaN;`;
+  const one = (i: string) => `value = target[${i}] = operator(left[${i}], right[${i}]); if (value !== value) target[${i}] = NaN;`;
   const source = `return function ${name}(target, left, right, count) {
     let i = 0, value;
     for (; i <= count - ${UNROLLED}; i += ${UNROLLED}) {
