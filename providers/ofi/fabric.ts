@@ -16,6 +16,7 @@ export class Fabric {
   readonly queue: number;
   /** Readable when the queue needs reading, once `maySleep` has armed it. Null if the provider has no such thing. */
   readonly waitFd: number | null;
+  readonly maySleep: () => boolean;
   /** What a peer passes to `insert`. */
   readonly name: Buffer;
   readonly inject: Method;
@@ -25,7 +26,6 @@ export class Fabric {
   readonly readError: Method;
   private readonly fabric: number;
   private readonly addresses: number;
-  private readonly tryWait: Method;
   private readonly insertAddress: Method;
   private readonly result = Block.allocate(8);
   private readonly argument = Block.allocate(MAX_LIFELINE_MESSAGE + 1);
@@ -44,14 +44,17 @@ export class Fabric {
       const openDomain = method(this.fabric, LAYOUT.fid_fabric.ops, LAYOUT.fi_ops_fabric.domain, 'int', 4);
       this.domain = this.adopt(openDomain(this.fabric, info, this.result.address, 0), 'fi_domain');
       this.addresses = this.openAddressVector(jobSize);
-      const canWait = this.openQueue(FI.WAIT_FD) === 0;
+      // The fi_trywait of 1.17's net provider never clears the descriptor, but waiting on a set does.
+      const waitSet = offer.provider === 'net' ? this.openWaitSet() : 0;
+      const canWait = this.openQueue(waitSet ? FI.WAIT_SET : FI.WAIT_FD, waitSet) === 0;
       this.queue = this.adopt(canWait ? 0 : this.openQueue(FI.WAIT_NONE), 'fi_cq_open');
       this.endpoint = this.adopt(this.openInDomain(DOMAIN_OPS.endpoint, info), 'fi_endpoint');
       this.check(this.objects.bind(this.endpoint, this.addresses), 'fi_ep_bind');
       this.check(this.objects.bind(this.endpoint, this.queue, FI.SEND | FI.RECV), 'fi_ep_bind');
       this.check(this.objects.control(this.endpoint, FI.ENABLE), 'fi_enable');
-      const hasFd = canWait && this.objects.control(this.queue, FI.GETWAIT, this.result.address) === 0;
+      const hasFd = canWait && this.objects.control(waitSet || this.queue, FI.GETWAIT, this.result.address) === 0;
       this.waitFd = hasFd ? this.result.view.getInt32(0, true) : null;
+      this.maySleep = waitSet ? this.armerOfSet(waitSet) : this.armerOfQueue();
       this.name = this.readName();
     } catch (error) {
       this.close();
@@ -62,7 +65,6 @@ export class Fabric {
     this.receive = method(this.endpoint, EP.msg, MSG.recv, 'intptr_t', 6);
     this.readQueue = method(this.queue, LAYOUT.fid_cq.ops, LAYOUT.fi_ops_cq.read, 'intptr_t', 3);
     this.readError = method(this.queue, LAYOUT.fid_cq.ops, LAYOUT.fi_ops_cq.readerr, 'intptr_t', 3);
-    this.tryWait = method(this.fabric, LAYOUT.fid_fabric.ops, LAYOUT.fi_ops_fabric.trywait, 'int', 3);
     this.insertAddress = method(this.addresses, LAYOUT.fid_av.ops, LAYOUT.fi_ops_av.insert, 'int', 6);
   }
 
@@ -79,11 +81,6 @@ export class Fabric {
     this.check(count === 0 ? -FI.ENODATA : count, 'fi_av_insert');
     const address = this.result.view.getBigInt64(0, true);
     return Number.isSafeInteger(Number(address)) ? Number(address) : address;
-  }
-
-  maySleep(): boolean {
-    this.result.setSize(0, this.queue);
-    return this.tryWait(this.fabric, this.result.address, 1) === 0;
   }
 
   /** Afterwards the provider touches no memory of ours. */
@@ -119,11 +116,31 @@ export class Fabric {
     return this.adopt(this.openInDomain(DOMAIN_OPS.av_open, attributes.address), 'fi_av_open');
   }
 
-  private openQueue(waitObject: number): number {
+  private openQueue(waitObject: number, waitSet = 0): number {
     const attributes = this.blankArgument();
     attributes.view.setInt32(CQ_ATTR.format, FI.CQ_FORMAT_MSG, true);
     attributes.view.setInt32(CQ_ATTR.wait_obj, waitObject, true);
+    attributes.setSize(CQ_ATTR.wait_set, waitSet);
     return this.openInDomain(DOMAIN_OPS.cq_open, attributes.address);
+  }
+
+  private openWaitSet(): number {
+    const attributes = this.blankArgument();
+    attributes.view.setInt32(LAYOUT.fi_wait_attr.wait_obj, FI.WAIT_FD, true);
+    const open = method(this.fabric, LAYOUT.fid_fabric.ops, LAYOUT.fi_ops_fabric.wait_open, 'int', 3);
+    return this.adopt(open(this.fabric, attributes.address, this.result.address), 'fi_wait_open');
+  }
+
+  private armerOfSet(waitSet: number): () => boolean {
+    const wait = method(waitSet, LAYOUT.fid_wait.ops, LAYOUT.fi_ops_wait.wait, 'int', 2);
+    return () => wait(waitSet, 0) === -FI.ETIMEDOUT;
+  }
+
+  private armerOfQueue(): () => boolean {
+    const tryWait = method(this.fabric, LAYOUT.fid_fabric.ops, LAYOUT.fi_ops_fabric.trywait, 'int', 3);
+    const queues = Block.allocate(8);
+    queues.setSize(0, this.queue);
+    return () => tryWait(this.fabric, queues.address, 1) === 0;
   }
 
   private readName(): Buffer {

@@ -39,7 +39,8 @@ export function openOfi(context: ComponentContext<OfiParams>, host: TransportHos
     const library = loadLibfabric(params.library);
     const hosts = listeningHosts(host.job.singleHost, params.interfaces);
     const offer = discover(library, params, hosts);
-    if (isOverTcp(offer) && hosts.length > 1 && params.interfaces.length === 0) listenEverywhere(offer);
+    const isUnrestricted = params.interfaces.length === 0 && params.domain === null;
+    if (isOverTcp(offer) && hosts.length > 1 && isUnrestricted) listenEverywhere(offer);
     return new Fabric(library, offer, host.job.size);
   });
   try {

@@ -121,6 +121,47 @@ describeIf(LIBFABRICS[0].missing)('ofi', () => {
     expect(results[0]).toMatch(/UNREACHABLE.*provider is tcp.* but shm/s);
   });
 
+  it('does not spin while it has no descriptor to accept a peer with, and accepts once it has', async () => {
+    const options = { params: OFI, wrapper: ['prlimit', '--nofile=128'] };
+    const { results } = await runJob(options, async ({ runtime, world, rank, require }) => {
+      const [fs, sleep] = [require('node:fs'), require('node:timers/promises').setTimeout];
+      if (rank === 1) return sleep(300).then(() => world.send(new Uint8Array(1), { to: 0 }));
+      const hoard = [];
+      try {
+        for (;;) hoard.push(fs.openSync('/dev/null'));
+      } catch {
+        await sleep(1200);
+      }
+      const wakings = runtime.stats().progress_sleeps;
+      for (const fd of hoard) fs.closeSync(fd);
+      await world.recvMessage({ from: 1 });
+      return wakings;
+    });
+    expect(results[0]).toBeLessThan(200);
+  });
+
+  it('ignores packets without the ticket that it gave their sender', async () => {
+    const { results } = await runJob({ params: OFI }, async ({ runtime, world, rank, require }) => {
+      if (rank === 1) {
+        const { prototype } = require('./dist/providers/ofi/port').Port;
+        const { transmit } = prototype;
+        // Each packet is preceded by a forged copy.
+        prototype.transmit = function (slot, length, ...rest) {
+          if (length > 48) return transmit.call(this, slot, length, ...rest);
+          slot.words[1] ^= 1;
+          transmit.call(this, slot, length, ...rest);
+          slot.words[1] ^= 1;
+          return transmit.call(this, slot, length, ...rest);
+        };
+        for (const value of [1, 2]) await world.send(Uint8Array.of(value), { to: 0 });
+        return null;
+      }
+      const values = [(await world.recvMessage()).data[0], (await world.recvMessage()).data[0]];
+      return { values, hasStrays: runtime.stats().transport_ofi_stray_packets > 0 };
+    });
+    expect(results[0]).toEqual({ values: [1, 2], hasStrays: true });
+  });
+
   it('packs a burst of promise sends into few packets, and holds none back from a program that then computes', async () => {
     const { results } = await runJob({ params: OFI }, async ({ runtime, world, rank, assert }) => {
       const word = new Int32Array(1);

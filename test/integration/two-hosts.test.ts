@@ -1,4 +1,5 @@
 import { execute, missingCommand, MPICH, OPEN_MPI, rankCommand } from '../support/launchers';
+import { LIBFABRICS } from '../support/libfabric';
 import { describeIf } from '../support/requires';
 import { createTwoHosts, missingNamespaces } from '../support/two-hosts';
 
@@ -67,6 +68,26 @@ describeIf(missingNamespaces() || missingCommand(MPICH) || missingCommand(OPEN_M
       })),
     );
   });
+
+  test.each(LIBFABRICS.filter(({ missing }) => !missing))(
+    'needs no settings on $name, though both hosts have the same first address',
+    async ({ library }) => {
+      const env = {
+        RANKWIRE_MCA_transport_ofi_library: library,
+        RANKWIRE_MCA_transport_ofi_provider: 'auto',
+        RANKWIRE_MCA_transport_ofi_interfaces: '',
+      };
+      const body = async ({ init }) => {
+        const runtime = await init();
+        const { rank } = runtime.world;
+        const sending = runtime.world.send(new Uint8Array(1 << 20).fill(rank), { to: 1 - rank });
+        const [{ data }] = await Promise.all([runtime.world.recvMessage(), sending]);
+        await runtime.close();
+        return { rank, last: data.at(-1) };
+      };
+      expect(await run('mpiexec', 1, body, env)).toMatchObject([{ last: 1 }, { last: 0 }]);
+    },
+  );
 
   test('reports PEER_LOST at both ends when the link is cut in mid-transfer', async () => {
     const env = { RANKWIRE_MCA_transport_ofi_loss_timeout: String(LOSS_TIMEOUT_MS) };

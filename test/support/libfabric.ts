@@ -1,13 +1,12 @@
-import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, renameSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { buildDouble, NO_COMPILER } from './c';
 
 const CONDA_LIBRARY = join(homedir(), '.cache/rankwire-test/libfabric/lib/libfabric.so.1');
 
-export const NO_LIBFABRIC_HEADERS =
-  (!existsSync('/usr/include/rdma/fabric.h') || spawnSync('cc', ['--version']).status !== 0) &&
-  'libfabric-dev and a C compiler';
+export const NO_LIBFABRIC_HEADERS = NO_COMPILER || (!existsSync('/usr/include/rdma/fabric.h') && 'libfabric-dev');
 
 /** For `describeIf(missing)`. */
 export const LIBFABRICS = [
@@ -25,11 +24,6 @@ export const LIBFABRICS = [
 
 /** Parameters that run ofi on the strict double, which this builds. */
 export function strictLibfabric(demands: 'hardware' | 'plain') {
-  const library = join(__dirname, `../../dist/doubles/strict-libfabric-${demands}.so`);
-  const partial = `${library}.${process.pid}`;
-  const flags = ['-shared', '-fPIC', '-Wall', '-Werror', '-Wl,-Bsymbolic', `-D${demands.toUpperCase()}`];
-  mkdirSync(join(library, '..'), { recursive: true });
-  execFileSync('cc', [...flags, join(__dirname, '../doubles/strict-libfabric.c'), '-o', partial]);
-  renameSync(partial, library);
+  const library = buildDouble('libfabric', [`-D${demands.toUpperCase()}`]);
   return { transport_ofi_library: library, transport_ofi_provider: 'tcp;ofi_rxm' };
 }

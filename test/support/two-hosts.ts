@@ -21,6 +21,12 @@ export async function createTwoHosts() {
   const ip = (host: number, command: string) =>
     execFileSync('nsenter', [...enter(host).slice(1), 'ip', ...command.split(' ')]);
 
+  // As on hosts that run containers: a first interface that has the same address everywhere, and leads nowhere.
+  for (const host of [0, 1]) {
+    ip(host, 'link add name bridge0 up type veth peer name container0');
+    ip(host, 'link set dev container0 up');
+    ip(host, 'address add 172.17.0.1/16 dev bridge0');
+  }
   for (const [link, subnet] of [
     ['admin', '10.77.0'],
     ['data', '10.77.1'],
