@@ -107,6 +107,8 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
         capabilities: port.rdma.capabilities,
       }),
     };
+    // Such a provider's file in /dev/shm goes only when its endpoint closes, and a program need not call `close`.
+    if (isHostOnly(offer)) process.on('exit', this.closeFabric);
     log.info(`provider ${provider}, domain ${offer.domain}, mr_mode 0x${offer.mrMode.toString(16)}`);
   }
 
@@ -179,10 +181,13 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   }
 
   close(): void {
-    this.fabric.close();
+    process.off('exit', this.closeFabric);
+    this.closeFabric();
     this.port.failRequests();
     this.lifelines.close();
   }
+
+  private readonly closeFabric = (): void => this.fabric.close();
 
   private catchUp(): void {
     for (const outbox of this.behind) if (outbox.catchUp()) this.behind.delete(outbox);

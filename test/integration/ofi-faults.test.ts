@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { LIBFABRICS, NO_LIBFABRIC_HEADERS, strictLibfabric } from '../support/libfabric';
 import { runJob } from '../support/job';
 import { describeIf } from '../support/requires';
@@ -49,6 +50,16 @@ for (const { name, library, missing } of LIBFABRICS) {
         return signals;
       });
       expect(results[0]).toEqual(['SIGTERM', 'SIGINT']);
+    });
+
+    it("leaves none of the shm provider's files when a program ends without closing", async () => {
+      const options = { size: 1, close: false, params: { ...params, transport_ofi_provider: 'shm' } };
+      const { results } = await runJob(options, ({ require }) =>
+        require('node:fs')
+          .readdirSync('/dev/shm')
+          .filter((file) => file.startsWith(`${process.pid}:`)),
+      );
+      expect(results[0].map((file) => existsSync(`/dev/shm/${file}`))).toEqual([false]);
     });
 
     it('listens on loopback only, and gives back every descriptor', async () => {

@@ -1,8 +1,18 @@
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { describeConformance } from '../support/conformance';
 import { LIBFABRICS, NO_LIBFABRIC_HEADERS, strictLibfabric } from '../support/libfabric';
 import { describeIf } from '../support/requires';
 
 const DATA_PATHS = /^(delivery|matching|window|one-sided|atomic)/;
+
+// The shm provider names its files after the process, and leaves those of the ranks that the suite kills.
+const filesBefore = readdirSync('/dev/shm');
+afterAll(() => {
+  for (const file of readdirSync('/dev/shm').filter((name) => !filesBefore.includes(name))) {
+    const pid = /^(\d+):\d+:\d+$/.exec(file)?.[1];
+    if (pid && !existsSync(`/proc/${pid}`)) rmSync(`/dev/shm/${file}`, { force: true });
+  }
+});
 
 for (const { name, library, missing } of LIBFABRICS) {
   describeIf(missing)(name, () => {
