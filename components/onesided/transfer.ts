@@ -6,7 +6,7 @@ import { WindowOperation, type Epoch } from './epoch';
 import type { Target } from './target';
 
 /** How many ranges of one operation are under way at once, so that a long strided one takes little memory. */
-const MAX_STEPS = 4096;
+const MAX_STEPS = 1024;
 
 /** One range of a transfer, by RDMA or by messages. */
 class Step implements RmaRequest {

@@ -9,7 +9,9 @@ import { FLOW_CONTROL } from './flow-control';
 import { MATCHING } from './matching';
 import { MISUSE } from './misuse';
 import { STRIDED } from './strided';
+import { REGISTRATION } from './registration';
 import { WAITING } from './waiting';
+import { WINDOWS } from './windows';
 
 export const SCENARIOS: readonly Scenario[] = [
   // A file of scenarios joins the suite with one line here.
@@ -23,6 +25,8 @@ export const SCENARIOS: readonly Scenario[] = [
   FLOW_CONTROL,
   DEVICES,
   COLLECTIVES,
+  WINDOWS,
+  REGISTRATION,
   ENDINGS,
 ].flat();
 
