@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import type { ComponentContext } from '../../framework/contracts/component';
@@ -108,7 +109,7 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
       }),
     };
     // Such a provider's file in /dev/shm goes only when its endpoint closes, and a program need not call `close`.
-    if (isHostOnly(offer)) process.on('exit', this.closeFabric);
+    if (isHostOnly(offer)) process.on('exit', this.removeFile);
     log.info(`provider ${provider}, domain ${offer.domain}, mr_mode 0x${offer.mrMode.toString(16)}`);
   }
 
@@ -181,13 +182,17 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   }
 
   close(): void {
-    process.off('exit', this.closeFabric);
-    this.closeFabric();
+    process.off('exit', this.removeFile);
+    this.fabric.close();
     this.port.failRequests();
     this.lifelines.close();
   }
 
-  private readonly closeFabric = (): void => this.fabric.close();
+  /** Closing instead would pull the endpoint from under the program's own exit listeners. */
+  private readonly removeFile = (): void => {
+    const file = /^fi_\w+:\/\/([\d:]+)/.exec(this.fabric.name.toString())?.[1];
+    if (file) rmSync(`/dev/shm/${file}`, { force: true });
+  };
 
   private catchUp(): void {
     for (const outbox of this.behind) if (outbox.catchUp()) this.behind.delete(outbox);
