@@ -8,6 +8,7 @@ import { ENDINGS } from './endings';
 import { FLOW_CONTROL } from './flow-control';
 import { MATCHING } from './matching';
 import { MISUSE } from './misuse';
+import { RANDOM } from './random';
 import { STRIDED } from './strided';
 import { REGISTRATION } from './registration';
 import { WAITING } from './waiting';
@@ -27,6 +28,7 @@ export const SCENARIOS: readonly Scenario[] = [
   COLLECTIVES,
   WINDOWS,
   REGISTRATION,
+  RANDOM,
   ENDINGS,
 ].flat();
 
