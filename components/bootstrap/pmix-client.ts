@@ -13,6 +13,7 @@ export const PMIX = {
   infoBytes: 552,
   infoValue: 520,
   typeBool: 1,
+  typeInt: 6,
   typeUint32: 14,
   typeByteObject: 27,
   scopeGlobal: 3,
@@ -20,6 +21,8 @@ export const PMIX = {
   notFound: -46,
   operationSucceeded: -157,
 } as const;
+
+const GET_TIMEOUT_SECONDS = 60;
 
 interface Functions {
   init(proc: Uint8Array, info: null, infoCount: number): number;
@@ -31,12 +34,12 @@ interface Functions {
   errorString(status: number): string;
 }
 
-/** A pmix_info_t that sets one boolean attribute. */
-function flag(key: string): Block {
+/** A pmix_info_t that sets one attribute, of at most 32 bits. */
+function attribute(key: string, type: number, value: number): Block {
   const info = Block.allocate(PMIX.infoBytes);
   info.bytes.set(Buffer.from(key));
-  info.view.setUint16(PMIX.infoValue, PMIX.typeBool, true);
-  info.view.setUint8(PMIX.infoValue + PMIX.valueData, 1);
+  info.view.setUint16(PMIX.infoValue, type, true);
+  info.view.setUint32(PMIX.infoValue + PMIX.valueData, value, true);
   return info;
 }
 
@@ -45,8 +48,9 @@ export class PmixClient {
   readonly rank: number;
   private readonly pmix: Functions;
   private readonly proc = Block.allocate(PMIX.procBytes);
-  private readonly collectData = flag('pmix.collect');
-  private readonly withoutWaiting = flag('pmix.immediate');
+  private readonly collectData = attribute('pmix.collect', PMIX.typeBool, 1);
+  // Not pmix.optional or pmix.immediate: with either, a version 4 client misses values that a version 5 server has.
+  private readonly getTimeout = attribute('pmix.timeout', PMIX.typeInt, GET_TIMEOUT_SECONDS);
 
   constructor(path: string) {
     const library = loadLibrary(path, 'install PMIx (libpmix2 on Debian), or set bootstrap_pmix_library to its path');
@@ -87,7 +91,7 @@ export class PmixClient {
   }
 
   getBytes(rank: number, key: string): Buffer | undefined {
-    return this.get(rank, key, this.withoutWaiting, PMIX.typeByteObject, (value) => {
+    return this.get(rank, key, PMIX.typeByteObject, (value) => {
       const [address, length] = [value.getSize(PMIX.valueData), value.getSize(PMIX.valueByteCount)];
       const bytes = length === 0 ? Buffer.alloc(0) : Buffer.from(Block.at(address, length).bytes);
       if (address !== 0) koffi.free(BigInt(address));
@@ -96,25 +100,17 @@ export class PmixClient {
   }
 
   getJobCount(key: string): number | undefined {
-    return this.get(PMIX.rankWildcard, key, null, PMIX.typeUint32, (value) =>
-      value.view.getUint32(PMIX.valueData, true),
-    );
+    return this.get(PMIX.rankWildcard, key, PMIX.typeUint32, (value) => value.view.getUint32(PMIX.valueData, true));
   }
 
   finalize(): void {
     this.pmix.finalize(null, 0);
   }
 
-  private get<T>(
-    rank: number,
-    key: string,
-    info: Block | null,
-    type: number,
-    read: (value: Block) => T,
-  ): T | undefined {
+  private get<T>(rank: number, key: string, type: number, read: (value: Block) => T): T | undefined {
     const result = Block.allocate(8);
     this.proc.view.setUint32(PMIX.procRank, rank, true);
-    const status = this.pmix.get(this.proc.bytes, key, info?.address ?? 0, info ? 1 : 0, result.bytes);
+    const status = this.pmix.get(this.proc.bytes, key, this.getTimeout.address, 1, result.bytes);
     if (status === PMIX.notFound) return undefined;
     this.check('PMIx_Get', status);
     const value = Block.at(result.getSize(0), PMIX.valueBytes);

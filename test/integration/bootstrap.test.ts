@@ -200,6 +200,7 @@ describeIf(missingCommand('gcc') || (!existsSync(PMIX_HEADERS) && 'libpmix-dev i
         infoBytes: 'sizeof(pmix_info_t)',
         infoValue: 'offsetof(pmix_info_t, value)',
         typeBool: 'PMIX_BOOL',
+        typeInt: 'PMIX_INT',
         typeUint32: 'PMIX_UINT32',
         typeByteObject: 'PMIX_BYTE_OBJECT',
         scopeGlobal: 'PMIX_GLOBAL',
