@@ -52,13 +52,21 @@ module.exports = defineComponent({
     const module = shmTransport.open(context, host);
     const addPeer = module.addPeer.bind(module);
     module.attributes.getLocalRegistrationThreshold = TRUE_THRESHOLD + Number(fault === 'threshold');
+    module.attributes.capabilities = ['get'];
     module.addPeer = (peer) => {
       const endpoint = addPeer(peer);
-      const [send, get] = [endpoint.send.bind(endpoint), endpoint.get.bind(endpoint)];
+      const [send, attach, detach, get] = ['send', 'attach', 'detach', 'get'].map((name) =>
+        endpoint[name].bind(endpoint),
+      );
+      // With the mapping hidden, every byte has to go through `get`.
+      endpoint.attach = (...range) => ({ hidden: attach(...range) });
+      endpoint.detach = ({ hidden }) => detach(hidden);
       let sends = 0;
       endpoint.send = SEND_FAULTS[fault]?.(send, () => ++sends % EVERY === 0, module.attributes.maxFragment) ?? send;
       endpoint.get = (transfer) => {
-        if (transfer.registration || transfer.length <= TRUE_THRESHOLD) return get(transfer);
+        if (transfer.registration || transfer.length <= TRUE_THRESHOLD) {
+          return get({ ...transfer, remote: transfer.remote.hidden, complete: (error) => transfer.complete(error) });
+        }
         transfer.complete(new RankwireError('TRANSFER_FAILED', `a get of ${transfer.length} bytes was not registered`));
         return true;
       };
