@@ -6,6 +6,7 @@ import { READABLE, type Epoll } from '../../framework/native/epoll';
 import { libc } from '../../framework/native/libc';
 import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/native/mapping';
 import type { Realm } from '../../framework/native/realm';
+import { openHeapAt, type HeapLocation } from './heap-location';
 import type { MappedRegion, PeerHeaps } from './peer-heaps';
 import type { Poller } from './poller';
 import { ringBytes, RingReader, RingWriter } from './ring';
@@ -15,6 +16,7 @@ export interface ShmAddress {
   /** Equal for two processes exactly if they can reach each other. */
   readonly realm: Realm;
   readonly socket: string;
+  readonly heap: HeapLocation;
 }
 
 /** What the endpoints of one module share. */
@@ -37,6 +39,7 @@ export interface Switchboard {
  * waits for the other, and what was sent outlives its sender. A hang-up of either socket is the peer's loss.
  */
 export class ShmEndpoint implements Endpoint {
+  isAnswered = false;
   private writer: RingWriter | null = null;
   private reader: RingReader | null = null;
   private heapId = 0;
@@ -83,7 +86,9 @@ export class ShmEndpoint implements Endpoint {
   /** Takes over the peer's socket and the descriptors that came over it. */
   answer(socket: number, [ringFile, heapFile]: readonly number[]): void {
     this.watch(socket);
-    this.heapId = this.board.heaps.add(heapFile);
+    this.isAnswered = true;
+    if (this.heapId === 0) this.heapId = this.board.heaps.add(heapFile);
+    else libc.close(heapFile);
     try {
       this.reader = new RingReader(this.map(ringFile, fstatSync(ringFile).size), this.peer, () => ringBell(socket));
       this.board.poller.heat(this.reader);
@@ -92,10 +97,6 @@ export class ShmEndpoint implements Endpoint {
     } finally {
       libc.close(ringFile);
     }
-  }
-
-  get isAnswered(): boolean {
-    return this.heapId !== 0;
   }
 
   /** Called outside any delivery: goes on connecting, or reports that connecting has failed. */
@@ -120,7 +121,9 @@ export class ShmEndpoint implements Endpoint {
 
   attach(key: Uint8Array, address: number, length: number): MappedRegion {
     // A key can come by way of a third rank, before this peer's own call has been taken.
-    if (!this.isAnswered) this.board.acceptCallers();
+    if (this.heapId === 0) this.board.acceptCallers();
+    // A window's owner need never call, nor even look up from its work. Our own call has shown that it is our user's.
+    if (this.heapId === 0 && this.writer) this.heapId = this.board.heaps.add(openHeapAt(this.peer.address.heap));
     return this.board.heaps.attach(this.heapId, key, address, length);
   }
 
@@ -148,7 +151,7 @@ export class ShmEndpoint implements Endpoint {
     board.blocked.delete(this);
     board.connecting.delete(this);
     if (this.reader) board.poller.remove(this.reader);
-    if (this.isAnswered) board.heaps.remove(this.heapId);
+    if (this.heapId !== 0) board.heaps.remove(this.heapId);
     this.reader = this.writer = null;
     for (const mapping of this.mappings.splice(0)) unmap(mapping);
     for (const socket of this.sockets.splice(0)) {

@@ -4,6 +4,7 @@ import { Epoll } from '../../framework/native/epoll';
 import { describeUserRealm } from '../../framework/native/realm';
 import { Doorway } from './doorway';
 import { ShmEndpoint, type ShmAddress, type Switchboard } from './endpoint';
+import { locateHeap } from './heap-location';
 import { heapRegistrar, PeerHeaps } from './peer-heaps';
 import { Poller } from './poller';
 
@@ -47,7 +48,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
       endpoint.answer(socket, fds);
       return true;
     });
-    this.address = { realm: describeUserRealm(), socket: this.doorway.name };
+    this.address = { realm: describeUserRealm(), socket: this.doorway.name, heap: locateHeap(ownHeap) };
   }
 
   whyUnreachable({ realm }: ShmAddress): string | null {
