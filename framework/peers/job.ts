@@ -36,7 +36,7 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   const checked = singleHost ? Array.from({ length: size }, (_, other) => other) : [0, (rank + 1) % size];
   const cards = checked.map(cardOf);
   cards.forEach((card, index) => checkCompatible(cardOf(rank), card, labelOf(checked[index])));
-  if (singleHost && !shareFirstChoice(transports, cards)) {
+  if (singleHost && !(await holdsOnAll(bootstrap, shareFirstChoice(transports, cards)))) {
     await transports.openAll();
     cardOf = await publish('fullcard');
   }
@@ -46,7 +46,16 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   return team;
 }
 
-/** Every rank comes to the same answer, since it has the same cards, and reaching is mutual. */
+/** A transport may reach every rank from here and yet not join two others, so the ranks compare their answers. */
+async function holdsOnAll(bootstrap: BootstrapModule, holds: boolean): Promise<boolean> {
+  bootstrap.put('reaches', String(holds));
+  await bootstrap.fence();
+  for (let other = 0; holds && other < bootstrap.size; other++) {
+    holds = other === bootstrap.rank || bootstrap.get(other, 'reaches') === 'true';
+  }
+  return holds;
+}
+
 function shareFirstChoice(transports: Transports, cards: readonly Card[]): boolean {
   const transport = transports.open.find(({ name }) => name === cards[0].offers[0]?.name);
   return cards.every(
