@@ -32,9 +32,10 @@ function regionsOf(entries, buffers) {
 }
 
 function timePass(cache, order) {
-  const start = process.hrtime.bigint();
+  const start = process.cpuUsage();
   for (let i = 0; i < order.length; i++) cache.release(cache.acquire(order[i], 0));
-  return Number(process.hrtime.bigint() - start) / order.length;
+  const { user, system } = process.cpuUsage(start);
+  return (1000 * (user + system)) / order.length;
 }
 
 function measure({ component, entries, buffers, targetNs }) {
