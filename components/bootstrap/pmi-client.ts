@@ -51,7 +51,7 @@ export class PmiClient {
 
   async fence(): Promise<void> {
     const { name, timeout, log } = this.options;
-    const barrier = this.connection.requestAsync({ cmd: 'barrier_in' });
+    const barrier = this.connection.barrier();
     const reply = await awaitFence(barrier, name, timeout, log).finally(() => this.connection.stopWaiting());
     if (reply.get('cmd') === 'barrier_out' && succeeded(reply)) return;
     const who = reply.has('lost') ? `rank ${reply.get('lost')}` : 'a rank';

@@ -31,7 +31,10 @@ function isLaunchersSocket(fd: number, variable: string): boolean {
 /** The socket on which a launcher speaks PMI-1: a line asks, a line answers. */
 export class PmiConnection {
   private readonly chunk = Buffer.allocUnsafe(4096);
-  private received = '';
+  private readonly replies: PmiReply[] = [];
+  private partialLine = '';
+  private barrierReply?: PmiReply;
+  private wake = () => {};
   private watcher: ReadableWatch | null = null;
   private closed = false;
 
@@ -52,25 +55,29 @@ export class PmiConnection {
     libc.fcntl(fd, F_SETFD, FD_CLOEXEC);
   }
 
-  /** For requests that the launcher answers at once. */
+  /**
+   * For requests that the launcher answers at once. One may be made during a barrier, when a peer that has left it
+   * calls on us, and the two answers then come in either order.
+   */
   request(fields: PmiFields): PmiReply {
     this.send(fields);
-    while (!this.received.includes('\n')) {
+    while (this.replies.length === 0) {
       this.blockUntil(POLLIN);
       this.receive();
     }
-    return this.takeReply();
+    return this.replies.shift()!;
   }
 
-  /** For requests whose answer waits on other ranks. The caller keeps the event loop alive. */
-  async requestAsync(fields: PmiFields): Promise<PmiReply> {
-    this.send(fields);
-    while (!this.received.includes('\n')) {
-      await new Promise<void>((resolve) => (this.watcher = watchReadable(this.fd, resolve)));
+  /** Settles with the launcher's answer, once every rank has come. The caller keeps the event loop alive. */
+  async barrier(): Promise<PmiReply> {
+    this.barrierReply = undefined;
+    this.send({ cmd: 'barrier_in' });
+    while (!this.barrierReply && this.replies.length === 0) {
+      await new Promise<void>((resolve) => (this.watcher = watchReadable(this.fd, (this.wake = resolve))));
       this.stopWaiting();
-      this.receive();
+      if (!this.barrierReply) this.receive();
     }
-    return this.takeReply();
+    return this.barrierReply ?? this.replies.shift()!;
   }
 
   stopWaiting(): void {
@@ -95,14 +102,13 @@ export class PmiConnection {
   private receive(): void {
     const count = this.attempt(() => readSync(this.fd, this.chunk));
     if (count === 0) throw this.launcherLost('it hung up');
-    this.received += this.chunk.toString('latin1', 0, count ?? 0);
-  }
-
-  private takeReply(): PmiReply {
-    const end = this.received.indexOf('\n');
-    const line = this.received.slice(0, end);
-    this.received = this.received.slice(end + 1);
-    return parsePmiLine(line);
+    const lines = (this.partialLine + this.chunk.toString('latin1', 0, count ?? 0)).split('\n');
+    this.partialLine = lines.pop()!;
+    for (const reply of lines.map((line) => parsePmiLine(line))) {
+      if (reply.get('cmd') === 'barrier_out') this.barrierReply = reply;
+      else this.replies.push(reply);
+    }
+    if (this.barrierReply) this.wake();
   }
 
   private blockUntil(event: number): void {

@@ -242,3 +242,17 @@ test('a rank that exits without close() ends cleanly while a peer is hanging up'
   });
   expect(status).toBe(0);
 });
+
+test("a value can be read while the launcher's answer to a fence is still unread", async () => {
+  const { results } = await runJob({}, async ({ runtime, rank }) => {
+    const { module: bootstrap } = runtime.registry.catalogues()[0].entries.find(({ module }) => module);
+    bootstrap.put('greeting', `from ${rank}`);
+    await bootstrap.fence();
+    const fence = bootstrap.fence();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+    const greeting = bootstrap.get(1 - rank, 'greeting');
+    await fence;
+    return greeting;
+  });
+  expect(results).toEqual(['from 1', 'from 0']);
+});
