@@ -1,5 +1,6 @@
 import { Block } from './block';
 import { checked, CLOSE_ON_EXEC, libc } from './libc';
+import { closeWithThread, leaveOpenWithThread } from './thread-end';
 
 export const READABLE = 0x1;
 export const WRITABLE = 0x4;
@@ -22,11 +23,14 @@ export class Epoll {
     this.request.view.setInt32(DATA_OFFSET, fd, true);
     checked(libc.epollControl(this.fd, this.handlers.has(fd) ? MODIFY : ADD, fd, this.request.bytes), 'epoll_ctl');
     this.handlers.set(fd, handler);
+    closeWithThread(fd);
   }
 
   /** Call it before closing the descriptor. */
   forget(fd: number): void {
-    if (this.handlers.delete(fd)) libc.epollControl(this.fd, REMOVE, fd, null);
+    if (!this.handlers.delete(fd)) return;
+    libc.epollControl(this.fd, REMOVE, fd, null);
+    leaveOpenWithThread(fd);
   }
 
   /** Runs the handlers of the ready descriptors, without blocking, and returns how many there were. */
@@ -39,6 +43,7 @@ export class Epoll {
   }
 
   close(): void {
+    for (const fd of this.handlers.keys()) leaveOpenWithThread(fd);
     libc.close(this.fd);
   }
 }

@@ -37,10 +37,14 @@ interface Libc {
   inetPton(family: number, text: string, address: Pointer): number;
   timerfdCreate(clock: number, flags: number): number;
   timerfdSet(fd: number, flags: number, value: Pointer, previous: Pointer): number;
+  dup3(from: number, to: number, flags: number): number;
   schedYield(): number;
   getpagesize(): number;
   getrlimit(resource: number, limits: Pointer): number;
   sigaction(signal: number, action: Pointer, previous: Pointer): number;
+  dlsym(library: number, name: string): number;
+  addCleanupHook(env: unknown, hook: number, argument: number): number;
+  removeCleanupHook(env: unknown, hook: number, argument: number): number;
   adjustExternalMemory(env: unknown, change: number, total: Pointer): number;
 }
 
@@ -77,10 +81,14 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   inetPton: 'int inet_pton(int, const char *, void *)',
   timerfdCreate: 'int timerfd_create(int, int)',
   timerfdSet: 'int timerfd_settime(int, int, void *, void *)',
+  dup3: 'int dup3(int, int, int)',
   schedYield: 'int sched_yield()',
   getpagesize: 'int getpagesize()',
   getrlimit: 'int getrlimit(int, void *)',
   sigaction: 'int sigaction(int, void *, void *)',
+  dlsym: 'uintptr_t dlsym(uintptr_t, const char *)',
+  addCleanupHook: 'int napi_add_env_cleanup_hook(void *, uintptr_t, intptr_t)',
+  removeCleanupHook: 'int napi_remove_env_cleanup_hook(void *, uintptr_t, intptr_t)',
   adjustExternalMemory: 'int napi_adjust_external_memory(void *, int64_t, void *)',
 });
 

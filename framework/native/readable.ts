@@ -1,5 +1,11 @@
+import { Socket } from 'node:net';
+import { isMainThread } from 'node:worker_threads';
 import type { node } from 'koffi';
+import { READABLE } from './epoll';
 import { koffi } from './koffi';
+import { checked, CLOSE_ON_EXEC, libc } from './libc';
+
+const [AF_UNIX, SOCK_STREAM, EPOLL_ADD] = [1, 1, 1];
 
 export interface ReadableWatch {
   close(): void;
@@ -15,6 +21,37 @@ function closeAll(): void {
 
 /** Calls back from the event loop for as long as `fd` is readable. It does not keep the process alive. */
 export function watchReadable(fd: number, onReadable: () => void): ReadableWatch {
+  return isMainThread ? watchByKoffi(fd, onReadable) : watchBySocket(fd, onReadable);
+}
+
+/**
+ * A terminated worker gets no chance to close koffi's watches, but Node closes its sockets. A socket takes no other
+ * kind of descriptor, so an epoll is slipped in beneath one: when that turns readable, the read fails, which is the signal.
+ */
+function watchBySocket(fd: number, onReadable: () => void): ReadableWatch {
+  const epoll = checked(libc.epollCreate(CLOSE_ON_EXEC), 'epoll_create1');
+  checked(libc.epollControl(epoll, EPOLL_ADD, fd, Uint32Array.of(READABLE, 0, 0, 0)), 'epoll_ctl');
+  const arm = (): Socket => {
+    const stand = checked(libc.socket(AF_UNIX, SOCK_STREAM | CLOSE_ON_EXEC, 0), 'socket');
+    const armed = new Socket({ fd: stand, readable: true, writable: false }).unref();
+    libc.dup3(epoll, stand, CLOSE_ON_EXEC);
+    return armed.on('error', () => {
+      if (socket !== armed) return;
+      socket = arm();
+      onReadable();
+    });
+  };
+  let socket: Socket | null = arm();
+  return {
+    close() {
+      socket?.destroy();
+      socket = null;
+      libc.close(epoll);
+    },
+  };
+}
+
+function watchByKoffi(fd: number, onReadable: () => void): ReadableWatch {
   const handle = koffi.node.poll(fd, { readable: true }, onReadable);
   handle.unref();
   if (open.size === 0) process.once('exit', closeAll);

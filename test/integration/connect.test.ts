@@ -146,6 +146,30 @@ describe('a connection', () => {
     });
     expect(results[0]).toEqual({ replies: [0, 1, 2].map((i) => ['shm', i]), statuses: [0, 0, 0] });
   });
+
+  it('is lost, and no more than that, when its worker thread is terminated with a wake-up waiting', async () => {
+    await runJob({ size: 1 }, async ({ runtime, require, assert }) => {
+      const listener = await runtime.listen({ port: 0 });
+      const code = `(async () => {
+        const runtime = await require(${JSON.stringify(require.resolve('rankwire'))}).init();
+        const connection = await runtime.connect({ port: ${listener.port} });
+        for (let i = 0; i < 3; i++) await connection.send((await connection.recvMessage()).data, { to: 0 });
+        setTimeout(() => { require('node:worker_threads').parentPort.postMessage('stuck'); for (;;); }, 50);
+      })()`;
+      const worker = new (require('node:worker_threads').Worker)(code, { eval: true });
+      const stuck = require('node:events').once(worker, 'message');
+      const connection = await listener.accept();
+      for (let i = 0; i < 3; i++) {
+        await require('node:timers/promises').setTimeout(30);
+        await connection.send(Uint8Array.of(i), { to: 1 });
+        assert.equal((await connection.recvMessage()).data[0], i);
+      }
+      await stuck;
+      await connection.send(Uint8Array.of(9), { to: 1 });
+      await worker.terminate();
+      assert.equal((await connection.closed).code, 'PEER_LOST');
+    });
+  });
 });
 
 describe('a listener', () => {

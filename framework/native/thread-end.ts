@@ -1,0 +1,18 @@
+import { isMainThread } from 'node:worker_threads';
+import { koffi } from './koffi';
+import { libc } from './libc';
+
+// The kernel closes a process's sockets, which is how peers learn of its end, but not a worker thread's.
+const hooked = new Set<number>();
+
+/** Has Node call close(fd) when this worker ends, even by `terminate()`. */
+export function closeWithThread(fd: number): void {
+  if (isMainThread || hooked.has(fd)) return;
+  hooked.add(fd);
+  libc.addCleanupHook(koffi.node.env, libc.dlsym(0, 'close'), fd);
+}
+
+/** Call it before closing the descriptor yourself. */
+export function leaveOpenWithThread(fd: number): void {
+  if (hooked.delete(fd)) libc.removeCleanupHook(koffi.node.env, libc.dlsym(0, 'close'), fd);
+}
