@@ -3,8 +3,10 @@ import type { Payload } from '../../framework/contracts/memory';
 import type { RankwireError } from '../../framework/errors';
 import { Operation } from '../../framework/progress/operation';
 import type { Plan } from './planner';
+import type { Move } from './workspace';
 
 export interface CollectiveOwner {
+  submit(collective: Collective<unknown>): void;
   abandon(collective: Collective<unknown>, reason: RankwireError): void;
 }
 
@@ -12,6 +14,8 @@ export interface CollectiveOwner {
 export class Collective<T = void> extends Operation<T> {
   /** Its place among the group's collectives, the same on every member. */
   index = 0;
+  /** The plan applied to the data. It is kept for a repeat, unless it refers to temporary memory. */
+  moves: readonly Move[] | null = null;
 
   constructor(
     private readonly owner: CollectiveOwner,
@@ -21,6 +25,17 @@ export class Collective<T = void> extends Operation<T> {
     readonly reducer: Reducer | null,
   ) {
     super();
+  }
+
+  get canRepeat(): boolean {
+    return this.settled && this.error === null;
+  }
+
+  repeat(): this {
+    this.settled = false;
+    this.listener = null;
+    this.owner.submit(this);
+    return this;
   }
 
   /** Called when the plan has run. Sets `result`, or sets up a further plan and returns true. */

@@ -27,6 +27,7 @@ export class Exchange extends Collective<Uint8Array[]> {
     const all = new Uint8Array(sizes.reduce((sum, size) => sum + size));
     let end = 0;
     this.result = sizes.map((size) => all.subarray(end, (end += size)));
+    this.moves = null;
     this.plan = this.planner.planBlocks('allgather', this.mine.length, sizes, 0);
     this.input = this.payloadOf(this.mine);
     this.output = this.payloadOf(all);

@@ -1,14 +1,12 @@
 import { ANY_TAG, type MessageContext, type Status } from '../../framework/contracts/messaging';
 import type { Counter } from '../../framework/counters';
 import { asRankwireError, RankwireError } from '../../framework/errors';
-import { copyBytes } from '../../framework/memory/bytes';
 import { HostPayload } from '../../framework/memory/host-payload';
 import type { Memory } from '../../framework/memory/memory';
 import type { Operation, OperationListener } from '../../framework/progress/operation';
 import type { Collective } from './collective';
-import { ReducingPayload } from './reducing-payload';
-import type { Step } from './schedule';
-import { Workspace, type Spare } from './workspace';
+import type { Plan } from './planner';
+import { Workspace, type Move, type Spare } from './workspace';
 
 /** What the executors of one runtime share. */
 export interface Resources {
@@ -32,11 +30,11 @@ export interface ExecutorOwner {
 export class Executor implements OperationListener {
   /** Why the running collective will fail. */
   error: RankwireError | null = null;
-  private collective!: Collective<unknown>;
-  private nextStep = 0;
-  /** The transfers under way, each beside its step. */
+  private plan!: Plan;
+  private nextMove = 0;
+  /** The transfers under way, each beside its move. */
   private readonly transfers: Operation<unknown>[] = [];
-  private readonly transferSteps: Step[] = [];
+  private readonly transferMoves: Move[] = [];
   private readonly workspace: Workspace;
 
   constructor(
@@ -44,23 +42,23 @@ export class Executor implements OperationListener {
     private readonly resources: Resources,
     private readonly owner: ExecutorOwner,
   ) {
-    this.workspace = new Workspace(resources.spare);
+    this.workspace = new Workspace(resources.memory, resources.spare);
   }
 
   /** Runs as far as it can. True when the collective is over, and no transfer touches its data any more. */
   advance(collective: Collective<unknown>): boolean {
     try {
       while (this.error === null) {
-        const { steps } = collective.plan.schedule;
-        if (this.nextStep === 0) this.workspace.open((this.collective = collective));
-        while (this.nextStep < steps.length && this.error === null) {
-          if (steps[this.nextStep].waits && this.transfers.length > 0) return false;
-          this.perform(steps[this.nextStep++]);
+        this.plan = collective.plan;
+        const moves = (collective.moves ??= this.workspace.open(collective));
+        while (this.nextMove < moves.length && this.error === null) {
+          if (moves[this.nextMove].waits && this.transfers.length > 0) return false;
+          this.perform(moves[this.nextMove++]);
         }
         if (this.transfers.length > 0 || this.error !== null) break;
-        this.workspace.deliver(collective.output);
+        this.workspace.deliver(collective);
         if (!collective.proceed()) break;
-        this.reset();
+        this.reset(collective);
       }
     } catch (thrown) {
       this.owner.onFault(asRankwireError(thrown, 'COMPONENT_FAILED', `collectives: ${collective.describe()}`));
@@ -75,71 +73,63 @@ export class Executor implements OperationListener {
     for (const transfer of [...this.transfers]) transfer.cancel(error);
   }
 
-  reset(): void {
-    this.workspace.close();
-    this.nextStep = 0;
+  reset(collective: Collective<unknown>): void {
+    this.workspace.close(collective);
+    this.nextMove = 0;
     this.error = null;
   }
 
   onSettled(transfer: Operation<unknown>): void {
-    const { transfers, transferSteps } = this;
+    const { transfers, transferMoves } = this;
     const last = transfers.length - 1;
     const slot = transfers[last] === transfer ? last : transfers.indexOf(transfer);
-    const step = transferSteps[slot];
+    const move = transferMoves[slot];
     transfers[slot] = transfers[last];
-    transferSteps[slot] = transferSteps[last];
+    transferMoves[slot] = transferMoves[last];
     transfers.pop();
-    transferSteps.pop();
-    this.check(transfer, step);
+    transferMoves.pop();
+    this.check(transfer, move);
     this.owner.resume();
   }
 
-  private perform(step: Step): void {
-    const { workspace, context, resources } = this;
-    const { action, peer, span, source } = step;
-    const { plan, reducer } = this.collective;
-    const { length } = span;
-    const bytes = workspace.bytesOf(span);
-    const offset = workspace.offsetOf(span);
-    if (action === 'send' || action === 'sendCopy') {
-      resources.messagesSent.value++;
-      resources.bytesSent.value += length;
-      if (context.sendNow(peer, plan.signature, bytes, offset, length)) return;
-      const payload =
-        action === 'send'
-          ? new HostPayload(resources.memory, bytes, offset, length)
-          : new HostPayload(resources.memory, new Uint8Array(bytes.subarray(offset, offset + length)), 0, length);
-      this.track(context.send(peer, plan.signature, payload), step);
-    } else if (action === 'receive') {
-      this.track(context.receive(peer, ANY_TAG, new HostPayload(resources.memory, bytes, offset, length)), step);
-    } else if (action === 'combine') {
-      const mine = workspace.bytesOf(source);
-      const onLeft = peer < plan.schedule.rank;
-      const payload = new ReducingPayload(reducer!, onLeft, bytes, offset, mine, workspace.offsetOf(source), length);
-      this.track(context.receive(peer, ANY_TAG, payload), step);
-    } else {
-      copyBytes(bytes, offset, workspace.bytesOf(source), workspace.offsetOf(source), length);
-    }
+  private perform(move: Move): void {
+    const { action, peer, memory, operand } = move;
+    memory.checkIntact();
+    if (action === 'receive' || action === 'combine') this.track(this.context.receive(peer, ANY_TAG, operand), move);
+    else if (action === 'copy') operand.read(0, memory.bytes, memory.offset, memory.size);
+    else this.send(move);
   }
 
-  private track(transfer: Operation<unknown>, step: Step): void {
-    if (transfer.settled) return this.check(transfer, step);
+  private send(move: Move): void {
+    const { context, resources } = this;
+    const { signature } = this.plan;
+    const { action, peer, memory } = move;
+    const { bytes, offset, size } = memory;
+    resources.messagesSent.value++;
+    resources.bytesSent.value += size;
+    if (context.sendNow(peer, signature, bytes, offset, size)) return;
+    const copy = action === 'sendCopy' && new Uint8Array(bytes.subarray(offset, offset + size));
+    this.track(context.send(peer, signature, copy ? new HostPayload(resources.memory, copy, 0, size) : memory), move);
+  }
+
+  private track(transfer: Operation<unknown>, move: Move): void {
+    if (transfer.settled) return this.check(transfer, move);
     transfer.listener = this;
     this.transfers.push(transfer);
-    this.transferSteps.push(step);
+    this.transferMoves.push(move);
     if (this.error !== null) transfer.cancel(this.error);
   }
 
-  private check({ error, result }: Operation<unknown>, step: Step): void {
+  private check({ error, result }: Operation<unknown>, move: Move): void {
     if (this.error !== null) return;
-    if (error !== null) return this.owner.onFault(error.code === 'TRUNCATED' ? this.mismatch(step) : error);
-    if (step.action !== 'receive' && step.action !== 'combine') return;
+    if (error !== null) return this.owner.onFault(error.code === 'TRUNCATED' ? this.mismatch(move) : error);
+    if (move.action !== 'receive' && move.action !== 'combine') return;
     const { tag, bytes } = result as Status;
-    if (tag !== this.collective.plan.signature || bytes !== step.span.length) this.owner.onFault(this.mismatch(step));
+    if (tag !== this.plan.signature || bytes !== move.memory.size) this.owner.onFault(this.mismatch(move));
   }
 
-  private mismatch({ peer }: Step): RankwireError {
-    const { kind, schedule } = this.collective.plan;
+  private mismatch({ peer }: Move): RankwireError {
+    const { kind, schedule } = this.plan;
     return new RankwireError(
       'MISMATCH',
       `collectives: rank ${peer}'s call does not match rank ${schedule.rank}'s ${kind}; every rank must make the same ` +

@@ -1,4 +1,4 @@
-import type { BlockSizes, GroupCollectives, Reducer } from '../../framework/contracts/collectives';
+import type { BlockSizes, GroupCollectives, Reducer, Repeatable } from '../../framework/contracts/collectives';
 import type { Payload } from '../../framework/contracts/memory';
 import type { Memory } from '../../framework/memory/memory';
 import type { Group } from '../../framework/peers/group';
@@ -19,7 +19,7 @@ export class PlannedCollectives implements GroupCollectives {
     private readonly memory: Memory,
   ) {}
 
-  barrier(): Operation {
+  barrier(): Repeatable {
     return this.run(this.planner.plan('barrier', 0, NO_ROOT, null), null, null, null);
   }
 
@@ -32,11 +32,11 @@ export class PlannedCollectives implements GroupCollectives {
     return root === this.group.rank ? this.run(plan, data, null, null) : this.run(plan, null, data, null);
   }
 
-  reduce(data: Payload, into: Payload | null, reducer: Reducer, root: number): Operation {
+  reduce(data: Payload, into: Payload | null, reducer: Reducer, root: number): Repeatable {
     return this.run(this.planner.plan('reduce', data.size, root, reducer), data, into, reducer);
   }
 
-  allreduce(data: Payload, into: Payload, reducer: Reducer): Operation {
+  allreduce(data: Payload, into: Payload, reducer: Reducer): Repeatable {
     return this.run(this.planner.plan('allreduce', data.size, NO_ROOT, reducer), data, into, reducer);
   }
 
@@ -60,7 +60,7 @@ export class PlannedCollectives implements GroupCollectives {
     return this.run(plan, data, into, null);
   }
 
-  private run(plan: Plan, input: Payload | null, output: Payload | null, reducer: Reducer | null): Operation {
+  private run(plan: Plan, input: Payload | null, output: Payload | null, reducer: Reducer | null): Repeatable {
     return this.sequence.submit(new Collective(this.sequence, plan, input, output, reducer));
   }
 }

@@ -53,7 +53,8 @@ const UNROLLED = 8;
 
 /** The generic kernel, unrolled, as a function of its own: V8 specialises code for the arrays that it has seen. */
 export function specialisedKernel(name: string, operator: Operator): Kernel {
-  const one = (i: string) => `value = target[${i}] = operator(left[${i}], right[${i}]); if (value !== value) target[${i}] = NaN;`;
+  const one = (i: string) =>
+    `value = target[${i}] = operator(left[${i}], right[${i}]); if (value !== value) target[${i}] = NaN;`;
   const source = `return function ${name}(target, left, right, count) {
     let i = 0, value;
     for (; i <= count - ${UNROLLED}; i += ${UNROLLED}) {

@@ -1,7 +1,7 @@
 import type { Reducer } from '../../framework/contracts/collectives';
 import { MemoryKind, type Payload } from '../../framework/contracts/memory';
 import { copyBytes } from '../../framework/memory/bytes';
-import { bufferGone } from '../../framework/memory/host-payload';
+import type { HostPayload } from '../../framework/memory/host-payload';
 
 /** Receives a message by reducing it straight out of the transport's fragments, so that it is never stored. */
 export class ReducingPayload implements Payload {
@@ -12,12 +12,13 @@ export class ReducingPayload implements Payload {
   constructor(
     private readonly reducer: Reducer,
     private readonly arrivesOnLeft: boolean,
-    private readonly target: Uint8Array,
-    private readonly targetOffset: number,
-    private readonly mine: Uint8Array,
-    private readonly mineOffset: number,
-    readonly size: number,
+    private readonly target: HostPayload,
+    private readonly mine: HostPayload,
   ) {}
+
+  get size(): number {
+    return this.target.size;
+  }
 
   get kind(): number {
     return MemoryKind.UnregisteredHost;
@@ -32,8 +33,8 @@ export class ReducingPayload implements Payload {
   }
 
   checkIntact(): void {
-    const { size } = this;
-    if (this.target.length < this.targetOffset + size || this.mine.length < this.mineOffset + size) throw bufferGone();
+    this.target.checkIntact();
+    this.mine.checkIntact();
   }
 
   read(): never {
@@ -52,7 +53,9 @@ export class ReducingPayload implements Payload {
     return null;
   }
 
-  finish(): void {}
+  finish(): void {
+    this.reduced = 0;
+  }
 
   private append(from: Uint8Array, fromOffset: number, length: number): void {
     const position = this.reduced;
@@ -74,9 +77,11 @@ export class ReducingPayload implements Payload {
   }
 
   private combine(position: number, from: Uint8Array, fromOffset: number, length: number): void {
-    const { reducer, target, mine } = this;
-    const targetOffset = this.targetOffset + position;
-    const mineOffset = this.mineOffset + position;
+    const { reducer } = this;
+    const target = this.target.bytes;
+    const targetOffset = this.target.offset + position;
+    const mine = this.mine.bytes;
+    const mineOffset = this.mine.offset + position;
     if (this.arrivesOnLeft) reducer.combine(target, targetOffset, from, fromOffset, mine, mineOffset, length);
     else reducer.combine(target, targetOffset, mine, mineOffset, from, fromOffset, length);
   }

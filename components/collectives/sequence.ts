@@ -43,7 +43,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner {
     this.resuming = true;
     for (let collective; (collective = this.running) !== null && this.executor.advance(collective);) {
       const { error } = this.executor;
-      this.executor.reset();
+      this.executor.reset(collective);
       this.running = null;
       if (this.waiting.length > 0) this.begin(this.waiting.shift()!);
       if (!collective.settled) this.settle(collective, error);

@@ -1,9 +1,11 @@
 import type { Payload } from '../../framework/contracts/memory';
 import { RankwireError } from '../../framework/errors';
 import { NO_BYTES } from '../../framework/memory/bytes';
-import { bufferGone } from '../../framework/memory/host-payload';
+import { HostPayload } from '../../framework/memory/host-payload';
+import type { Memory } from '../../framework/memory/memory';
 import type { Collective } from './collective';
-import { INPUT, OUTPUT, SCRATCH, type Area, type Span } from './schedule';
+import { ReducingPayload } from './reducing-payload';
+import { INPUT, OUTPUT, type Span, type Step } from './schedule';
 
 const KEPT_BYTES = 16 * 2 ** 20;
 const ALIGNMENT = 8;
@@ -33,54 +35,65 @@ function allocate(size: number): Uint8Array {
   }
 }
 
-/** Gives a schedule's areas as contiguous host memory, staging data that is strided, on a device, or in the way. */
+/** A step, with memory in place of its spans. */
+export interface Move {
+  readonly action: Step['action'];
+  readonly peer: number;
+  readonly waits: boolean;
+  readonly memory: HostPayload;
+  /** What a receive fills, or a copy reads. */
+  readonly operand: Payload;
+}
+
+/** Applies schedules to contiguous host memory, staging data that is strided, on a device, or in the way. */
 export class Workspace {
-  private readonly areas: Uint8Array[] = [NO_BYTES, NO_BYTES, NO_BYTES];
-  private readonly starts = [0, 0, 0];
+  /** Scratch first, then the staged input, then the staged output. */
+  private temporary: Uint8Array = NO_BYTES;
+  private outputStart = 0;
 
-  constructor(private readonly spare: Spare) {}
+  constructor(
+    private readonly memory: Memory,
+    private readonly spare: Spare,
+  ) {}
 
-  open({ plan, input, output, reducer }: Collective<unknown>): void {
-    let size = plan.schedule.scratchBytes;
+  open({ plan: { schedule }, input, output, reducer }: Collective<unknown>): Move[] {
     const stagesInput = input !== null && (input.bytes === null || clobbers(output, input, reducer !== null));
-    if (input !== null) size = this.place(INPUT, input, stagesInput, size);
-    if (output !== null) size = this.place(OUTPUT, output, output.bytes === null, size);
-    if (size === 0) return;
-    const temporary = (this.areas[SCRATCH] = this.spare.take(size));
-    if (output?.bytes === null) this.areas[OUTPUT] = temporary;
-    if (!stagesInput) return;
-    this.areas[INPUT] = temporary;
-    input.read(0, temporary, this.starts[INPUT], input.size);
+    const inputStart = aligned(schedule.scratchBytes);
+    const outputStart = (this.outputStart = inputStart + (stagesInput ? aligned(input.size) : 0));
+    const size = outputStart + (output?.bytes === null ? output.size : 0);
+    const temporary = (this.temporary = size > 0 ? this.spare.take(size) : NO_BYTES);
+    if (stagesInput) input.read(0, temporary, inputStart, input.size);
+
+    const locate = ({ area, offset, length }: Span): HostPayload => {
+      const data = area === OUTPUT ? output : area === INPUT && !stagesInput ? input : null;
+      if (data?.bytes) return new HostPayload(this.memory, data.bytes, data.offset + offset, length);
+      const start = area === OUTPUT ? outputStart : area === INPUT ? inputStart : 0;
+      return new HostPayload(this.memory, temporary, start + offset, length);
+    };
+    return schedule.steps.map(({ action, peer, waits, span, source }) => {
+      const memory = locate(span);
+      let operand: Payload = memory;
+      if (action === 'copy') operand = locate(source);
+      if (action === 'combine') operand = new ReducingPayload(reducer!, peer < schedule.rank, memory, locate(source));
+      return { action, peer, waits, memory, operand };
+    });
   }
 
-  /** Throws if the program has taken the memory away. */
-  bytesOf(span: Span): Uint8Array {
-    const bytes = this.areas[span.area];
-    if (bytes.length < this.offsetOf(span) + span.length) throw bufferGone();
-    return bytes;
+  deliver({ output }: Collective<unknown>): void {
+    if (this.temporary !== NO_BYTES && output?.bytes === null)
+      output.write(0, this.temporary, this.outputStart, output.size);
   }
 
-  offsetOf(span: Span): number {
-    return this.starts[span.area] + span.offset;
+  close(collective: Collective<unknown>): void {
+    if (this.temporary === NO_BYTES) return;
+    this.spare.giveBack(this.temporary);
+    this.temporary = NO_BYTES;
+    collective.moves = null;
   }
+}
 
-  deliver(output: Payload | null): void {
-    if (output !== null && output.bytes === null) output.write(0, this.areas[OUTPUT], this.starts[OUTPUT], output.size);
-  }
-
-  close(): void {
-    const { areas } = this;
-    if (areas[SCRATCH] !== NO_BYTES) this.spare.giveBack(areas[SCRATCH]);
-    areas[INPUT] = areas[OUTPUT] = areas[SCRATCH] = NO_BYTES;
-  }
-
-  /** Returns how many temporary bytes are needed now. */
-  private place(area: Area, payload: Payload, staged: boolean, temporaryBytes: number): number {
-    if (staged) return (this.starts[area] = Math.ceil(temporaryBytes / ALIGNMENT) * ALIGNMENT) + payload.size;
-    this.areas[area] = payload.bytes!;
-    this.starts[area] = payload.offset;
-    return temporaryBytes;
-  }
+function aligned(bytes: number): number {
+  return Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
 }
 
 /** Whether writing `output` could change input that is yet to be read. Reductions work exactly in place. */

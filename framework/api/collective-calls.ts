@@ -3,15 +3,14 @@ import {
   COLLECTIVES,
   type BlockSizes,
   type Collectives,
-  type ElementType,
   type GroupCollectives,
   type ReduceFunction,
   type ReduceOpName,
+  type Repeatable,
 } from '../contracts/collectives';
 import type { Data, Payload } from '../contracts/memory';
 import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import type { Layout } from '../datatype';
-import { RankwireError } from '../errors';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
 import {
@@ -31,11 +30,12 @@ import {
   type RootOptions,
   type ScatterOptions,
 } from './collective-arguments';
-import { PointToPoint } from './point-to-point';
-import { isScalar, Scalar } from './scalar';
+import { isPlain, PointToPoint } from './point-to-point';
+import { RecentReductions } from './recent-reductions';
+import { Cells, isScalar, type Cell, type Scalar } from './scalars';
 import type { Services } from './services';
 
-type Operand = Data | number | bigint;
+type Operand = Data | Scalar;
 type FunctionFor<T> = T extends bigint | BigInt64Array | BigUint64Array ? ReduceFunction<bigint> : ReduceFunction;
 type OptionsFor<T> = AllreduceOptions<ReduceOpName | NoInfer<FunctionFor<T>>>;
 type Reduced<T> = T extends Data ? void : T extends bigint ? bigint : number;
@@ -45,6 +45,9 @@ type AnyReduceOptions = Partial<ReduceOptions> & AsyncWaitOptions;
 export class CollectiveCalls extends PointToPoint {
   private readonly collectives: Collectives;
   private readonly ofGroup: GroupCollectives;
+  private readonly recent = new RecentReductions();
+  private readonly cells = new Cells();
+  private lastBarrier: Repeatable | null = null;
 
   constructor(services: Services, group: Group) {
     super(services, group);
@@ -54,12 +57,12 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Settles when every rank has called it. */
   barrier(options?: AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.open().barrier());
+    return this.progress.call(options, () => this.startBarrier());
   }
 
   barrierSync(options?: WaitOptions): void {
     const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.open().barrier(), timeout);
+    this.progress.waitSync(this.startBarrier(), timeout);
   }
 
   /** Copies the root's `data` over every other rank's. */
@@ -149,66 +152,73 @@ export class CollectiveCalls extends PointToPoint {
     return checkTimeout(checkOptions(options).timeout);
   }
 
+  private startBarrier(): Operation {
+    const collectives = this.open();
+    return this.lastBarrier?.canRepeat ? this.lastBarrier.repeat() : (this.lastBarrier = collectives.barrier());
+  }
+
   private startBroadcast(data: Data, options: Partial<BroadcastOptions>): Operation {
     const root = this.checkRank('root', options.root);
     return this.open().broadcast(this.payloadOf('data', data, options), root);
   }
 
   private reduction(data: Operand, options: AnyReduceOptions, rooted: boolean): Promise<unknown> {
-    if (!isScalar(data)) return this.progress.call(options, () => this.startArray(data, checkOptions(options), rooted));
-    const scalar = new Scalar(data);
-    const done = this.progress.call(options, () => this.startScalar(scalar, checkOptions(options), rooted));
-    return this.getsResult(options, rooted) ? done.then(() => scalar.value) : done;
+    let buffer = data as Data;
+    let root: number | null = null;
+    const done = this.progress.call(options, () => {
+      const checked = checkOptions(options);
+      root = rooted ? this.checkRank('root', checked.root) : null;
+      if (isScalar(data)) buffer = this.wrap(data, checked);
+      return this.startReduction(buffer, checked, root);
+    });
+    return isScalar(data) ? done.then(() => this.unwrap(buffer as Cell, data, root)) : done;
   }
 
   private reductionSync(data: Operand, options: AnyReduceOptions, rooted: boolean): unknown {
     const timeout = this.checkBlocking(options);
-    if (!isScalar(data)) return this.progress.waitSync(this.startArray(data, checkOptions(options), rooted), timeout);
-    const scalar = new Scalar(data);
-    this.progress.waitSync(this.startScalar(scalar, checkOptions(options), rooted), timeout);
-    return this.getsResult(options, rooted) ? scalar.value : undefined;
+    const checked = checkOptions(options);
+    const root = rooted ? this.checkRank('root', checked.root) : null;
+    const buffer = isScalar(data) ? this.wrap(data, checked) : data;
+    this.progress.waitSync(this.startReduction(buffer, checked, root), timeout);
+    return isScalar(data) ? this.unwrap(buffer as Cell, data, root) : undefined;
   }
 
-  private getsResult(options: AnyReduceOptions | undefined, rooted: boolean): boolean {
-    return !rooted || options?.root === this.rank;
+  private wrap(value: Scalar, options: AnyReduceOptions): Cell {
+    if (options.into === undefined && isPlain(options)) return this.cells.wrap(value, options.op);
+    throw invalidArgument('data', 'a buffer if there is `into`, `type`, `count` or `base`', value);
   }
 
-  private startArray(data: Data, options: AnyReduceOptions, rooted: boolean): Operation {
-    const { into, type } = options;
+  private unwrap(cell: Cell, original: Scalar, root: number | null): Scalar | undefined {
+    const result = this.cells.unwrap(cell, original);
+    return root === null || root === this.rank ? result : undefined;
+  }
+
+  /** `root` is null for an allreduce. */
+  private startReduction(data: Data, options: AnyReduceOptions, root: number | null): Operation {
+    this.group.scope.checkOpen();
+    return this.recent.find(data, options, root)?.repeat() ?? this.startNewReduction(data, options, root);
+  }
+
+  private startNewReduction(data: Data, options: AnyReduceOptions, root: number | null): Operation {
+    const { into, type, op } = options;
     const input = this.payloadOf('data', data, options);
     const element = elementTypeOf(data, type);
-    if (into === undefined || !this.getsResult(options, rooted)) {
-      return this.startReduction(input, input, element, options, rooted);
+    const reducer = this.collectives.reducerOf(op!, element);
+    if (input.size % reducer.elementSize !== 0)
+      throw invalidArgument('base', 'at the start of an element', options.base);
+    let output = root === null || root === this.rank ? input : null;
+    if (output !== null && into !== undefined) {
+      output = checkSize('into', this.payloadOf('into', into, options), input.size, 'as many as `data`');
+      if (type === undefined && (arrayTypeOf(into) ?? element) !== element) {
+        throw invalidArgument('into', `a ${element}, like \`data\``, into);
+      }
     }
-    const output = checkSize('into', this.payloadOf('into', into, options), input.size, 'as many as `data`');
-    if (type === undefined && (arrayTypeOf(into) ?? element) !== element) {
-      throw invalidArgument('into', `a ${element}, like \`data\``, into);
-    }
-    return this.startReduction(input, output, element, options, rooted);
-  }
-
-  private startScalar(scalar: Scalar, options: AnyReduceOptions, rooted: boolean): Operation {
-    if (options.into !== undefined) throw invalidArgument('into', 'left out for a plain number', options.into);
-    return this.startReduction(scalar, scalar, scalar.prepare(options.op), options, rooted);
-  }
-
-  private startReduction(
-    data: Payload,
-    into: Payload,
-    element: ElementType,
-    options: AnyReduceOptions,
-    rooted: boolean,
-  ) {
-    const reducer = this.collectives.reducerOf(options.op!, element);
-    if ((data.size & (reducer.elementSize - 1)) !== 0) {
-      throw new RankwireError(
-        'INVALID_ARGUMENT',
-        `\`base\` leaves part of an element of the ${element}; give \`count\``,
-      );
-    }
-    if (!rooted) return this.open().allreduce(data, into, reducer);
-    const root = this.checkRank('root', options.root);
-    return this.open().reduce(data, root === this.rank ? into : null, reducer, root);
+    const operation =
+      root === null
+        ? this.ofGroup.allreduce(input, output!, reducer)
+        : this.ofGroup.reduce(input, output, reducer, root);
+    this.recent.remember(data, options, root, operation);
+    return operation;
   }
 
   private startGather(data: Data, options: Partial<GatherOptions>, rooted: boolean): Operation {

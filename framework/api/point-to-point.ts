@@ -198,7 +198,7 @@ export class PointToPoint {
   }
 }
 
-function isPlain({ type, count, base }: Layout): boolean {
+export function isPlain({ type, count, base }: Layout): boolean {
   return type === undefined && count === undefined && base === undefined;
 }
 

@@ -46,18 +46,26 @@ export interface Reducer {
 /** The bytes of each rank's block, or null when all are equal. */
 export type BlockSizes = readonly number[] | null;
 
+/** A collective that can be called again on the same data, with nothing to prepare. */
+export interface Repeatable extends Operation {
+  /** True once it has succeeded. */
+  readonly canRepeat: boolean;
+  /** Becomes pending again, as the group's next collective. Nobody may be still using it for the last one. */
+  repeat(): this;
+}
+
 /**
  * The collectives of one group. They run in the order called, which must be the same on every member. One that fails or
  * is cancelled fails the later ones too, on every member. Arguments are trusted, and each call finishes its payloads.
  */
 export interface GroupCollectives {
-  barrier(): Operation;
+  barrier(): Repeatable;
   /** Gives every member each member's bytes, of any length. For setting up windows and communicators. */
   exchange(mine: Uint8Array): Operation<Uint8Array[]>;
   broadcast(data: Payload, root: number): Operation;
   /** `into` is null except at the root. Here and in `allreduce` it may be `data` itself. */
-  reduce(data: Payload, into: Payload | null, reducer: Reducer, root: number): Operation;
-  allreduce(data: Payload, into: Payload, reducer: Reducer): Operation;
+  reduce(data: Payload, into: Payload | null, reducer: Reducer, root: number): Repeatable;
+  allreduce(data: Payload, into: Payload, reducer: Reducer): Repeatable;
   /** `into` is null except at the root. */
   gather(data: Payload, into: Payload | null, sizes: BlockSizes, root: number): Operation;
   /** `data` is null except at the root. */

@@ -162,7 +162,7 @@ it('names a bad argument, and stays usable', async () => {
       ['base', 'allreduce', two, { op: 'sum', base: 1 }],
       ['into', 'allreduce', two, { op: 'sum', into: four }],
       ['into', 'allreduce', two, { op: 'sum', into: new Float32Array(2) }],
-      ['into', 'allreduce', 1, { op: 'sum', into: two }],
+      ['data', 'allreduce', 1, { op: 'sum', into: two }],
       ['data', 'allreduce', 1.5, { op: 'or' }],
       ['data', 'allreduce', 2n ** 63n, { op: 'sum' }],
       ['into', 'allgather', two, {}],
@@ -282,5 +282,44 @@ it("is held up neither by the program's full queue nor by another communicator's
     const early = rank === 0 && traffic();
     assert.equal(await world.allreduce(1, { op: 'sum' }), 2);
     await (early || traffic());
+  });
+});
+
+it('gives the right answer when a call is repeated, exactly or with any one thing changed', async () => {
+  await runJob({ size: 4 }, async ({ world, rank, assert }) => {
+    const memory = new ArrayBuffer(8, { maxByteLength: 16 });
+    const [data, into, other] = [new Int32Array(memory), new Int32Array(2), new Int32Array(2)];
+    const after = (name, options, result) => {
+      data.fill(rank + 1);
+      for (const array of [into, other]) array.fill(0);
+      world[name](data, options);
+      return [...result];
+    };
+    for (const [name, options, result, expected] of [
+      ['allreduceSync', { op: 'max', into }, into, [4, 4]],
+      ['allreduceSync', { op: 'sum', into: other }, other, [10, 10]],
+      ['allreduceSync', { op: 'sum' }, data, [10, 10]],
+      ['allreduceSync', { op: 'sum', into, count: 1 }, into, [10, 0]],
+      ['reduceSync', { op: 'sum', into, root: 1 }, into, rank === 1 ? [10, 10] : [0, 0]],
+    ]) {
+      for (let time = 0; time < 3; time++) {
+        assert.deepEqual(after('allreduceSync', { op: 'sum', into }, into), [10, 10]);
+        assert.deepEqual(after(name, options, result), expected);
+      }
+    }
+    after('allreduceSync', { op: 'sum' }, data);
+    memory.resize(16);
+    assert.deepEqual(after('allreduceSync', { op: 'sum' }, data), [10, 10, 10, 10]);
+
+    world.allreduceSync(other, { op: 'sum', into });
+    structuredClone(into.buffer, { transfer: [into.buffer] });
+    assert.throws(() => world.allreduceSync(other, { op: 'sum', into }), { message: /^`into`/ });
+
+    for (let time = 0; time < 3; time++) {
+      const pending = [1, 2, 3n, 4n].map((value) => world.allreduce(value, { op: 'sum' }));
+      assert.equal(world.allreduceSync(5, { op: 'sum' }), 20);
+      await Promise.all([world.barrier(), world.barrier()]);
+      assert.deepEqual(await Promise.all(pending), [4, 8, 12n, 16n]);
+    }
   });
 });

@@ -36,7 +36,7 @@ function simulate(plans: Plan[], inputOf: (rank: number) => string[], eager = fa
         const send = sender.open.find((step) => isSend(step) && step.peer === rank);
         if (!send) continue;
         if (sender.plan.signature !== state.plan.signature) return { outcome: 'mismatch' };
-        expect(send.span.length).toBe(receive.span.length);
+        if (send.span.length !== receive.span.length) return { outcome: 'wrong length' };
         const values = send.copy ?? read(sender, send.span);
         const mine = read(state, receive.source);
         const combined = (value, i) => (receive.peer < rank ? `(${value} ${mine[i]})` : `(${mine[i]} ${value})`);

@@ -2,9 +2,11 @@ import fc from 'fast-check';
 import { Reducers } from '../../components/collectives/reducers';
 import { ReducingPayload } from '../../components/collectives/reducing-payload';
 import { ELEMENT_ARRAYS } from '../../framework/contracts/collectives';
+import { HostPayload } from '../../framework/memory/host-payload';
 
 const reducers = new Reducers();
 const bytesOf = (array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+const payloadOf = (array) => new HostPayload(null, bytesOf(array), 0, array.byteLength);
 const shifted = (bytes, by) => Uint8Array.from([...new Uint8Array(by), ...bytes]).subarray(by);
 
 const ARITHMETIC = {
@@ -24,7 +26,7 @@ function reference(element, op, a, b) {
 
 function receive(reducer, arriving, mine, { onLeft = true, cuts = [], shift = 0 }) {
   const target = shifted(bytesOf(mine), shift);
-  const payload = new ReducingPayload(reducer, onLeft, target, 0, target, 0, target.length);
+  const payload = new ReducingPayload(reducer, onLeft, payloadOf(target), payloadOf(target));
   const edges = [0, ...cuts.map((cut) => cut % (target.length + 1)).sort((a, b) => a - b), target.length];
   for (let i = 1; i < edges.length; i++)
     payload.write(edges[i - 1], bytesOf(arriving), edges[i - 1], edges[i] - edges[i - 1]);
@@ -55,15 +57,7 @@ it('reduces long misaligned data', () => {
 
 it('counts no byte twice when a transfer starts again', () => {
   const [target, arriving] = [Int32Array.of(1, 2, 3), bytesOf(Int32Array.of(10, 20, 30))];
-  const payload = new ReducingPayload(
-    reducers.get('sum', 'Int32Array'),
-    true,
-    bytesOf(target),
-    0,
-    bytesOf(target),
-    0,
-    12,
-  );
+  const payload = new ReducingPayload(reducers.get('sum', 'Int32Array'), true, payloadOf(target), payloadOf(target));
   for (const length of [6, 2, 12]) payload.write(0, arriving, 0, length);
   expect([...target]).toEqual([11, 22, 33]);
 });

@@ -1,0 +1,50 @@
+import type { Repeatable } from '../contracts/collectives';
+import type { Data } from '../contracts/memory';
+import { arrayTypeOf, type ReduceOptions } from './collective-arguments';
+import { isPlain } from './point-to-point';
+
+interface Reduction {
+  readonly data: Uint8Array;
+  readonly into: Uint8Array;
+  readonly length: number;
+  readonly op: string;
+  readonly root: number | null;
+  readonly operation: Repeatable;
+}
+
+const CAPACITY = 4;
+/** Remembering a call keeps its arrays alive, so only small ones are. Others would gain nothing. */
+const LARGEST_BUFFER = 8192;
+
+/**
+ * A communicator's latest small reductions. Checking and preparing one takes longer than its messages do, and a loop
+ * makes the same few again and again: this is MPI's persistent collective, without the program having to ask.
+ */
+export class RecentReductions {
+  private readonly entries: Reduction[] = [];
+  private nextSlot = 0;
+
+  /** `root` is null for an allreduce. */
+  find(data: Data, options: Partial<ReduceOptions>, root: number | null): Repeatable | null {
+    const { entries } = this;
+    const { into = data, op } = options;
+    for (let slot = 0; slot < entries.length; slot++) {
+      const entry = entries[slot];
+      if (entry.data !== data || entry.into !== into || entry.op !== op || entry.root !== root) continue;
+      const intact = entry.data.length === entry.length && entry.into.length === entry.length;
+      if (intact && entry.operation.canRepeat && isPlain(options)) return entry.operation;
+    }
+    return null;
+  }
+
+  remember(data: Data, options: Partial<ReduceOptions>, root: number | null, operation: Repeatable): void {
+    const { into = data, op } = options;
+    if (typeof op !== 'string' || !isPlain(options) || !isSmallArray(data) || !isSmallArray(into)) return;
+    this.entries[this.nextSlot] = { data, into, length: data.length, op, root, operation };
+    this.nextSlot = (this.nextSlot + 1) % CAPACITY;
+  }
+}
+
+function isSmallArray(data: Data | null): data is Uint8Array {
+  return ArrayBuffer.isView(data) && arrayTypeOf(data) !== undefined && data.buffer.byteLength <= LARGEST_BUFFER;
+}
