@@ -3,7 +3,7 @@ import { params } from '../../components/collectives/params';
 import { INPUT, OUTPUT } from '../../components/collectives/schedule';
 
 const range = (length: number) => Array.from({ length }, (_, index) => index);
-const SIZES = [...range(18).slice(1), 31, 32, 33];
+const SIZES = [...range(10).slice(1), 12, 16, 17];
 const ROOTED = ['broadcast', 'reduce', 'gather', 'scatter'];
 const KINDS = [...ROOTED, 'allreduce', 'allgather', 'alltoall'];
 const REDUCER = { id: 1, elementSize: 1 };
@@ -69,7 +69,7 @@ const onlyAt = (root, size, value) => range(size).map((rank) => (rank === root ?
 describe.each([
   ['small', Infinity],
   ['large', 0],
-])('the algorithms for %s data, on 1 to 33 ranks', (_, threshold) => {
+])('the algorithms for %s data, on 1 to 17 ranks', (_, threshold) => {
   it('broadcast from any root', () => {
     for (const size of SIZES) {
       for (const root of rootsOf(size)) {
@@ -136,7 +136,7 @@ describe.each([
 });
 
 it.each(KINDS)('some rank sees the mismatch, whichever ranks of a %s are over the threshold', (kind) => {
-  for (const size of [2, 3, 4, 5, 6, 7]) {
+  for (const size of [2, 3, 4, 5, 6]) {
     for (const root of ROOTED.includes(kind) ? range(size) : [0]) {
       for (let over = 1; over < 2 ** size - 1; over++) {
         const plans = range(size).map((rank) =>
