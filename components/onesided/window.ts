@@ -127,6 +127,7 @@ export class MemberWindow implements OpenWindow {
     checkWord(whose(rank), this.parts[rank].size, offset, width);
     const byCard = (this.cardWidths & width) !== 0;
     if (rank === this.group.rank) {
+      this.pollNowAndThen(0);
       return (byCard && this.relay(call)) || new Finished(this.part.atomic(operation, offset, operand, expected));
     }
     const target = this.targetAt(rank);
