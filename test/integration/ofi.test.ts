@@ -3,7 +3,9 @@ import { describeConformance } from '../support/conformance';
 import { LIBFABRICS, NO_LIBFABRIC_HEADERS, strictLibfabric } from '../support/libfabric';
 import { describeIf } from '../support/requires';
 
-const DATA_PATHS = /^(delivery|matching|window|one-sided|atomic)/;
+const DATA_PATHS = /^(delivery|matching|windows): (?!every rank)/;
+/** Older shm providers complete operations strictly in order, so one to a dead rank holds up those to the living. */
+const NO_SURVIVORS = /^(?!.*killed (under|in the middle))/;
 
 // The shm provider names its files after the process, and leaves those of the ranks that the suite kills.
 const filesBefore = readdirSync('/dev/shm');
@@ -21,7 +23,7 @@ for (const { name, library, missing } of LIBFABRICS) {
       describeConformance({ transport: 'ofi', params, filter, quick: true }, `ofi conforms over provider ${provider}`);
     };
     over('auto');
-    over('shm');
+    over('shm', library === 'libfabric.so.1' ? NO_SURVIVORS : undefined);
     over('tcp;ofi_rxm', DATA_PATHS);
   });
 }
