@@ -5,9 +5,11 @@ import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
 import { heatInto, relaxationFor } from '../../examples/heat/plate';
 import { launch } from '../../framework/launch';
+import { NO_COMPILER } from '../support/c';
 import { TCP_TRANSPORT } from '../support/examples';
 import { LIBFABRICS } from '../support/libfabric';
 import { describeIf } from '../support/requires';
+import { onUgniEmulator } from '../support/ugni';
 
 // Odd, so that tiles differ in size and begin on either colour.
 const SIZE = 37;
@@ -41,7 +43,7 @@ const folder = mkdtempSync(join(tmpdir(), 'rankwire-heat-'));
 const out = join(folder, 'heat.png');
 afterAll(() => rmSync(folder, { recursive: true }));
 
-async function expectSerialAnswer(size, transport, params = {}) {
+async function expectSerialAnswer(size, transport, { params = {}, env = {} } = {}) {
   const args = [
     join(__dirname, '../../examples/heat/heat.js'),
     `--size=${SIZE}`,
@@ -53,6 +55,7 @@ async function expectSerialAnswer(size, transport, params = {}) {
     command: process.execPath,
     args,
     params: { transport: `${transport},self`, ...params },
+    env,
     capture: true,
     signal: AbortSignal.timeout(100_000),
   });
@@ -66,16 +69,20 @@ async function expectSerialAnswer(size, transport, params = {}) {
 }
 
 describe('the heat solver gives the serial answer bit for bit', () => {
-  it.each([1, 2, 3, 6, 9])('on %i ranks over shm', (size) => expectSerialAnswer(size, 'shm'));
+  it.each([2, 3, 6, 9])('on %i ranks over shm', (size) => expectSerialAnswer(size, 'shm'));
 
-  it('over the tcp example', () => expectSerialAnswer(4, 'tcp', { component_packages: TCP_TRANSPORT }));
+  it('over the tcp example', () => expectSerialAnswer(4, 'tcp', { params: { component_packages: TCP_TRANSPORT } }));
 
   describeIf(LIBFABRICS[0].missing)('with libfabric', () => {
-    it('over ofi', () => expectSerialAnswer(4, 'ofi', { transport_ofi_provider: 'tcp;ofi_rxm' }));
+    it('over ofi', () => expectSerialAnswer(4, 'ofi', { params: { transport_ofi_provider: 'tcp;ofi_rxm' } }));
+  });
+
+  describeIf(NO_COMPILER)('with the emulator', () => {
+    it('over ugni', () => expectSerialAnswer(4, 'ugni', onUgniEmulator()));
   });
 });
 
-it('draws the plate as a PNG, with the strongest colour at the most extreme cell', async () => {
+it('gives it on one rank too, and draws the plate as a PNG, with the strongest colour at the most extreme cell', async () => {
   await expectSerialAnswer(1, 'shm');
   const png = readFileSync(out);
   expect(png.toString('latin1', 1, 4)).toBe('PNG');
