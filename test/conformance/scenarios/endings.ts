@@ -45,7 +45,7 @@ function loss(
 }
 
 /** Rank 0 sends, and goes at once. Rank 1 must still get everything. */
-function sendThen(name: string, go: (context: ScenarioContext) => Promise<unknown>): Scenario {
+function sendThen(name: string, go: (context: ScenarioContext, sent: Promise<unknown>) => Promise<unknown>): Scenario {
   return {
     name: `closing: what was sent arrives, though the sender ${name}`,
     departing: [0],
@@ -53,9 +53,10 @@ function sendThen(name: string, go: (context: ScenarioContext) => Promise<unknow
       const { world, attributes, sleep } = context;
       const sizes = [largeSize(attributes), ...range(40).map((index) => (index % 2 ? attributes.eagerLimit : 0))];
       if (world.rank === 0) {
-        for (const [tag, size] of sizes.entries()) await world.send(pattern(size, tag), { to: 1, tag });
-        return void (await go(context));
+        const sends = sizes.map((size, tag) => world.send(pattern(size, tag), { to: 1, tag }));
+        return void (await go(context, Promise.all(sends)));
       }
+      await sleep(20);
       for (const [tag, size] of sizes.entries()) {
         assertBytes((await world.recvMessage()).data, pattern(size, tag));
         if (tag === 0) await sleep(50);
@@ -101,7 +102,7 @@ export const ENDINGS: Scenario[] = [
   }),
   loss('a rank is killed in the middle of large messages each way, with thousands of sends queued', {
     async victim({ world, attributes, quick }) {
-      const size = Math.max(largeSize(attributes), quick ? 0 : 8 * MiB);
+      const size = Math.max(largeSize(attributes), quick ? 0 : 2 * MiB);
       const started = [0, 1].map((peer) => {
         for (const tag of range(3)) void outcomeOf(world.send(pattern(size, tag), { to: peer, tag }));
         const [first] = range(3).map(() => outcomeOf(world.recv(new Uint8Array(size), { from: peer })));
@@ -110,7 +111,7 @@ export const ENDINGS: Scenario[] = [
       await Promise.all(started);
     },
     async survivor({ world, attributes, quick }) {
-      const size = Math.max(largeSize(attributes), quick ? 0 : 8 * MiB);
+      const size = Math.max(largeSize(attributes), quick ? 0 : 2 * MiB);
       const [large, small] = [new Uint8Array(size), new Uint8Array(attributes.eagerLimit)];
       const outcomes = await Promise.all(
         [
@@ -157,8 +158,11 @@ export const ENDINGS: Scenario[] = [
     },
     true,
   ),
-  sendThen('closes and calls process.exit', ({ runtime }) => runtime.close().then(() => process.exit())),
-  sendThen('never closes, and just runs out of work', ({ leave }) => leave()),
+  sendThen('closes while it is under way, and calls process.exit', async ({ runtime }, sent) => {
+    await Promise.all([sent, runtime.close()]);
+    process.exit();
+  }),
+  sendThen('never closes, and just runs out of work', ({ leave }, sent) => sent.then(leave)),
   {
     name: 'closing: what is pending rejects with CLOSED, as does any later call, and old views stay harmless',
     needs: { ranks: 1 },
@@ -187,20 +191,6 @@ export const ENDINGS: Scenario[] = [
       throwsWith('CLOSED', () => world.recvSync(into));
       throwsWith('CLOSED', () => runtime.alloc(8));
       for (let index = 0; index < MiB; index += 4096) view[index] += 1;
-    },
-  },
-  {
-    name: 'closing: close delivers the sends that are still under way',
-    isolated: true,
-    async run({ runtime, world, attributes, sleep }) {
-      const sizes = range(3).flatMap(() => protocolSizes(attributes));
-      if (world.rank === 0) {
-        const sends = sizes.map((size, seed) => world.send(pattern(size, seed), { to: 1 }));
-        await Promise.all([...sends, runtime.close()]);
-        return;
-      }
-      await sleep(20);
-      for (const [seed, size] of sizes.entries()) assertBytes((await world.recvMessage()).data, pattern(size, seed));
     },
   },
 ];

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Communicator, TransportAttributes } from '../../../index';
-import type { Scenario } from '../scenario';
-import { assertBytes, KiB, outcomeOf, pattern, range, rejectsWith } from '../tools';
+import type { Scenario, ScenarioContext } from '../scenario';
+import { assertBytes, KiB, pattern, range, rejectsWith } from '../tools';
 
 const LIMIT = 256 * KiB;
 const params = { messaging_unexpected_limit: LIMIT };
@@ -20,12 +20,17 @@ function floodOf({ eagerLimit }: TransportAttributes) {
   };
 }
 
+async function untilFull({ runtime, sleep }: ScenarioContext): Promise<void> {
+  while (runtime.stats().messaging_unexpected_bytes < LIMIT) await sleep(2);
+}
+
 export const FLOW_CONTROL: Scenario[] = [
   {
     name: 'flow control: past the unexpected limit sends stay pending, and all arrive in order once received',
     needs: { ranks: 1 },
     params,
-    async run({ world, attributes, pair, sleep }) {
+    async run(context) {
+      const { runtime, world, attributes, pair, sleep } = context;
       const flood = floodOf(attributes);
       await pair(
         async ({ peer, meet }) => {
@@ -37,9 +42,9 @@ export const FLOW_CONTROL: Scenario[] = [
           await Promise.all(sends);
         },
         async ({ meet }) => {
-          await world.probe();
-          // A wait keeps the runtime taking in all that it is allowed to.
-          await Promise.all([sleep(30), outcomeOf(world.probe({ tag: flood.tags.length, timeout: 30 }))]);
+          await untilFull(context);
+          await sleep(20);
+          assert(runtime.stats().messaging_unexpected_bytes < LIMIT + 2 * KiB, 'the limit was overrun');
           await meet();
           await meet();
           await flood.receive(world);
@@ -83,13 +88,13 @@ export const FLOW_CONTROL: Scenario[] = [
   {
     name: 'flow control: a receive stuck behind unreceived messages warns once, naming the parameter',
     params,
-    async run({ world, attributes, ms }) {
+    async run(context) {
+      const { world, attributes } = context;
       const flood = floodOf(attributes);
       if (world.rank === 0) return void (await Promise.all(flood.send(world, 1)));
-      await world.probe();
+      await untilFull(context);
       const last = { from: 0, tag: flood.tags.length - 1 };
-      await rejectsWith('TIMEOUT', world.recvMessage({ ...last, timeout: ms(1500) }));
-      await rejectsWith('TIMEOUT', world.recvMessage({ ...last, timeout: ms(10) }));
+      for (const timeout of [10, 1]) await rejectsWith('TIMEOUT', world.recvMessage({ ...last, timeout }));
       await flood.receive(world);
     },
     verify(ranks) {
