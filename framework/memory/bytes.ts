@@ -1,12 +1,20 @@
 import { types } from 'node:util';
 import type { HostData } from '../contracts/memory';
 import { RankwireError } from '../errors';
+import { addressOf, Block } from '../native/block';
+import { libc } from '../native/libc';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 
 export const NO_BYTES = new Uint8Array(0);
 
 /** Up to here a loop beats the fixed cost of `set` and a temporary view. */
 const LOOP_LIMIT = 48;
+/** Below this, learning the addresses would cost too much of the copy's time. */
+const ALIASING_CHECK_ABOVE = 32 * 1024;
+/** From the size of the L2 cache on, glibc copies another way. */
+const ALIASING_ENDS = 2 ** 20;
+const [PAGE, RELAY_BYTES] = [4096, 16 * 1024];
+let relay: Block | undefined;
 
 /** The ranges must lie within the arrays, and must not overlap. */
 export function copyBytes(
@@ -17,8 +25,28 @@ export function copyBytes(
   length: number,
 ): void {
   if (length <= LOOP_LIMIT) for (let i = 0; i < length; i++) to[toOffset + i] = from[fromOffset + i];
+  else if (length > ALIASING_CHECK_ABOVE) copyLong(to, toOffset, from, fromOffset, length);
   else if (length === from.length) to.set(from, toOffset);
   else to.set(new Uint8Array(from.buffer, from.byteOffset + fromOffset, length), toOffset);
+}
+
+/**
+ * On AMD Zen 3 and 4, glibc's memcpy is twenty times slower when the target lies 1 to 31 bytes further into its page
+ * than the source, which is just how a large typed array lies to mapped memory. Two copies are then faster than one.
+ */
+function copyLong(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffset: number, length: number): void {
+  const [target, source] = [addressOf(to) + toOffset, addressOf(from) + fromOffset];
+  if (toOffset + length > to.length || fromOffset + length > from.length)
+    throw new RangeError('a copy leaves its array');
+  const lead = (target - source) & (PAGE - 1);
+  if (lead === 0 || lead >= 32 || length >= ALIASING_ENDS) return libc.memmove(target, source, length);
+  relay ??= Block.allocate(RELAY_BYTES + PAGE, PAGE);
+  const middle = relay.address + ((source + PAGE / 2) & (PAGE - 1));
+  for (let done = 0; done < length; done += RELAY_BYTES) {
+    const piece = Math.min(RELAY_BYTES, length - done);
+    libc.memmove(middle, source + done, piece);
+    libc.memmove(target + done, middle, piece);
+  }
 }
 
 const byteViews = new WeakMap<object, Uint8Array>();

@@ -8,7 +8,7 @@ type Pointer = ArrayBufferView | null;
 
 interface Libc {
   close(fd: number): number;
-  memcpy(to: number, from: number, length: number): void;
+  memmove(to: number, from: number, length: number): void;
   mmap(address: number, length: number, protection: number, flags: number, fd: number, offset: number): number;
   munmap(address: number, length: number): number;
   memfdCreate(name: string, flags: number): number;
@@ -52,7 +52,7 @@ let thisProcess: LibraryHandle | undefined;
 
 export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   close: 'int close(int)',
-  memcpy: 'void memcpy(uintptr_t, uintptr_t, size_t)',
+  memmove: 'void memmove(uintptr_t, uintptr_t, size_t)',
   mmap: 'intptr_t mmap(uintptr_t, size_t, int, int, int, int64_t)',
   munmap: 'int munmap(uintptr_t, size_t)',
   memfdCreate: 'int memfd_create(const char *, unsigned int)',

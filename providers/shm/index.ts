@@ -3,7 +3,7 @@ import { defineComponent } from '../../framework/contracts/define-component';
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
 import { MEMORY } from '../../framework/memory/memory';
 import { ShmModule } from './module';
-import { MIN_FRAGMENTS_PER_RING } from './ring';
+import { MIN_DATA_BYTES, MIN_FRAGMENTS_PER_RING } from './ring';
 
 const MIB = 2 ** 20;
 const RINGS_BUDGET = 8 * MIB;
@@ -45,7 +45,7 @@ export const shmTransport = defineComponent({
   open({ params: { eagerLimit, rdmaMinimum, ringSize, ...params }, log, resolve }, host) {
     const maxFragment = Math.max(params.maxFragment, eagerLimit);
     const wanted = ringSize ?? Math.min(RINGS_BUDGET / host.job.size, LARGEST_AUTOMATIC_RING);
-    const dataBytes = 2 ** Math.ceil(Math.log2(Math.max(wanted, MIN_FRAGMENTS_PER_RING * maxFragment)));
+    const dataBytes = 2 ** Math.ceil(Math.log2(Math.max(wanted, MIN_DATA_BYTES, MIN_FRAGMENTS_PER_RING * maxFragment)));
     return new ShmModule(
       { eagerLimit, maxFragment, rdmaMinimum, dataBytes, ownHeap: resolve(MEMORY).heap.fd },
       host,

@@ -17,7 +17,9 @@ const CELLS = 512;
 const [SEQUENCE, LENGTH, HEADER] = [0, 1, 2];
 const INLINE_START = 4 * (HEADER + HEADER_WORDS);
 const INLINE_BYTES = LINE - INLINE_START;
-const DATA_START = 4096 + CELLS * LINE;
+const PAGE = 4096;
+/** Long data starts in mid-page, far from where large arrays do: see memory/bytes.ts for what being near would cost. */
+const DATA_START = CELLS * LINE + PAGE / 2;
 /** Counters start just short of their wrap, so that wrapping is not a rare event. */
 const FIRST_CELL = 2 ** 31 - CELLS;
 const FIRST_POSITION = 2 ** 31 - 2 ** 16;
@@ -25,18 +27,24 @@ const FRAGMENTS_PER_DRAIN = 64;
 
 /** The reader reports progress in batches, so the data area must hold several fragments. */
 export const MIN_FRAGMENTS_PER_RING = 4;
+export const MIN_DATA_BYTES = 8 * PAGE;
 
 export function ringBytes(dataBytes: number): number {
   return DATA_START + dataBytes;
 }
+
+/** V8 makes a call of `Atomics.load`, but on x86 every load already has its ordering. */
+const load: (words: Int32Array, index: number) => number =
+  process.arch === 'x64' ? (words, index) => words[index] : Atomics.load;
 
 const cellWord = (cell: number) => (CELLS_START + (cell & (CELLS - 1)) * LINE) >> 2;
 const wholeLines = (length: number) => (length + LINE - 1) & -LINE;
 
 /** Data never wraps: what does not fit before the end starts at the beginning. */
 function placeData(position: number, length: number, dataBytes: number): number {
-  const room = dataBytes - (position & (dataBytes - 1));
-  return length <= room ? position : (position + room) | 0;
+  const start = length > PAGE / 2 ? (position + PAGE - 1) & -PAGE : position;
+  const room = dataBytes - (start & (dataBytes - 1));
+  return length <= room ? start : (start + room) | 0;
 }
 
 export class RingWriter {
@@ -92,7 +100,7 @@ export class RingWriter {
   }
 
   private sawProgress(counter: number): boolean {
-    const value = Atomics.load(this.words, counter);
+    const value = load(this.words, counter);
     if (counter === CELLS_READ) return this.cellsRead !== (this.cellsRead = value);
     return this.dataRead !== (this.dataRead = value);
   }
@@ -134,7 +142,7 @@ export class RingReader {
   }
 
   private hasFragment(): boolean {
-    return Atomics.load(this.words, cellWord(this.cell) + SEQUENCE) === ((this.cell + 1) | 0);
+    return load(this.words, cellWord(this.cell) + SEQUENCE) === ((this.cell + 1) | 0);
   }
 
   private deliverOne(): void {
@@ -173,5 +181,5 @@ export class RingReader {
 
 /** Clears the flag, so that one sleep costs one wake-up. */
 function takeFlag(words: Int32Array, flag: number): boolean {
-  return Atomics.load(words, flag) !== 0 && Atomics.exchange(words, flag, 0) !== 0;
+  return load(words, flag) !== 0 && Atomics.exchange(words, flag, 0) !== 0;
 }

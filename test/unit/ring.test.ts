@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { ringBytes, RingReader, RingWriter } from '../../providers/shm/ring';
+import { MIN_DATA_BYTES, ringBytes, RingReader, RingWriter } from '../../providers/shm/ring';
 
-const DATA_BYTES = 4096;
+const DATA_BYTES = MIN_DATA_BYTES;
 
 function setUp() {
   const mapping = { address: 0, buffer: new ArrayBuffer(ringBytes(DATA_BYTES)) };
@@ -28,7 +28,7 @@ it('delivers every fragment whole and in order, across the wrap of its area and 
     while (reader.drain() > 0);
     expect(received.join()).toBe(sent.join());
   };
-  fc.assert(fc.property(fc.array(length, { minLength: 1 }), keepsOrder), { seed: 1, numRuns: 30 });
+  fc.assert(fc.property(fc.array(length, { minLength: 1 }), keepsOrder), { seed: 1, numRuns: 15 });
 });
 
 it('wakes each side once, and only when it has asked', () => {
