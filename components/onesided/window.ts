@@ -24,6 +24,8 @@ import { widthOf } from './words';
 
 /** Shortcuts wait for nothing, so they drive progress themselves after this many. 2 KiB count as one more. */
 const SHORTCUTS_PER_POLL = 4096;
+/** What a call that finishes at once, but not by a shortcut, counts as at least. */
+const LONG_WAY_BYTES = 64 * 1024;
 const NO_THRESHOLDS = { put: Infinity, get: Infinity };
 
 class Finished<T> extends Operation<T> {
@@ -127,8 +129,11 @@ export class MemberWindow implements OpenWindow {
     checkWord(whose(rank), this.parts[rank].size, offset, width);
     const byCard = (this.cardWidths & width) !== 0;
     if (rank === this.group.rank) {
-      this.pollNowAndThen(0);
-      return (byCard && this.relay(call)) || new Finished(this.part.atomic(operation, offset, operand, expected));
+      const relayed = byCard ? this.relay(call) : null;
+      if (relayed !== null) return relayed;
+      const applied = new Finished(this.part.atomic(operation, offset, operand, expected));
+      this.pollNowAndThen(LONG_WAY_BYTES);
+      return applied;
     }
     const target = this.targetAt(rank);
     const { peer, attachment } = target;
@@ -250,7 +255,7 @@ export class MemberWindow implements OpenWindow {
     if (rank === this.group.rank) this.part.access(copyRanges, layout ?? {});
     else copyRanges(typerep.payloadOf('window', shortcut!.bytes, layout ?? {}));
     if (shortcut) (direction === 'put' ? shortcut.puts : shortcut.gets).value++;
-    this.pollNowAndThen(Math.min(size, MAX_SHORTCUT_BYTES));
+    this.pollNowAndThen(LONG_WAY_BYTES + Math.min(size, MAX_SHORTCUT_BYTES));
   }
 
   /** No transport leads from a member's card to itself, so another member's card stands in. Null if none is left. */

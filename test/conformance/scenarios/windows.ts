@@ -150,6 +150,22 @@ export const WINDOWS: Scenario[] = [
     },
     { ranks: 1, sync: true },
   ),
+  onEachMemory(
+    "a rank that spins on its own part still serves its peer's operations",
+    async (window, _next, { world, sleep }) => {
+      const flag = new Uint8Array(1);
+      if (world.rank === 0) {
+        while (window.fetchAddSync(0, { at: 0 }) === 0);
+        while (flag[0] === 0) window.getSync(flag, { from: 0, offset: 8 });
+        return;
+      }
+      await sleep(5);
+      window.swapSync(1, { at: 0 });
+      await sleep(5);
+      window.putSync(flag.fill(1), { to: 0, offset: 8 });
+    },
+    { sync: true },
+  ),
   onEachMemory('flush and fence wait for puts that nobody awaits or holds', async (window, next, { quick }) => {
     const count = quick ? 100 : 400;
     const putAll = (seed: number) => {
