@@ -9,7 +9,8 @@ export interface Interval {
  */
 export class IntervalIndex<T extends Interval> {
   readonly items: T[] = [];
-  private readonly starts: number[] = [];
+  /** The items' starts, with room to grow. */
+  private starts = new Float64Array(2);
 
   containing(address: number, end: number): T | null {
     const position = this.countUpTo(address) - 1;
@@ -26,14 +27,18 @@ export class IntervalIndex<T extends Interval> {
   /** Whatever contains `item` or lies within it must be removed first. */
   add(item: T): void {
     const position = this.countUpTo(item.address);
+    if (this.items.length === this.starts.length) {
+      const full = this.starts;
+      (this.starts = new Float64Array(2 * full.length)).set(full);
+    }
+    this.starts.copyWithin(position + 1, position, this.items.length)[position] = item.address;
     this.items.splice(position, 0, item);
-    this.starts.splice(position, 0, item.address);
   }
 
   remove(item: T): void {
     const position = this.countUpTo(item.address) - 1;
+    this.starts.copyWithin(position, position + 1, this.items.length);
     this.items.splice(position, 1);
-    this.starts.splice(position, 1);
   }
 
   /** How many intervals start at or before `address`. */
@@ -41,7 +46,7 @@ export class IntervalIndex<T extends Interval> {
     const { starts } = this;
     let low = 0;
     // Arithmetic in place of a branch that the CPU would guess wrong half of the time.
-    for (let left = starts.length; left > 0; left >>= 1) {
+    for (let left = this.items.length; left > 0; left >>= 1) {
       const half = (left + 1) >> 1;
       low += half * +(starts[low + half - 1] <= address);
     }
