@@ -48,7 +48,7 @@ describe.each([
       await pass(new Uint8Array(wasm.buffer, 0, size));
 
       const resizable = new ArrayBuffer(size, { maxByteLength: size });
-      for (const _ of [0, 1]) {
+      for (let round = 0; round < 2; round++) {
         await pass(new Uint8Array(resizable));
         resizable.resize(0);
         resizable.resize(size);
