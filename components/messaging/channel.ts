@@ -7,6 +7,7 @@ import type { Link } from './link';
 import type { Receive } from './receive';
 import type { Send } from './send';
 import type { Stalls } from './stalls';
+import { Streams } from './streams';
 import type { Unexpected } from './unexpected';
 
 export const LANES = ['program', 'internal'] as const;
@@ -28,6 +29,7 @@ export interface Shared {
 export class Channel {
   readonly eagerLimit: number;
   readonly flows: readonly Flow[];
+  readonly streams: Streams;
   /** Every context that has used this peer. */
   readonly links: Link[] = [];
   /** By the numbers that the peer gave them. */
@@ -45,6 +47,7 @@ export class Channel {
     readonly shared: Shared,
   ) {
     this.eagerLimit = Math.min(peer.transport.attributes.eagerLimit, peer.maxFragment);
+    this.streams = new Streams(peer);
     this.flows = LANES.map(
       (name, lane) => new Flow(peer, lane, name === 'program' ? shared.unexpectedLimit : INTERNAL_LIMIT),
     );

@@ -84,7 +84,11 @@ export class Context implements MessageContext {
   }
 
   linkVia(rank: number, peer: Peer): Link {
-    return (this.links[rank] ??= new Link(this, rank, Channel.of(peer, this.shared)));
+    const { group } = this;
+    if (group !== null && !isMember(group, rank, peer)) throw new Error(`it is not rank ${rank}`);
+    const link = (this.links[rank] ??= new Link(this, rank, Channel.of(peer, this.shared)));
+    if (link.peer !== peer) throw new Error(`another peer is rank ${rank}`);
+    return link;
   }
 
   /** A short message, or with `sendId` the offer of a long one, has arrived. */
@@ -193,6 +197,10 @@ export class Context implements MessageContext {
     }
     return null;
   }
+}
+
+function isMember(group: Group, rank: number, peer: Peer): boolean {
+  return rank < group.size && group.peerAt(rank) === peer;
 }
 
 function statusOf({ source, tag, size }: Unexpected): Status {

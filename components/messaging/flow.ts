@@ -49,7 +49,12 @@ export class Flow implements Outgoing {
 
   pump(): boolean {
     for (let started = 0; this.credit > 0 && this.waiting.first !== null; started++) {
-      if (started === SENDS_PER_PUMP || !this.waiting.first.start()) return false;
+      if (started === SENDS_PER_PUMP) {
+        // Finishing and being scheduled anew counts as progress, even if every one of these failed unsent.
+        this.peer.schedule(this);
+        break;
+      }
+      if (!this.waiting.first.start()) return false;
     }
     return true;
   }

@@ -3,17 +3,17 @@ import type { Exposure } from '../../framework/contracts/rma';
 import { RankwireError } from '../../framework/errors';
 import type { Linked } from '../../framework/linked-list';
 import { finishPayload, transferFailure } from '../../framework/memory/host-payload';
-import type { Outgoing } from '../../framework/peers/peer';
+import { roundUp } from '../../framework/native/mapping';
 import { Operation } from '../../framework/progress/operation';
 import type { Link } from './link';
 import { encodeSize, Kind } from './protocol';
 
-const BYTES_PER_PUMP = 256 * 1024;
+const BYTES_PER_TURN = 256 * 1024;
 
 type Stage = 'new' | 'waiting' | 'offered' | 'streaming';
 
 /** A send that could not go at once: it waits for credit or room, or is too long to be sent unasked. */
-export class Send extends Operation implements Outgoing, Linked<Send> {
+export class Send extends Operation implements Linked<Send> {
   previous: Send | null = null;
   next: Send | null = null;
   private stage: Stage = 'new';
@@ -65,7 +65,7 @@ export class Send extends Operation implements Outgoing, Linked<Send> {
     this.end = bytes;
     this.releaseExposure();
     this.link.channel.shared.counters.pipelined.value++;
-    if (!this.pump()) this.link.peer.schedule(this);
+    this.link.channel.streams.add(this);
   }
 
   taken(): void {
@@ -84,11 +84,12 @@ export class Send extends Operation implements Outgoing, Linked<Send> {
     this.conclude(this.withdrawal ?? new RankwireError(code, `${label} closed without receiving the message`));
   }
 
-  pump(): boolean {
+  /** Streams the rest of this turn's share. False if the transport ran out of room first. */
+  takeTurn(): boolean {
     if (this.settled) return true;
     const { peer } = this.link;
     try {
-      for (const stop = Math.min(this.end, this.position + BYTES_PER_PUMP); this.position < stop;) {
+      for (const stop = Math.min(this.end, roundUp(this.position + 1, BYTES_PER_TURN)); this.position < stop;) {
         const length = Math.min(peer.maxFragment, this.end - this.position);
         const data = this.prepare(length);
         if (!peer.trySend(Kind.Data, this.receiveId, 0, 0, data, this.offsetIn(data), length)) return false;
@@ -99,7 +100,7 @@ export class Send extends Operation implements Outgoing, Linked<Send> {
       peer.send(Kind.Broken, this.receiveId, 0, 0);
       this.conclude(transferFailure(thrown));
     }
-    return this.settled;
+    return true;
   }
 
   cancel(reason: RankwireError): void {
