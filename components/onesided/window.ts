@@ -171,23 +171,21 @@ export class MemberWindow implements OpenWindow {
   }
 
   private *closeSteps(): Steps<void> {
-    const wasOpen = !this.closed;
-    this.refuseCalls();
+    if (this.closed) return;
+    const { scope } = this.group;
+    this.closed = true;
+    this.shortcuts.fill(undefined);
     try {
-      if (wasOpen && !this.group.scope.closed) yield* this.barriers.after(() => this.epoch.flush(null));
+      if (!scope.closed && !scope.endedBy) yield* this.barriers.after(() => this.epoch.flush(null));
     } finally {
-      if (wasOpen) this.release();
-      if (wasOpen || this.group.scope.closed) this.part.free();
+      this.release();
+      this.part.free();
     }
   }
 
-  private refuseCalls(): void {
-    this.closed = true;
-    this.shortcuts.fill(undefined);
-  }
-
+  /** Also runs when the scope ends, which leaves the part's memory to the program until it closes the window. */
   private readonly release = (): void => {
-    this.refuseCalls();
+    this.shortcuts.fill(undefined);
     this.toolkit.lossListeners.delete(this.onLost);
     this.group.scope.cleanups.delete(this.release);
     this.part.withdraw();

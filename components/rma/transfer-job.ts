@@ -66,6 +66,9 @@ export class TransferJob implements Job {
       if (this.way === null) this.rules.counts[(this.way = this.chooseWay())].value++;
       const outcome = this.way === 'mapped' ? this.copy() : this.postPieces();
       if (outcome !== 'posted') return outcome;
+      if (this.attachment.remote.ownerHasClosed?.()) {
+        throw new RankwireError('PEER_LOST', `${this.link.peer.label} closed during a ${this.request.direction}`);
+      }
     } catch (thrown) {
       const place = `transport ${this.link.peer.transport.name} failed to ${this.request.direction}`;
       this.error ??= asRankwireError(thrown, 'TRANSFER_FAILED', place);

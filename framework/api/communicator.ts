@@ -85,7 +85,7 @@ export class Communicator extends CollectiveCalls {
     memory: () => Data | number,
     options?: WindowOptions,
   ): Procedure<Window<Local>> {
-    this.group.scope.checkOpen();
+    this.group.scope.checkConnected();
     const creation = this.services.resolve(ONESIDED).create(this.group, () => {
       const { readOnly = false } = checkOptions(options);
       if (typeof readOnly !== 'boolean') throw invalidArgument('readOnly', 'true or false', readOnly);

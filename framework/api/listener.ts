@@ -78,7 +78,6 @@ export class Listener implements AsyncIterable<Connection>, AsyncDisposable {
     this.server.close();
     this.reception.close();
     for (const acceptor of this.acceptors) acceptor.cancel(closedError());
-    this.progress.attend();
     await Promise.all(this.unaccepted.splice(0).map((connection) => connection.close()));
   }
 

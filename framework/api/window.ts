@@ -147,7 +147,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   }
 
   closeSync(options?: WaitOptions): void {
-    if (!this.open.closed && !this.group.scope.closed) this.group.checkBlockable();
+    if (!this.open.closed && !this.group.scope.closed && !this.group.scope.endedBy) this.group.checkBlockable();
     this.progress.callSync(options, () => this.open.close());
   }
 
@@ -243,8 +243,8 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   }
 
   private checkOpen(blockingOnAll: boolean): void {
-    this.group.scope.checkOpen();
     if (this.open.closed) throw new RankwireError('CLOSED', 'the window is closed');
+    this.group.scope.checkConnected();
     if (blockingOnAll) this.group.checkBlockable();
   }
 

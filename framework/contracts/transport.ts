@@ -56,6 +56,8 @@ export interface TransportRegistrar<R extends Registration = Registration> exten
 export interface RemoteRegion {
   /** With the `map` capability: exactly the attached range. */
   readonly mapped?: Uint8Array;
+  /** Asked after a copy: a mapping outlives its owner's `close`, which leaves the owner free to reuse the memory. */
+  ownerHasClosed?(): boolean;
 }
 
 export interface RemoteAccess {

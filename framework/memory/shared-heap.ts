@@ -17,12 +17,15 @@ export interface HeapRange {
  */
 export class SharedHeap {
   private file = -1;
+  private isClosed = false;
   private end = 0;
   private liveBytes = 0;
   /** Address ranges by size. They are reused but never unmapped, so that no forgotten view can fault. */
   private readonly spareAddresses = new Map<number, number[]>();
 
   get fd(): number {
+    // Its number may be another file's by now.
+    if (this.isClosed) throw new RankwireError('CLOSED', 'the runtime is closed');
     if (this.file < 0) this.file = createMemoryFile('rankwire-heap', 0);
     return this.file;
   }
@@ -54,6 +57,7 @@ export class SharedHeap {
   }
 
   close(): void {
+    this.isClosed = true;
     if (this.file >= 0) libc.close(this.file);
   }
 

@@ -42,6 +42,8 @@ export class Group {
 export class GroupScope {
   /** Set when the runtime or the connection has closed. */
   closed = false;
+  /** Why all of its peers have ended, once they have. A connection's do when the other side is lost. */
+  endedBy: RankwireError | null = null;
   /** Each runs once all of the scope's peers have ended, and before their transports close. */
   readonly cleanups = new Set<() => void>();
   private readonly states = new Map<object, Map<string, unknown>>();
@@ -50,6 +52,12 @@ export class GroupScope {
 
   checkOpen(): void {
     if (this.closed) throw new RankwireError('CLOSED', 'the communicator is closed');
+  }
+
+  /** For what has no use without peers, unlike a receive, which can still take a message that has arrived. */
+  checkConnected(): void {
+    this.checkOpen();
+    if (this.endedBy) throw this.endedBy;
   }
 
   /** State that `owner` keeps for a group's name. It outlives any one `Group`, and goes with the scope. */

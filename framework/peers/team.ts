@@ -33,7 +33,6 @@ export class Team {
   private readonly peers: PeerTable;
   /** Starts every greeting meant for this member, so that a runtime with many teams checks one proof at most. */
   private readonly doorSign: string;
-  private endedBy: RankwireError | null = null;
 
   constructor(
     private readonly registry: Registry,
@@ -83,7 +82,7 @@ export class Team {
 
   /** Ends every peer with `error`, and admits no more. Messages that have arrived stay receivable. */
   disband(error: RankwireError): void {
-    this.endedBy ??= error;
+    this.group.scope.endedBy ??= error;
     this.transports.doorkeepers.delete(this.admit);
     for (const peer of this.members.values()) peer.end(error);
     // This may be running inside progress, which cannot be entered again.
@@ -91,7 +90,7 @@ export class Team {
   }
 
   get isDisbanded(): boolean {
-    return this.endedBy !== null;
+    return this.group.scope.endedBy !== null;
   }
 
   /** `listener` runs once the member's operations have failed, or at once if it is lost already. */
@@ -111,7 +110,7 @@ export class Team {
   private peerAt(rank: number): Peer {
     let peer = this.members.get(rank);
     if (peer) return peer;
-    if (this.endedBy) throw this.endedBy;
+    if (this.group.scope.endedBy) throw this.group.scope.endedBy;
     const label = this.roster.labelOf(rank);
     const { transport, offer } = this.routeTo(rank, label);
     const { address, maxFragment } = offer;

@@ -102,7 +102,7 @@ export class Progress {
     this.patience.reset();
     this.spinSoon();
     return new Promise<T>((resolve, reject) => {
-      const waiter = new Waiter(operation, this.clock, this.pending, resolve, reject);
+      const waiter = new Waiter(operation, this.clock, this.pending, this, resolve, reject);
       if (timeout !== Infinity || signal !== undefined) waiter.arm(timeout, signal, this.canceller(operation));
     });
   }

@@ -22,6 +22,7 @@ export class Waiter implements OperationListener, Linked<Waiter> {
     readonly operation: Operation<unknown>,
     readonly since: number,
     private readonly pending: LinkedList<Waiter>,
+    private readonly driver: { attend(): void },
     private readonly resolve: (result: never) => void,
     private readonly reject: (error: RankwireError) => void,
   ) {
@@ -43,6 +44,8 @@ export class Waiter implements OperationListener, Linked<Waiter> {
 
   onSettled({ error, result }: Operation<unknown>): void {
     this.pending.remove(this);
+    // A runtime that fell asleep on this operation would otherwise keep the process alive for ever.
+    this.driver.attend();
     this.disarm?.();
     if (error === null) this.resolve(result as never);
     else this.reject(error);

@@ -25,6 +25,7 @@ export class Registry {
   /** In order of opening. tsyringe's own dispose() neither keeps an order nor sees what factories made. */
   private readonly opened: Module[] = [];
   private readonly warn: (message: string) => void;
+  private isClosed = false;
 
   constructor(options: RegistryOptions = {}) {
     this.warn = options.warn ?? ((message) => printDiagnostic(`warning: ${message}`));
@@ -68,9 +69,7 @@ export class Registry {
     const table = { ...component.params, ...framework.componentParams, priority };
     const params = this.configuration.declare(prefix, table, aliasPrefixes);
     const context = this.contextFor(prefix, params, catalogue.verbosity);
-    catalogue.entries.push(
-      new Entry(component, source, params.priority, context, (module) => this.opened.push(module)),
-    );
+    catalogue.entries.push(new Entry(component, source, params.priority, context, (module) => this.closeLater(module)));
   }
 
   addService({ token, params = {}, sameOnAllRanks, create }: Service): void {
@@ -90,6 +89,8 @@ export class Registry {
   /** Adds something to what `close` closes. */
   closeLater<T extends Module>(resource: T): T {
     this.opened.push(resource);
+    // It was still opening when the rest closed.
+    if (this.isClosed) setImmediate(() => void this.close());
     return resource;
   }
 
@@ -156,7 +157,8 @@ export class Registry {
   /** Where others can stand in, a failed component is a warning, unless the user asked for it or misconfigured it. */
   carryOnWithout<M extends object, Host>(framework: Framework<M, Host>, entry: Entry<M, Host>, error: unknown): void {
     const { code, message } = error as RankwireError;
-    if (code === 'INVALID_PARAM' || this.catalogueOf(framework).named().includes(entry)) throw error;
+    if (code === 'INVALID_PARAM' || code === 'CLOSED' || this.catalogueOf(framework).named().includes(entry))
+      throw error;
     if (code !== 'UNAVAILABLE') this.warn(`${message}; carrying on without it`);
   }
 
@@ -169,6 +171,7 @@ export class Registry {
         this.warn(`a module failed to close: ${messageOf(thrown)}`);
       }
     }
+    this.isClosed = true;
   }
 
   private candidatesFor<M extends object, Host>(framework: Framework<M, Host>): Entry<M, Host>[] {

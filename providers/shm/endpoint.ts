@@ -124,7 +124,8 @@ export class ShmEndpoint implements Endpoint {
     if (this.heapId === 0) this.board.acceptCallers();
     // A window's owner need never call, nor even look up from its work. Our own call has shown that it is our user's.
     if (this.heapId === 0 && this.writer) this.heapId = this.board.heaps.add(openHeapAt(this.peer.address.heap));
-    return this.board.heaps.attach(this.heapId, key, address, length);
+    const { mapped, entry } = this.board.heaps.attach(this.heapId, key, address, length);
+    return { mapped, entry, ownerHasClosed: this.peerHasClosed };
   }
 
   detach(remote: MappedRegion): void {
@@ -152,6 +153,7 @@ export class ShmEndpoint implements Endpoint {
     board.connecting.delete(this);
     if (this.reader) board.poller.remove(this.reader);
     if (this.heapId !== 0) board.heaps.remove(this.heapId);
+    this.writer?.close();
     this.reader = this.writer = null;
     for (const mapping of this.mappings.splice(0)) unmap(mapping);
     for (const socket of this.sockets.splice(0)) {
@@ -159,6 +161,8 @@ export class ShmEndpoint implements Endpoint {
       libc.close(socket);
     }
   }
+
+  private readonly peerHasClosed = (): boolean => this.reader?.writerHasClosed ?? false;
 
   private map(file: number, size: number): Mapping {
     const mapping = mapShared(file, 0, size);

@@ -12,6 +12,7 @@ import type { Mapping } from '../../framework/native/mapping';
  */
 const LINE = 64;
 const [READER_ASLEEP, WRITER_ASLEEP, CELLS_READ, DATA_READ] = [0, 32, 64, 65];
+const WRITER_CLOSED = 96;
 const CELLS_START = 512;
 const CELLS = 512;
 const [SEQUENCE, LENGTH, HEADER] = [0, 1, 2];
@@ -90,6 +91,10 @@ export class RingWriter {
     Atomics.store(this.words, WRITER_ASLEEP, 1);
   }
 
+  close(): void {
+    Atomics.store(this.words, WRITER_CLOSED, 1);
+  }
+
   private writeData(data: Uint8Array, offset: number, length: number): boolean {
     const start = placeData(this.position, length, this.dataBytes);
     const end = (start + wholeLines(length)) | 0;
@@ -139,6 +144,10 @@ export class RingReader {
   requestWakeUp(): boolean {
     Atomics.store(this.words, READER_ASLEEP, 1);
     return !this.hasFragment();
+  }
+
+  get writerHasClosed(): boolean {
+    return Atomics.load(this.words, WRITER_CLOSED) !== 0;
   }
 
   private hasFragment(): boolean {
