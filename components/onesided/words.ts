@@ -27,18 +27,18 @@ export class Words {
     this.int64 = allows(8) ? new BigInt64Array(buffer, byteOffset, Math.floor(length / 8)) : NO_INT64;
   }
 
-  /** Undefined if no such word is at `offset`, a 32-bit index. `expected` has the type of `operand`. */
+  /** Undefined if no such word is at `offset`, which is not negative. `expected` has the type of `operand`. */
   apply(operation: AtomicOperation, offset: number, operand: Word, expected: Word): Word | undefined {
     if (typeof operand === 'bigint') {
       const { int64 } = this;
-      const index = offset >>> 3;
+      const index = offset / 8;
       if ((offset & 7) !== 0 || index >= int64.length) return undefined;
       if (operation === 'fetchAdd') return Atomics.add(int64, index, operand);
       if (operation === 'swap') return Atomics.exchange(int64, index, operand);
       return Atomics.compareExchange(int64, index, expected as bigint, operand);
     }
     const { int32 } = this;
-    const index = offset >>> 2;
+    const index = offset / 4;
     if ((offset & 3) !== 0 || index >= int32.length) return undefined;
     if (operation === 'fetchAdd') return Atomics.add(int32, index, operand);
     if (operation === 'swap') return Atomics.exchange(int32, index, operand);
