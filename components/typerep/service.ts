@@ -12,7 +12,7 @@ import {
 } from '../../framework/contracts/typerep';
 import type { Counter } from '../../framework/counters';
 import { checkDatatype, type Datatype } from '../../framework/datatype/datatype';
-import { place, type Layout, type Placement } from '../../framework/datatype/placement';
+import { place, withExplicitType, type Layout, type Placement } from '../../framework/datatype/placement';
 import { RankwireError } from '../../framework/errors';
 import { bytesOf } from '../../framework/memory/bytes';
 import { HostPayload } from '../../framework/memory/host-payload';
@@ -65,7 +65,12 @@ class TyperepService implements Typerep {
     const options = this.checkCall(given);
     const h2h = checkH2h(options);
     const source = this.payloadOf('data', data, options, h2h);
-    return this.transfer(source, this.payloadOf('into', into, targetLayoutOf(options), h2h), options, 'copy');
+    return this.transfer(
+      source,
+      this.payloadOf('into', into, withExplicitType(targetLayoutOf(options), data), h2h),
+      options,
+      'copy',
+    );
   }
 
   close(): void {

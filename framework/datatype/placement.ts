@@ -37,6 +37,12 @@ function typeOfElements(data: unknown): Datatype {
   return BY_WIDTH[(data as Partial<Uint8Array> | null)?.BYTES_PER_ELEMENT ?? 1] ?? types.byte;
 }
 
+/** The layout that `data` has, in a form that means the same bytes of a buffer with other elements. */
+export function withExplicitType(layout: Layout, data: unknown): Layout {
+  const { type, count, base } = layout;
+  return type === undefined && count !== undefined ? { type: typeOfElements(data), count, base } : layout;
+}
+
 /**
  * Checks a layout against a buffer of `byteLength` bytes, which errors call `argument`. `data` is the buffer where
  * there is one at hand: it gives the type that a bare `count` counts.

@@ -22,3 +22,13 @@ test('asking for compiled there is an error that says why', async () => {
   );
   expect(results).toEqual([{ code: 'UNAVAILABLE', message: expect.stringContaining('forbids code generation') }]);
 });
+
+test("a copy's bare count means the source's elements in the target too", async () => {
+  await runJob({ size: 1 }, ({ runtime: { typerep }, assert }) => {
+    const [untyped, wide] = [new ArrayBuffer(24), new Float64Array(1)];
+    assert.equal(typerep.copy(Float64Array.of(1, 2, 3), untyped, { count: 2 }), 16);
+    assert.deepEqual([...new Float64Array(untyped)], [1, 2, 0]);
+    assert.equal(typerep.copy(new Uint8Array(untyped), wide, { count: 8 }), 8);
+    assert.equal(wide[0], 1);
+  });
+});
