@@ -1,5 +1,6 @@
 import type { BlockSizes, GroupCollectives, Reducer, Repeatable } from '../../framework/contracts/collectives';
 import type { Payload } from '../../framework/contracts/memory';
+import type { RankwireError } from '../../framework/errors';
 import type { Memory } from '../../framework/memory/memory';
 import type { Group } from '../../framework/peers/group';
 import type { Operation } from '../../framework/progress/operation';
@@ -58,6 +59,10 @@ export class PlannedCollectives implements GroupCollectives {
         ? this.planner.planUnevenAlltoall(sizes, intoSizes)
         : this.planner.plan('alltoall', data.size / this.group.size, NO_ROOT, null);
     return this.run(plan, data, into, null);
+  }
+
+  abandonNext(reason: RankwireError): void {
+    this.sequence.abandonNext(reason);
   }
 
   private run(plan: Plan, input: Payload | null, output: Payload | null, reducer: Reducer | null): Repeatable {

@@ -57,17 +57,25 @@ export class Sequence implements CollectiveOwner, ExecutorOwner {
   }
 
   abandon(collective: Collective<unknown>, reason: RankwireError): void {
-    const { group, revocation, resuming } = this;
+    const { resuming } = this;
     // Nothing settles until the other ranks have been told.
     this.resuming = true;
     if (collective === this.running) this.executor.stop(reason);
-    if (collective.index < revocation.index) {
-      revocation.revoke(collective.index, reason);
-      revocation.tell(group, Array<void>(group.size).keys());
-    }
+    this.revokeFrom(collective.index, reason);
     if (collective !== this.running) this.settle(collective, reason);
     this.resuming = resuming;
     this.resume();
+  }
+
+  abandonNext(reason: RankwireError): void {
+    this.revokeFrom(this.called++, reason);
+  }
+
+  private revokeFrom(index: number, reason: RankwireError): void {
+    const { group, revocation } = this;
+    if (index >= revocation.index) return;
+    revocation.revoke(index, reason);
+    revocation.tell(group, Array<void>(group.size).keys());
   }
 
   private begin(collective: Collective<unknown>): void {

@@ -33,22 +33,29 @@ export class Barriers {
 
   /** Enters the barrier even if a flushed operation failed, since the others wait there. Returns that failure. */
   *after(flush: () => Operation): Steps<RankwireError | null> {
-    if (this.busy) {
-      const turn = new Turn();
-      this.waiting.push(turn);
-      yield* waitFor(turn);
-    }
+    const turn = new Turn();
+    if (this.busy) this.waiting.push(turn);
+    else turn.succeed();
     this.busy = true;
     let failure: RankwireError | null;
     let barrier: Operation;
     try {
+      yield* waitFor(turn);
       failure = yield* failureOf(flush());
       barrier = this.collectives.of(this.group).barrier();
+    } catch (thrown) {
+      this.abandon(thrown as RankwireError);
+      throw thrown;
     } finally {
-      this.passTurn();
+      if (turn.error === null) this.passTurn();
     }
     yield* waitFor(barrier);
     return failure;
+  }
+
+  /** For a member that will not enter a barrier: the others would wait for ever, or take its next one for this one. */
+  abandon(reason: RankwireError): void {
+    this.collectives.of(this.group).abandonNext(reason);
   }
 
   private passTurn(): void {

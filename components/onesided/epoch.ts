@@ -78,7 +78,9 @@ export class Epoch {
 
   leave({ rank, sequence, error }: WindowOperation<unknown>): void {
     this.count(rank, -1);
-    for (const flush of this.flushes) {
+    if (this.flushes.size === 0) return;
+    // The end of one flush can start another, which has not counted this operation.
+    for (const flush of [...this.flushes]) {
       if (sequence > flush.lastSequence || (flush.rank !== null && flush.rank !== rank)) continue;
       // An operation that was cancelled left nothing half done.
       if (error?.code !== 'ABORTED' && error?.code !== 'TIMEOUT') flush.failure ??= error;

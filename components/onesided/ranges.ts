@@ -41,8 +41,7 @@ export function select(
   const count = checkInteger('targetCount', targetCount ?? (type.size > 0 ? Math.ceil(size / type.size) : 0));
   if (count * type.size !== size) throw sizesDiffer('targetType` and `targetCount', count * type.size, size);
   const typed = { type, count, base: offset };
-  const placement = place('window', Infinity, typed);
-  checkRange(whose, partSize, placement.start, placement.end - placement.start);
+  const placement = place('window', partSize, typed);
   if (placement.contiguous) return contiguous(placement.origin, size);
   return { size, ranges: runsOf(repeat(placement.shape, count, type.extent), placement.origin), layout: typed };
 }

@@ -161,6 +161,10 @@ export class MemberWindow implements OpenWindow {
     return new Procedure('fence of a window', this.fenceSteps());
   }
 
+  abandonFence(reason: RankwireError): void {
+    this.barriers.abandon(reason);
+  }
+
   close(): Operation {
     return new Procedure('close of a window', this.closeSteps());
   }

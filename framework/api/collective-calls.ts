@@ -10,9 +10,10 @@ import {
 } from '../contracts/collectives';
 import type { Data, Payload } from '../contracts/memory';
 import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
-import type { Layout } from '../datatype';
+import { withExplicitType, type Layout } from '../datatype';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
+import { aborted } from '../progress/waiter';
 import {
   arrayTypeOf,
   blockSizesOf,
@@ -57,7 +58,7 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Settles when every rank has called it. */
   barrier(options?: AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.startBarrier());
+    return this.call(options, () => this.startBarrier());
   }
 
   barrierSync(options?: WaitOptions): void {
@@ -67,7 +68,7 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Copies the root's `data` over every other rank's. */
   broadcast(data: Data, options: BroadcastOptions & AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.startBroadcast(data, checkOptions(options)));
+    return this.call(options, () => this.startBroadcast(data, checkOptions(options)));
   }
 
   broadcastSync(data: Data, options: BroadcastOptions & WaitOptions): void {
@@ -102,7 +103,7 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Lays the ranks' data end to end in the root's `into`. */
   gather(data: Data, options: GatherOptions & AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.startGather(data, checkOptions(options), true));
+    return this.call(options, () => this.startGather(data, checkOptions(options), true));
   }
 
   gatherSync(data: Data, options: GatherOptions & WaitOptions): void {
@@ -112,7 +113,7 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Like `gather`, but to every rank. */
   allgather(data: Data, options: AllgatherOptions & AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.startGather(data, checkOptions(options), false));
+    return this.call(options, () => this.startGather(data, checkOptions(options), false));
   }
 
   allgatherSync(data: Data, options: AllgatherOptions & WaitOptions): void {
@@ -122,7 +123,7 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Deals out the root's `data`, a block to each rank's `into`. The other ranks may pass null. */
   scatter(data: Data | null, options: ScatterOptions & AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.startScatter(data, checkOptions(options)));
+    return this.call(options, () => this.startScatter(data, checkOptions(options)));
   }
 
   scatterSync(data: Data | null, options: ScatterOptions & WaitOptions): void {
@@ -132,12 +133,18 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Block j of rank i's `data` becomes block i of rank j's `into`. */
   alltoall(data: Data, options: AlltoallOptions & AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.startAlltoall(data, checkOptions(options)));
+    return this.call(options, () => this.startAlltoall(data, checkOptions(options)));
   }
 
   alltoallSync(data: Data, options: AlltoallOptions & WaitOptions): void {
     const timeout = this.checkBlocking(options);
     this.progress.waitSync(this.startAlltoall(data, checkOptions(options)), timeout);
+  }
+
+  protected call<T>(options: AsyncWaitOptions | undefined, start: () => Operation<T>): Promise<T> {
+    // The other ranks are waiting whether a signal fired just before the call or just after it.
+    if (options?.signal?.aborted === true) this.ofGroup.abandonNext(aborted('the call', options.signal));
+    return this.progress.call(options, start);
   }
 
   protected open(): GroupCollectives {
@@ -165,7 +172,7 @@ export class CollectiveCalls extends PointToPoint {
   private reduction(data: Operand, options: AnyReduceOptions, rooted: boolean): Promise<unknown> {
     let buffer = data as Data;
     let root: number | null = null;
-    const done = this.progress.call(options, () => {
+    const done = this.call(options, () => {
       const checked = checkOptions(options);
       root = rooted ? this.checkRank('root', checked.root) : null;
       if (isScalar(data)) buffer = this.wrap(data, checked);
@@ -208,7 +215,12 @@ export class CollectiveCalls extends PointToPoint {
       throw invalidArgument('base', 'at the start of an element', options.base);
     let output = root === null || root === this.rank ? input : null;
     if (output !== null && into !== undefined) {
-      output = checkSize('into', this.payloadOf('into', into, options), input.size, 'as many as `data`');
+      output = checkSize(
+        'into',
+        this.payloadOf('into', into, withExplicitType(options, data)),
+        input.size,
+        'as many as `data`',
+      );
       if (type === undefined && (arrayTypeOf(into) ?? element) !== element) {
         throw invalidArgument('into', `a ${element}, like \`data\``, into);
       }

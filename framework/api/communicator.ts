@@ -46,7 +46,7 @@ export class Communicator extends CollectiveCalls {
 
   /** A collective that gives each rank a communicator of the ranks with its `color`. */
   split(options: SplitOptions & AsyncWaitOptions): Promise<Communicator | null> {
-    return this.progress.call(options, () => this.startSplit(checkOptions(options)));
+    return this.call(options, () => this.startSplit(checkOptions(options)));
   }
 
   splitSync(options: SplitOptions & WaitOptions): Communicator | null {
@@ -56,7 +56,7 @@ export class Communicator extends CollectiveCalls {
 
   /** A collective that makes a window of zeroed memory, which peers on this host map. Each rank gives its own size. */
   allocateWindow(bytes: number, options?: WindowOptions & AsyncWaitOptions): Promise<Window> {
-    return this.progress.call(options, () => this.startWindow(() => checkWindowSize(bytes), options));
+    return this.call(options, () => this.startWindow(() => checkWindowSize(bytes), options));
   }
 
   allocateWindowSync(bytes: number, options?: WindowOptions & WaitOptions): Window {
@@ -69,7 +69,7 @@ export class Communicator extends CollectiveCalls {
 
   /** A collective that makes a window of the program's own memory, without copying it. */
   createWindow<D extends Data>(data: D, options?: WindowOptions & AsyncWaitOptions): Promise<WindowOver<D>> {
-    return this.progress.call(options, () => this.startWindow(() => checkWindowData(data), options));
+    return this.call(options, () => this.startWindow(() => checkWindowData(data), options));
   }
 
   createWindowSync<D extends Data>(data: D, options?: WindowOptions & WaitOptions): WindowOver<D> {

@@ -10,6 +10,7 @@ import { bytesOf } from '../memory/bytes';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
 import type { Progress } from '../progress/progress';
+import { aborted } from '../progress/waiter';
 import type { Services } from './services';
 
 export interface WindowOptions {
@@ -134,7 +135,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
 
   /** Collective: waits for every member's earlier operations. */
   fence(options?: AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.startFence(false));
+    return this.callTogether(options, () => this.startFence(false));
   }
 
   fenceSync(options?: WaitOptions): void {
@@ -143,7 +144,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
 
   /** Collective, like `fence`. The part is withdrawn even if it fails. Closing again does nothing. */
   close(options?: AsyncWaitOptions): Promise<void> {
-    return this.progress.call(options, () => this.open.close());
+    return this.callTogether(options, () => this.open.close());
   }
 
   closeSync(options?: WaitOptions): void {
@@ -153,6 +154,13 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  /** The other members are waiting whether a signal fired just before a collective call or just after it. */
+  private callTogether(options: AsyncWaitOptions | undefined, start: () => Operation): Promise<void> {
+    if (options?.signal?.aborted === true && !this.open.closed)
+      this.open.abandonFence(aborted('the call', options.signal));
+    return this.progress.call(options, start);
   }
 
   private putNow(data: Data, options: PutOptions & AsyncWaitOptions): boolean {

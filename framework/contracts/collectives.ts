@@ -1,3 +1,4 @@
+import type { RankwireError } from '../errors';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
 import type { Token } from './component';
@@ -73,6 +74,8 @@ export interface GroupCollectives {
   allgather(data: Payload, into: Payload, sizes: BlockSizes): Operation;
   /** Both lists of sizes are given, or neither. */
   alltoall(data: Payload, into: Payload, sizes: BlockSizes, intoSizes: BlockSizes): Operation;
+  /** Gives up this member's next collective without starting it, which fails it and all later ones on every member. */
+  abandonNext(reason: RankwireError): void;
 }
 
 export interface Collectives {

@@ -1,4 +1,5 @@
 import type { Datatype } from '../datatype';
+import type { RankwireError } from '../errors';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
 import type { Steps } from '../progress/procedure';
@@ -57,6 +58,8 @@ export interface OpenWindow {
   /** Waits for the operations started so far, to one rank or with null to all. Fails if one of them does. */
   flush(rank: number | null): Operation;
   fence(): Operation;
+  /** Gives up the next fence or close without starting it, which fails it on every member. */
+  abandonFence(reason: RankwireError): void;
   close(): Operation;
 }
 

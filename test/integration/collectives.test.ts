@@ -323,3 +323,30 @@ it('gives the right answer when a call is repeated, exactly or with any one thin
     }
   });
 });
+
+test('a signal that fired just before a collective fails it on every rank', async () => {
+  await runJob({ size: 3 }, async ({ world, rank, assert }) => {
+    const options = { signal: rank === 1 ? AbortSignal.abort() : undefined, timeout: 20_000 };
+    for (const call of [
+      (group) => group.barrier(options),
+      (group) => group.allreduce(1, { op: 'sum', ...options }),
+      (group) => group.split({ color: 0, ...options }),
+      (group) => group.allocateWindow(8, options),
+    ]) {
+      const group = world.dup();
+      const earlier = group.allreduce(1, { op: 'sum' });
+      await assert.rejects(call(group), { code: 'ABORTED' });
+      assert.equal(await earlier, 3);
+      await assert.rejects(group.barrier(), { code: 'ABORTED' });
+    }
+    await world.barrier();
+  });
+});
+
+test("a reduction's bare count means the elements of `data` in `into` too", async () => {
+  await runJob({}, ({ world, assert }) => {
+    const into = new ArrayBuffer(24);
+    world.allreduceSync(Float64Array.of(1, 2, 3), { op: 'sum', into, count: 2 });
+    assert.deepEqual([...new Float64Array(into)], [2, 4, 0]);
+  });
+});

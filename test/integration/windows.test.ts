@@ -204,3 +204,57 @@ describe('between unrelated runtimes', () => {
     });
   });
 });
+
+describe('fences', () => {
+  const params = { transport: 'shm,self' };
+
+  it('one that is queued behind another waits for the puts between them', async () => {
+    await runJob({ params }, async ({ world, rank, assert }) => {
+      const window = await world.createWindow(new Uint8Array(8 << 20));
+      const put = (data, offset) => rank === 0 && window.put(data, { to: 1, offset });
+      await Promise.all([
+        put(Uint8Array.of(1), 0),
+        window.fence(),
+        put(new Uint8Array(window.sizeAt(1) - 1).fill(2), 1),
+        window.fence().then(() => assert.equal(window.local.at(-1), 2 * rank)),
+      ]);
+      await window.close();
+    });
+  });
+
+  it('one that is given up before its barrier fails on the others too', async () => {
+    await runJob({ params }, async ({ world, rank, assert }) => {
+      const [gate, nap] = [await world.allocateWindow(1), new Int32Array(new SharedArrayBuffer(4))];
+      let round = 0;
+      for (const [call, early] of ['fence', 'close'].flatMap((call) => [
+        [call, false],
+        [call, true],
+      ])) {
+        round++;
+        const window = await world.dup().createWindow(new Uint8Array(8));
+        // Rank 1 serves nothing until the gate opens, so rank 0's flush is still waiting when it is given up.
+        while (rank === 1 && Atomics.load(gate.local, 0) < round) Atomics.wait(nap, 0, 0, 1);
+        const controller = new AbortController();
+        const put = rank === 0 && window.put(Uint8Array.of(1), { to: 1 }).catch(() => {});
+        if (rank === 0 && early) controller.abort();
+        const abandoned = window[call]({ signal: controller.signal, timeout: 20_000 });
+        if (rank === 0) controller.abort();
+        if (rank === 0) gate.putSync(Uint8Array.of(round), { to: 1 });
+        await assert.rejects(abandoned, { code: 'ABORTED' });
+        await put;
+        await assert.rejects(window.fence(), {
+          code: call === 'close' && !(early && rank === 0) ? 'CLOSED' : 'ABORTED',
+        });
+      }
+      await world.barrier();
+    });
+  });
+});
+
+it('a target layout that starts before the part is refused with the size of the part', async () => {
+  await runJob({ size: 1 }, async ({ world, assert, rankwire: { types } }) => {
+    const window = await world.allocateWindow(64);
+    const put = window.put(new Float64Array(2), { to: 0, offset: -8, targetType: types.float64 });
+    await assert.rejects(put, { code: 'OUT_OF_BOUNDS', message: /-8 to 8.* has 64/ });
+  });
+});
