@@ -4,7 +4,7 @@ import { defineService, type ComponentContext, type Token } from '../contracts/c
 import type { DeviceBuffer } from '../contracts/memory';
 import type { Counter } from '../counters';
 import { messageOf, RankwireError } from '../errors';
-import { reportExternalMemory } from '../native/libc';
+import { ballastOf } from '../native/mapping';
 import { REGISTRY, type Registry } from '../registry/registry';
 import {
   DeviceAllocation,
@@ -33,6 +33,8 @@ export class Accelerators {
   private readonly allocations = new Map<string, DeviceAllocation>();
   private readonly used = new Set<AcceleratorModule>();
   private readonly closingListeners: (() => void)[] = [];
+  /** The garbage collector cannot see device memory, and would otherwise find no reason to run for it. */
+  private readonly ballast = new WeakMap<Lease, object>();
   private readonly collected = new FinalizationRegistry<DeviceAllocation>((allocation) => this.collect(allocation));
 
   constructor(private readonly context: ComponentContext) {
@@ -50,8 +52,10 @@ export class Accelerators {
     const { module } = accelerator;
     // No driver allocates 0 bytes.
     const driver = module.device(module.defaultOrdinal).allocate(Math.max(bytes, 1), managed);
-    this.account(driver.length);
-    return new DeviceView(this.lease(this.add(accelerator, driver, false), true), driver.address, bytes);
+    this.allocatedBytes.value += driver.length;
+    const lease = this.lease(this.add(accelerator, driver, false), true);
+    this.ballast.set(lease, ballastOf(driver.length));
+    return new DeviceView(lease, driver.address, bytes);
   }
 
   wrap(pointer: bigint | number, bytes: number): DeviceBuffer {
@@ -88,6 +92,7 @@ export class Accelerators {
       );
     }
     this.collected.unregister(lease);
+    this.ballast.delete(lease);
     lease.ended = true;
     allocation.leases--;
     if (last) this.remove(allocation);
@@ -166,7 +171,7 @@ export class Accelerators {
     this.allocations.delete(keyOf(allocation.accelerator, allocation.driver));
     this.memory.retire(allocation.bufferId);
     if (allocation.foreign) return;
-    this.account(-allocation.driver.length);
+    this.allocatedBytes.value -= allocation.driver.length;
     allocation.device.free(allocation.driver);
   }
 
@@ -176,11 +181,6 @@ export class Accelerators {
     } catch (error) {
       this.context.log.warn(`cannot free a device buffer: ${messageOf(error)}`);
     }
-  }
-
-  private account(change: number): void {
-    this.allocatedBytes.value += change;
-    reportExternalMemory(change);
   }
 }
 

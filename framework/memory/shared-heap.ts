@@ -1,6 +1,6 @@
 import { totalmem } from 'node:os';
 import { RankwireError } from '../errors';
-import { checked, libc, reportExternalMemory } from '../native/libc';
+import { checked, libc } from '../native/libc';
 import { createMemoryFile, mapBlank, mapShared, roundUp, type Mapping } from '../native/mapping';
 
 const PUNCH_HOLE_KEEPING_SIZE = 0x3;
@@ -44,14 +44,14 @@ export class SharedHeap {
     const reserved = sizeClass(length);
     const address = this.spareAddresses.get(reserved)?.pop() ?? mapBlank(reserved);
     const { buffer } = mapShared(this.fd, offset, bytes, address);
-    this.account(length);
+    this.liveBytes += length;
     return { address, offset, length, buffer };
   }
 
   release({ address, offset, length }: HeapRange): void {
     mapBlank(length, address);
     libc.fallocate(this.file, PUNCH_HOLE_KEEPING_SIZE, offset, length);
-    this.account(-length);
+    this.liveBytes -= length;
     const reserved = sizeClass(length);
     if (!this.spareAddresses.get(reserved)?.push(address)) this.spareAddresses.set(reserved, [address]);
   }
@@ -59,11 +59,6 @@ export class SharedHeap {
   close(): void {
     this.isClosed = true;
     if (this.file >= 0) libc.close(this.file);
-  }
-
-  private account(change: number): void {
-    this.liveBytes += change;
-    reportExternalMemory(change);
   }
 }
 

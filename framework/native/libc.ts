@@ -45,7 +45,6 @@ interface Libc {
   dlsym(library: number, name: string): number;
   addCleanupHook(env: unknown, hook: number, argument: number): number;
   removeCleanupHook(env: unknown, hook: number, argument: number): number;
-  adjustExternalMemory(env: unknown, change: number, total: Pointer): number;
 }
 
 let thisProcess: LibraryHandle | undefined;
@@ -89,7 +88,6 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   dlsym: 'uintptr_t dlsym(uintptr_t, const char *)',
   addCleanupHook: 'int napi_add_env_cleanup_hook(void *, uintptr_t, intptr_t)',
   removeCleanupHook: 'int napi_remove_env_cleanup_hook(void *, uintptr_t, intptr_t)',
-  adjustExternalMemory: 'int napi_adjust_external_memory(void *, int64_t, void *)',
 });
 
 export const CLOSE_ON_EXEC = 0x80000;
@@ -120,11 +118,6 @@ export function checked(result: number, call: string): number {
   const errno = lastErrno();
   if (errno in LIMITS) throw new RankwireError('RESOURCE_EXHAUSTED', `${call} failed with ${errno}: ${LIMITS[errno]}`);
   throw new RankwireError('COMPONENT_FAILED', `${call} failed with ${errno}`);
-}
-
-/** Tells the garbage collector of memory that it cannot see, and would otherwise find no reason to run for. */
-export function reportExternalMemory(change: number): void {
-  libc.adjustExternalMemory(koffi.node.env, change, new BigInt64Array(1));
 }
 
 const RLIMIT_MEMLOCK = 8;

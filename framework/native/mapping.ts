@@ -53,6 +53,14 @@ export function mapBlank(length: number, address = 0): number {
   return checked(libc.mmap(address, length, READ_WRITE, flags, -1, 0), 'mmap');
 }
 
+/**
+ * A buffer over no memory, never to be read, which the garbage collector counts as `bytes` while it lives. Calling
+ * napi_adjust_external_memory is no alternative: the collection that it starts crashes on koffi's own stack.
+ */
+export function ballastOf(bytes: number): object {
+  return koffi.view(1, Math.min(bytes, MAX_VIEW_BYTES));
+}
+
 /** Only for a mapping that no view of will be used again. */
 export function unmap({ address, buffer }: Mapping): void {
   libc.munmap(address, buffer.byteLength);

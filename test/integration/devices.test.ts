@@ -47,6 +47,17 @@ describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
 
 for (const { name, missing, params } of ACCELERATOR_CASES) {
   describeIf(missing)(`a program on ${name}`, () => {
+    it('makes the garbage collector run for large device buffers that are dropped', async () => {
+      const { results } = await runJob({ size: 1, params: params() }, async ({ runtime, require }) => {
+        for (let count = 0; count < 12; count++) {
+          runtime.allocDevice(40e6);
+          await require('node:timers/promises').setTimeout(5);
+        }
+        return runtime.stats().accelerators_device_bytes;
+      });
+      expect(results[0]).toBeLessThan(12 * 40e6);
+    });
+
     it('gets device memory back by collection, and exits without closing', async () => {
       const options = { size: 1, params: params(), nodeArgs: ['--expose-gc'], close: false };
       const { results } = await runJob(options, async ({ runtime, require }) => {

@@ -74,6 +74,16 @@ describe('a connection whose peer is lost', () => {
   });
 });
 
+it('large shared buffers that are dropped are collected without being asked for', async () => {
+  await runJob(alone, async ({ runtime, assert, require }) => {
+    for (let count = 0; count < 50; count++) {
+      runtime.alloc(100e6)[0] = 1;
+      await require('node:timers/promises').setTimeout(5);
+    }
+    assert(runtime.stats().memory_shared_bytes < 25 * 100e6);
+  });
+});
+
 describe('a handshake', () => {
   it('leaves nothing open, at whatever moment either runtime closes', async () => {
     await runJob({ size: 1, init: false }, async ({ rankwire, assert, require }) => {

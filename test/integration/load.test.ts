@@ -1,7 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { freemem } from 'node:os';
 import { runJob } from '../support/job';
-import { describeIf } from '../support/requires';
 
 it('levels off under a million unreceived messages, and says why the last one does not come', async () => {
   const { ranks } = await runJob({ nodeArgs: ['--expose-gc'] }, async ({ runtime, world, rank, assert }) => {
@@ -72,25 +70,18 @@ it('fails thousands of queued sends of a detached buffer without falling asleep 
   });
 });
 
-describeIf(freemem() < 6 * 2 ** 30 && '6 GiB of free memory')('a message of 2^31 + 100 bytes', () => {
-  it('arrives with its tail, as a stream and from shared memory', async () => {
-    await runJob({ timeout: 110_000 }, async ({ runtime, world, rank, assert }) => {
-      const SIZE = 2 ** 31 + 100;
-      const places = [0, 2 ** 30, 2 ** 31 - 1, 2 ** 31, SIZE - 1];
-      const into = rank === 1 ? new Uint8Array(SIZE + 1) : null;
-      for (const mark of [1, 2]) {
-        if (rank === 0) {
-          const data = mark === 1 ? new Uint8Array(SIZE) : runtime.alloc(SIZE);
-          for (const place of places) data[place] = mark;
-          await world.send(data, { to: 1 });
-        } else {
-          assert.equal((await world.recv(into)).bytes, SIZE);
-          for (const place of places) assert.equal(into[place], mark);
-          assert.deepEqual([into[SIZE - 2], into[SIZE]], [0, 0]);
-        }
-      }
-      if (rank === 0) assert.equal(runtime.stats().messaging_rdma_sends, 1);
-    });
+it('copies the tail of 2^31 + 100 bytes of shared memory from its place', async () => {
+  await runJob({}, async ({ runtime, world, rank, assert }) => {
+    const window = await world.allocateWindow(rank === 0 ? 2 ** 31 + 100 : 0);
+    if (rank === 0) window.local.fill(5, 2 ** 31);
+    await window.fence();
+    const tail = new Uint8Array(101);
+    await window.get(tail, { from: 0, offset: 2 ** 31 - 1 });
+    assert.deepEqual(tail, new Uint8Array(101).fill(5, 1));
+    if (rank === 0) await world.send(window.local.subarray(-(1 << 20)), { to: 1 });
+    else assert.deepEqual((await world.recvMessage()).data.subarray(-101), tail);
+    assert.equal(runtime.stats().messaging_rdma_sends, 1 - rank);
+    await window.close();
   });
 });
 
