@@ -52,6 +52,7 @@ export async function createTwoHosts() {
 
   return {
     onFirstHost: enter(0),
+    onSecondHost: enter(1),
     remoteShell,
     /** The host list for a launcher. */
     slots: (ranksEach: number) => `10.77.0.1:${ranksEach},10.77.0.2:${ranksEach}`,
