@@ -231,9 +231,10 @@ export class Progress {
     if (this.patience.shouldSpin(now)) return false;
     let sleepMs = this.sources.prepareToSleep(this.patience.idleFor(now));
     if (sleepMs === 0) return false;
-    const unflushed = this.hasUnflushed();
+    // Asking may cost a transport a round trip, so it waits until nothing else keeps the process alive.
+    const unflushed = this.pending.length === 0 && this.hasUnflushed();
     // No descriptor need announce that a transport has flushed.
-    if (unflushed && this.pending.length === 0) sleepMs = Math.min(sleepMs, SYNC_SLEEP_MS / 10);
+    if (unflushed) sleepMs = Math.min(sleepMs, SYNC_SLEEP_MS / 10);
     if (unflushed || this.pending.length > 0) this.keepAlive.ref();
     else this.keepAlive.unref();
     clearTimeout(this.alarm);
