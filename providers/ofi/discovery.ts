@@ -35,6 +35,7 @@ const MR_MODES = FI.MR_LOCAL | FI.MR_VIRT_ADDR | FI.MR_ALLOCATED | FI.MR_PROV_KE
 const SOFTWARE_PROVIDERS = ['tcp', 'net', 'tcp;ofi_rxm', 'net;ofi_rxm', 'sockets', 'psm3', 'udp;ofi_rxd', 'shm', 'sm2'];
 
 export const isOverTcp = ({ provider }: Offer) => /^(tcp|net)(;|$)/.test(provider);
+export const isNativeTcp = ({ provider }: Offer) => provider === 'tcp' || provider === 'net';
 export const isHostOnly = ({ provider }: Offer) => provider === 'shm' || provider === 'sm2';
 const isSoftware = ({ provider }: Offer) => SOFTWARE_PROVIDERS.includes(provider);
 const rankOf = ({ provider }: Offer) => SOFTWARE_PROVIDERS.indexOf(provider);

@@ -21,14 +21,14 @@ export const OFI_PARAMS = {
     help: "Use the provider's atomics if it has them. Otherwise they travel as messages.",
   }),
   maxFragment: param.size({
-    default: '64k',
+    default: null,
     min: MIN_FRAGMENT,
     max: '256k',
     level: 'tuner',
-    help: 'The largest fragment, and so the size of each send and receive buffer.',
+    help: 'The largest fragment, and so the size of each send and receive buffer. By default 256k on the native TCP provider, where copying is cheaper than a round trip, and otherwise 64k.',
   }),
   eagerLimit: param.size({
-    default: '64k',
+    default: '256k',
     level: 'tuner',
     help: 'A message up to this size, and at most one fragment, is sent without waiting for its receive.',
   }),

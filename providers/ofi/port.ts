@@ -2,6 +2,7 @@ import type { Counter, Counters } from '../../framework/counters';
 import type { Logger } from '../../framework/logger';
 import { Block } from '../../framework/native/block';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
+import { isNativeTcp } from './discovery';
 import type { Fabric } from './fabric';
 import { PACKET_OVERHEAD } from './packet';
 import { Rdma } from './rdma';
@@ -42,14 +43,15 @@ export class Port implements SlotOwner {
   constructor(
     private readonly fabric: Fabric,
     registrar: OfiRegistrar,
-    limits: { readonly maxFragment: number; readonly receiveBuffers: number },
+    limits: { readonly maxFragment: number | null; readonly receiveBuffers: number },
     counters: Counters,
     private readonly log: Logger,
     private readonly listener: PortListener,
   ) {
     const { offer } = fabric;
     this.rdma = offer.capabilities & FI.RMA ? new Rdma(fabric) : null;
-    this.maxFragment = Math.min(limits.maxFragment, offer.maxMessage - PACKET_OVERHEAD);
+    const wanted = limits.maxFragment ?? (isNativeTcp(offer) ? 256 : 64) * 1024;
+    this.maxFragment = Math.min(wanted, offer.maxMessage - PACKET_OVERHEAD);
     this.injectSize = offer.injectSize;
     const largestPacket = this.maxFragment + PACKET_OVERHEAD;
     this.small = new SlotPool(Math.min(SMALL_SLOT_BYTES, largestPacket), registrar, this.slots);
