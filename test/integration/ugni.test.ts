@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { inspect } from '../../index';
 import { NO_COMPILER } from '../support/c';
 import { describeConformance } from '../support/conformance';
@@ -69,6 +71,20 @@ describeIf(NO_COMPILER)('ugni on the emulator', () => {
       registrationGranularity: 4096,
       capabilities: ['put', 'get', 'atomic64', 'atomic32'],
     });
+  });
+
+  it('shows in the registration benchmark what the caches and the threshold save', () => {
+    const args = [join(__dirname, '../bench/registration.js'), '--emulator', '--json', '--operations', '100'];
+    const rows = JSON.parse(execFileSync(process.execPath, args, { encoding: 'utf8' }));
+    expect(rows.map((row) => `${row.put}, ${row.mrcache}: ${row.registrationsPerThousand}`)).toEqual([
+      'reused buffer, none: 1000',
+      'reused buffer, array: 10',
+      'reused buffer, tree: 10',
+      'threshold on, none: 0',
+      'threshold off, bounced, none: 0',
+      'threshold off, none: 1000',
+      'threshold off, tree: 10',
+    ]);
   });
 
   it.each([
