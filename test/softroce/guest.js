@@ -1,5 +1,6 @@
 // Runs the steps of the plan whose titles match the argument, and prints a line of JSON for each.
-// Usage: test/softroce/with-softroce node test/softroce/guest.js [PATTERN]
+// Usage: test/softroce/with-softroce node test/softroce/guest.js [PATTERN [SCENARIOS]]
+// SCENARIOS replaces the plan's choice from the provider suite: `.` runs all of it.
 const { runConformance } = require('../../dist/test/conformance');
 const { runChecks } = require('../support/rdma-checks');
 const plan = require('./plan');
@@ -7,7 +8,7 @@ const plan = require('./plan');
 async function run({ job, suite }) {
   if (job) return runChecks(job);
   const onResult = ({ status, milliseconds, name }) => console.error(`${status} in ${milliseconds} ms: ${name}`);
-  const { passed, failed } = await runConformance({ ...suite, onResult });
+  const { passed, failed } = await runConformance({ ...suite, filter: process.argv[3] ?? suite.filter, onResult });
   return { passed: passed.length, failures: failed.map(({ name, reason }) => `${name}: ${reason}`) };
 }
 

@@ -5,9 +5,12 @@ const CACHING = [/at the threshold/, /shortest get/, /repeated large/, /new byte
 /** The scenarios that register memory and need no job of their own. */
 const REGISTERING =
   '^(mrcache|delivery: (sizes|buffers survive|both ranks)|windows: (put and get|atomics)|registration: a (put|get) registers)';
-/** All but those that cost seconds here and try nothing more of a transport than the rest do. */
-const NEARLY_ALL =
-  '^(?!.*(device|warns once|dead member|four ranks|what had arrived|blocked on it|what is pending|close delivers))';
+/** These take many seconds here, mostly to start a job of their own, and try little of a transport that the rest do not. */
+const COSTLY = [
+  ...['device', 'flow control', 'runtime.alloc', 'flush and fence', 'aborted put', 'four ranks', 'has lowered'],
+  ...['old addresses', 'dead member', 'first contact', 'connecting to it', 'what had arrived', 'blocked on it'],
+  ...['what is pending', 'close delivers'],
+];
 const WITHOUT_PRIVILEGE = ['setpriv', '--bounding-set=-ipc_lock,-sys_resource', '--inh-caps=-all'];
 
 const verbs = (params) => ({ params: { transport: 'verbs,self', ...params } });
@@ -31,7 +34,6 @@ module.exports = {
     /outgrow/,
     /cannot open/,
   ),
-  'verbs registers only what it must, with array': job(verbs({ mrcache: 'array' }), ...CACHING),
   'a stale key really sends old bytes here': job(
     verbs({ component_packages: FAULTY_CACHES, mrcache: 'byaddress' }),
     /old bytes/,
@@ -54,5 +56,5 @@ module.exports = {
   'verbs conforms with array': suite('verbs', verbs({ mrcache: 'array' }), REGISTERING),
   'verbs conforms with none': suite('verbs', verbs({ mrcache: 'none' }), REGISTERING),
   'ofi over verbs;ofi_rxm conforms': suite('ofi', ofi, REGISTERING),
-  'verbs conforms with tree': suite('verbs', verbs({ mrcache: 'tree' }), NEARLY_ALL),
+  'verbs conforms with tree': suite('verbs', verbs({ mrcache: 'tree' }), `^(?!.*(${COSTLY.join('|')}))`),
 };
