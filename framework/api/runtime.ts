@@ -12,7 +12,7 @@ import type { PendingOperation } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { Communicator } from './communicator';
 import type { Connection } from './connection';
-import type { Connections } from './connections';
+import { Connections } from './connections';
 import type { Listener } from './listener';
 import type { Services } from './services';
 
@@ -20,7 +20,7 @@ import type { Services } from './services';
 export class Runtime implements AsyncDisposable {
   readonly world: Communicator;
   readonly typerep: Packer;
-  private connections: Connections | undefined;
+  private readonly connections: Connections;
   private closing: Promise<void> | null = null;
 
   constructor(
@@ -30,6 +30,7 @@ export class Runtime implements AsyncDisposable {
     private readonly job: Team,
   ) {
     this.typerep = this.services.typerep;
+    this.connections = new Connections(registry, services);
     this.world = new Communicator(this.services, job.group);
   }
 
@@ -62,12 +63,14 @@ export class Runtime implements AsyncDisposable {
 
   /** Listens for unrelated processes, on a TCP port or at a Unix socket's path. */
   async listen(options: PlaceOptions): Promise<Listener> {
-    return (await this.loadConnections()).listen(options);
+    this.checkOpen();
+    return this.connections.listen(options);
   }
 
   /** Connects to a listener. `timeout` is 30 s unless given. */
   async connect(options: PlaceOptions & AsyncWaitOptions): Promise<Connection> {
-    return (await this.loadConnections()).connect(options);
+    this.checkOpen();
+    return this.connections.connect(options);
   }
 
   stats(): Record<string, number> {
@@ -90,17 +93,10 @@ export class Runtime implements AsyncDisposable {
   }
 
   private async shutDown(timeout: number): Promise<void> {
-    await Promise.all([this.job.close(timeout), this.connections?.close(timeout)]);
+    await Promise.all([this.job.close(timeout), this.connections.close(timeout)]);
     const error = new RankwireError('CLOSED', 'the runtime was closed before the operation could finish');
     await this.registry.close();
     this.services.progress.failPending(error);
-  }
-
-  /** A job never needs this code, so start-up does not load it. */
-  private async loadConnections(): Promise<Connections> {
-    const { Connections } = await import('./connections.js');
-    this.checkOpen();
-    return (this.connections ??= new Connections(this.registry, this.services));
   }
 
   private checkOpen(): void {

@@ -1,0 +1,32 @@
+// Compiles the tree into dist/, then joins the library's many small modules into dist/index.js, since loading them one by
+// one would take most of a rank's start-up.
+const { spawnSync } = require('node:child_process');
+const path = require('node:path');
+const { build } = require('rolldown');
+
+const root = path.join(__dirname, '..');
+
+/** What the source loads with require() is wanted late or never, so it stays in the files that tsc wrote. */
+const keepLazyModules = {
+  name: 'keep-lazy-modules',
+  resolveId(specifier, importer, { kind }) {
+    if (!importer || (specifier.startsWith('.') && kind === 'import-statement')) return null;
+    if (!specifier.startsWith('.')) return { id: specifier, external: true };
+    return { id: `./${path.relative(root, path.resolve(importer, '..', specifier))}`, external: true };
+  },
+};
+
+const { status } = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc')], {
+  cwd: root,
+  stdio: 'inherit',
+});
+if (status !== 0) process.exit(status ?? 1);
+
+void build({
+  cwd: root,
+  input: 'index.ts',
+  platform: 'node',
+  plugins: [keepLazyModules],
+  makeAbsoluteExternalsRelative: false,
+  output: { file: 'dist/index.js', format: 'cjs', strict: true, esModule: true, comments: false },
+});
