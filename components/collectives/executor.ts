@@ -120,11 +120,13 @@ export class Executor implements OperationListener {
     if (this.error !== null) transfer.cancel(this.error);
   }
 
-  private check({ error, result }: Operation<unknown>, move: Move): void {
+  private check(transfer: Operation<unknown>, move: Move): void {
+    const { error, result } = transfer;
     if (this.error !== null) return;
     if (error !== null) return this.owner.onFault(error.code === 'TRUNCATED' ? this.mismatch(move) : error);
     if (move.action !== 'receive' && move.action !== 'combine') return;
     const { tag, bytes } = result as Status;
+    this.context.recycle(transfer as Operation<Status>);
     if (tag !== this.plan.signature || bytes !== move.memory.size) this.owner.onFault(this.mismatch(move));
   }
 

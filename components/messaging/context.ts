@@ -25,6 +25,7 @@ export class Context implements MessageContext {
   /** To know that some peer remains, it is enough to watch one at a time. */
   private watched: Link | null = null;
   private nextToWatch = 1;
+  private spare: Receive | null = null;
 
   constructor(
     readonly name: string,
@@ -56,7 +57,13 @@ export class Context implements MessageContext {
   }
 
   receive(from: number, tag: number, payload: Payload): Operation<Status> {
-    return this.post(new Receive(this, from, tag, payload, payload.size)) as Operation<Status>;
+    const receive = this.spare?.renew(from, tag, payload) ?? new Receive(this, from, tag, payload, payload.size);
+    this.spare = null;
+    return this.post(receive) as Operation<Status>;
+  }
+
+  recycle(receive: Operation<Status>): void {
+    if ((receive as Receive).retire()) this.spare = receive as Receive;
   }
 
   receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message> {

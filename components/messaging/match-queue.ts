@@ -7,6 +7,8 @@ export interface Matchable<T> extends Linked<T> {
   readonly tag: number;
   /** Its place in the queue's order; -1 when it is not queued. */
   ticket: number;
+  /** An index keeps items that have left for a while, so one that was ever in it must not be queued again. */
+  indexed: boolean;
 }
 
 /** A search that would go further than this uses the index. */
@@ -90,6 +92,7 @@ export class MatchQueue<T extends Matchable<T>> {
   }
 
   private addToIndex(index: Map<number, Queue<T>>, item: T): void {
+    item.indexed = true;
     for (const key of (this.wildcardsIn === 'items' ? exactKey : matchingKeys)(item.source, item.tag)) {
       let bucket = index.get(key);
       if (!bucket) index.set(key, (bucket = new Queue()));

@@ -13,6 +13,7 @@ export class Receive extends Operation<Status | Message> implements Matchable<Re
   previous: Receive | null = null;
   next: Receive | null = null;
   ticket = -1;
+  indexed = false;
   /** What will be reported when the transfer has run its course. The rest of a stream is then discarded. */
   private failure: RankwireError | null = null;
   /** Set while a long message is under way. */
@@ -23,16 +24,31 @@ export class Receive extends Operation<Status | Message> implements Matchable<Re
 
   constructor(
     private readonly context: Context,
-    readonly source: number,
-    readonly tag: number,
+    public source: number,
+    public tag: number,
     private payload: Payload | null,
-    private readonly capacity: number,
+    private capacity: number,
   ) {
     super();
   }
 
   get isProbe(): boolean {
     return this.capacity < 0;
+  }
+
+  /** Lets go of the program's buffer. False if an index or a transfer may still know this receive. */
+  retire(): boolean {
+    this.payload = this.listener = null;
+    return !this.indexed && this.link === null;
+  }
+
+  renew(source: number, tag: number, payload: Payload): this {
+    this.settled = false;
+    this.source = source;
+    this.tag = tag;
+    this.payload = payload;
+    this.capacity = payload.size;
+    return this;
   }
 
   /** `data` is the message, or with `sendId` its offer. */

@@ -7,6 +7,7 @@ export class Unexpected implements Matchable<Unexpected> {
   previous: Unexpected | null = null;
   next: Unexpected | null = null;
   ticket = -1;
+  indexed = false;
   readonly source: number;
 
   constructor(

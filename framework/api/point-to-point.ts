@@ -5,7 +5,7 @@ import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
 import type { RankwireError } from '../errors';
-import { bytesOf } from '../memory/bytes';
+import { bytesOf, NO_BYTES } from '../memory/bytes';
 import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import type { Group } from '../peers/group';
@@ -44,6 +44,8 @@ export class PointToPoint {
   readonly size: number;
   protected readonly progress: Progress;
   private readonly context: MessageContext;
+  /** Serves every blocking receive of plain host data, so that a loop of them makes no garbage. */
+  private readonly blockingPayload: HostPayload;
 
   constructor(
     protected readonly services: Services,
@@ -53,6 +55,7 @@ export class PointToPoint {
     this.size = group.size;
     this.progress = services.progress;
     this.context = services.messaging.contextOf(group, 'program');
+    this.blockingPayload = new HostPayload(services.memory, NO_BYTES, 0, 0);
   }
 
   /** Settles when `data` may be changed again, which for a small message is before it is received. */
@@ -93,7 +96,14 @@ export class PointToPoint {
 
   recvSync(into: Data, options?: ReceiveOptions & WaitOptions): Status {
     const timeout = checkTimeout(checkOptions(options).timeout);
-    return this.progress.waitSync(this.startReceive(into, checkOptions(options), true), timeout);
+    const receive = this.startReceive(into, checkOptions(options), true);
+    try {
+      const status = this.progress.waitSync(receive, timeout);
+      this.context.recycle(receive);
+      return status;
+    } finally {
+      this.blockingPayload.moveTo(NO_BYTES);
+    }
   }
 
   /** Receives a message of any size into a new buffer. */
@@ -170,7 +180,12 @@ export class PointToPoint {
   private startReceive(into: Data, options: ReceiveOptions, blocking: boolean): Operation<Status> {
     const from = this.checkSource(options.from, blocking);
     const tag = checkWantedTag(options.tag);
-    return this.context.receive(from, tag, this.payloadOf('into', into, options));
+    const bytes = blocking && isPlain(options) ? bytesOf('into', into) : null;
+    return this.context.receive(
+      from,
+      tag,
+      bytes ? this.blockingPayload.moveTo(bytes) : this.payloadOf('into', into, options),
+    );
   }
 
   private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Operation<Message> {

@@ -9,10 +9,17 @@ export class HostPayload implements Payload {
 
   constructor(
     private readonly memory: Memory,
-    readonly bytes: Uint8Array,
+    public bytes: Uint8Array,
     readonly offset: number,
-    readonly size: number,
+    public size: number,
   ) {}
+
+  /** Makes a finished payload, whose offset is 0, that of another array. */
+  moveTo(bytes: Uint8Array): this {
+    this.bytes = bytes;
+    this.size = bytes.length;
+    return this;
+  }
 
   get kind(): number {
     return MemoryKind.UnregisteredHost;
