@@ -15,7 +15,7 @@ export type BenchEvent = { transport: TransportReport } | { result: CaseResult }
 
 const ROUND_MS = 20;
 /** They give the JIT compiler, which needs a core of its own for a while, time to finish. */
-const WARM_UP_ROUNDS = 5;
+const WARM_UP_ROUNDS = 15;
 const ROUNDS = 7;
 
 /** Doubles the repeat count until a round takes 20 ms, then gives the median of the timed rounds, in ms a step. */

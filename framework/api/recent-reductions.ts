@@ -13,8 +13,8 @@ interface Reduction {
 }
 
 const CAPACITY = 4;
-/** Remembering a call keeps its arrays alive, so only small ones are. Others would gain nothing. */
-const LARGEST_BUFFER = 8192;
+/** Longer calls would gain nothing. */
+const LARGEST_ARRAY = 8192;
 
 /**
  * A communicator's latest small reductions. Checking and preparing one takes longer than its messages do, and a loop
@@ -40,11 +40,13 @@ export class RecentReductions {
   remember(data: Data, options: Partial<ReduceOptions>, root: number | null, operation: Repeatable): void {
     const { into = data, op } = options;
     if (typeof op !== 'string' || !isPlain(options) || !isSmallArray(data) || !isSmallArray(into)) return;
+    // Remembering keeps the arrays alive, so it lasts only until the event loop next turns.
+    if (this.entries.length === 0) setImmediate(() => (this.entries.length = this.nextSlot = 0));
     this.entries[this.nextSlot] = { data, into, length: data.length, op, root, operation };
     this.nextSlot = (this.nextSlot + 1) % CAPACITY;
   }
 }
 
 function isSmallArray(data: Data | null): data is Uint8Array {
-  return ArrayBuffer.isView(data) && arrayTypeOf(data) !== undefined && data.buffer.byteLength <= LARGEST_BUFFER;
+  return ArrayBuffer.isView(data) && arrayTypeOf(data) !== undefined && data.byteLength <= LARGEST_ARRAY;
 }

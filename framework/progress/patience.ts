@@ -2,18 +2,17 @@ import { performance } from 'node:perf_hooks';
 import { libc } from '../native/libc';
 
 const YIELD_AFTER_MS = 0.03;
-const CROWDED_SPIN_MS = 0.005;
 /** A yield that takes longer than this has run another thread. */
-const SLOW_YIELD_MS = 0.02;
-const LONGEST_CROWDING_MS = 50;
+const SLOW_YIELD_MS = 0.004;
 
 /**
- * Decides when spinning should give way to sleep. A long spin offers the core to others now and then; if one takes it,
- * there are more threads than cores, and for a while spins are kept very short.
+ * Decides when spinning should give way to sleep. A long spin offers the core to others; while someone takes it, there
+ * are more threads than cores, and every spin offers it at once. Sleeping at once instead would be a trap: the kernel
+ * wakes a rank on its waker's core, and parts two ranks only while both stay runnable.
  */
 export class Patience {
   private idleSince = -1;
-  private crowdedUntil = 0;
+  private crowded = false;
 
   constructor(private readonly spinMs: number) {}
 
@@ -30,11 +29,9 @@ export class Patience {
   shouldSpin(now: number): boolean {
     const idle = this.idleFor(now);
     if (idle >= this.spinMs) return false;
-    if (now < this.crowdedUntil) return idle < CROWDED_SPIN_MS;
-    if (idle < YIELD_AFTER_MS) return true;
+    if (idle < YIELD_AFTER_MS && !this.crowded) return true;
     libc.schedYield();
-    const away = performance.now() - now;
-    if (away > SLOW_YIELD_MS) this.crowdedUntil = now + Math.min(10 * away, LONGEST_CROWDING_MS);
+    this.crowded = performance.now() - now > SLOW_YIELD_MS;
     return true;
   }
 }
