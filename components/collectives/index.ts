@@ -5,6 +5,7 @@ import { MEMORY } from '../../framework/memory/memory';
 import { FragmentKinds } from '../../framework/peers/fragment-kinds';
 import type { Group } from '../../framework/peers/group';
 import { PEERS } from '../../framework/peers/peer-table';
+import { PROGRESS } from '../../framework/progress/progress';
 import type { Resources } from './executor';
 import { PlannedCollectives } from './group-collectives';
 import { params } from './params';
@@ -19,7 +20,7 @@ export const collectivesService = defineService({
   params,
   create(context): Collectives {
     const messaging = context.resolve(MESSAGING);
-    const reducers = new Reducers();
+    const reducers = new Reducers(context.resolve(PROGRESS));
     const resources: Resources = {
       memory: context.resolve(MEMORY),
       spare: new Spare(),

@@ -2,6 +2,7 @@ import { invalidArgument } from '../../framework/arguments';
 import { ELEMENT_ARRAYS, type ElementType, type ReduceOp, type Reducer } from '../../framework/contracts/collectives';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
+import type { Progress } from '../../framework/progress/progress';
 import { genericKernel, operatorsOn, specialisedKernel, type Elements, type Kernel, type Operator } from './kernels';
 import { signatureOf } from './signature';
 
@@ -82,6 +83,8 @@ export class Reducers {
   private readonly byElement = new Map<ElementType, { bench: Workbench; named: Map<string, Reducer> }>();
   private latest: Reducer | null = null;
 
+  constructor(private readonly progress: Progress) {}
+
   get(op: ReduceOp, element: ElementType): Reducer {
     const { latest } = this;
     if (latest !== null && latest.op === op && latest.element === element) return latest;
@@ -92,7 +95,7 @@ export class Reducers {
     let known = this.byElement.get(element);
     if (!known) this.byElement.set(element, (known = { bench: new Workbench(element), named: new Map() }));
     const { bench, named } = known;
-    if (typeof op === 'function') return new KernelReducer(op, bench, programKernel(op as Operator));
+    if (typeof op === 'function') return new KernelReducer(op, bench, programKernel(op as Operator, this.progress));
     if (!named.has(op)) named.set(op, new KernelReducer(op, bench, namedKernel(op, element)));
     return named.get(op)!;
   }
@@ -104,7 +107,7 @@ function namedKernel(op: string, element: ElementType): Kernel {
   throw invalidArgument('op', `a function or, for a ${element}, one of ${Object.keys(operators).join(', ')}`, op);
 }
 
-function programKernel(operator: Operator): Kernel {
+function programKernel(operator: Operator, progress: Progress): Kernel {
   const kernel = genericKernel((left, right) => {
     const value = operator(left, right);
     if (typeof value !== typeof left) throw new TypeError(`it returned a ${typeof value} for two ${typeof left}s`);
@@ -112,7 +115,7 @@ function programKernel(operator: Operator): Kernel {
   });
   return (target, left, right, count) => {
     try {
-      kernel(target, left, right, count);
+      progress.callProgram(() => kernel(target, left, right, count));
     } catch (cause) {
       throw new RankwireError('INVALID_ARGUMENT', `the function \`op\` failed: ${messageOf(cause)}`, { cause });
     }

@@ -88,7 +88,11 @@ export class PointToPoint {
       const { timeout, signal } = checkOptions(options);
       const timeoutMs = checkTimeout(timeout);
       const liveSignal = checkLiveSignal(signal);
-      return this.progress.promise(this.startReceive(into, checkOptions(options), false), timeoutMs, liveSignal);
+      const receive = this.startReceive(into, checkOptions(options), false);
+      this.progress.catchUp(receive);
+      const promise = this.progress.promise(receive, timeoutMs, liveSignal);
+      if (receive.settled && receive.error === null) this.context.recycle(receive);
+      return promise;
     } catch (error) {
       return this.progress.failed(error);
     }
@@ -96,6 +100,7 @@ export class PointToPoint {
 
   recvSync(into: Data, options?: ReceiveOptions & WaitOptions): Status {
     const timeout = checkTimeout(checkOptions(options).timeout);
+    this.progress.checkMayBlock();
     const receive = this.startReceive(into, checkOptions(options), true);
     try {
       const status = this.progress.waitSync(receive, timeout);

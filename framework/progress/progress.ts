@@ -4,7 +4,7 @@ import { checkOptions, checkSignal, checkTimeout } from '../arguments';
 import { defineService, type Token } from '../contracts/component';
 import type { AsyncWaitOptions, ProgressSource, WaitOptions } from '../contracts/progress';
 import type { Counter } from '../counters';
-import type { RankwireError } from '../errors';
+import { RankwireError } from '../errors';
 import { LinkedList } from '../linked-list';
 import type { Operation } from './operation';
 import { Patience } from './patience';
@@ -16,6 +16,8 @@ const POLLS_PER_BURST = 64;
 /** The event loop gets a turn at least this often. */
 const SLICE_MS = 1;
 const MOST_CALLS_PER_CLOCK = 32;
+/** A poll may be a system call, so after one in vain this many receives go without. */
+const CATCH_UP_PAUSE = 7;
 const SYNC_SLEEP_MS = 100;
 const NEVER_MS = 2 ** 31 - 1;
 const RESOLVED = Promise.resolve();
@@ -47,6 +49,8 @@ export class Progress {
   private clock = 0;
   private callsPerClock = 1;
   private callsUntilClock = 1;
+  private catchUpPause = 0;
+  private inProgramCall = false;
   private closed = false;
 
   constructor(
@@ -72,7 +76,8 @@ export class Progress {
   /** Also looks behind the descriptors, where new connections and hang-ups wait. It costs a system call. */
   pollThoroughly(): void {
     this.sources.sleep(0);
-    this.poll();
+    this.drain();
+    this.attend();
   }
 
   /** Makes sure that the event loop comes back here. Call it after touching a transport outside any wait. */
@@ -85,6 +90,21 @@ export class Progress {
     setImmediate(this.onImmediate);
   }
 
+  /** Runs the program's own function from within progress, where it may start operations but not wait for them. */
+  callProgram(action: () => void): void {
+    const { inProgramCall } = this;
+    this.inProgramCall = true;
+    try {
+      this.sources.withhold(action);
+    } finally {
+      this.inProgramCall = inProgramCall;
+    }
+  }
+
+  checkMayBlock(): void {
+    if (this.inProgramCall) throw blockedInProgramCall();
+  }
+
   waitSync<T>(operation: Operation<T>, timeout: number): T {
     if (!operation.settled) {
       for (let i = 0; i < POLLS_PER_BURST && !operation.settled; i++) this.sources.poll();
@@ -93,6 +113,15 @@ export class Progress {
     this.attend();
     if (operation.error !== null) throw operation.error;
     return operation.result;
+  }
+
+  /** For a receive whose message may be here already: settling it now is much cheaper than a pending promise. */
+  catchUp(operation: Operation<unknown>): void {
+    if (this.catchUpPause > 0) this.catchUpPause--;
+    else {
+      for (let i = 0; i < POLLS_PER_BURST && !operation.settled && this.sources.poll() > 0; i++);
+      if (!operation.settled) this.catchUpPause = CATCH_UP_PAUSE;
+    }
   }
 
   promise<T>(operation: Operation<T>, timeout: number, signal: AbortSignal | undefined): Promise<T> {
@@ -152,6 +181,8 @@ export class Progress {
   }
 
   private block(operation: Operation<unknown>, timeout: number): void {
+    if (this.inProgramCall) operation.cancel(blockedInProgramCall());
+    this.checkMayBlock();
     const since = performance.now();
     let deadline = since + timeout;
     this.patience.reset();
@@ -171,6 +202,22 @@ export class Progress {
       for (let i = 0; i < POLLS_PER_BURST / 8 && !operation.settled; i++) {
         if (this.sources.poll() > 0) this.patience.reset();
       }
+    }
+  }
+
+  /** Handles what has arrived, for at most half a slice. False if there was nothing. */
+  private drain(): boolean {
+    if (this.sources.poll() === 0) return false;
+    for (const end = performance.now() + SLICE_MS / 2; this.sources.poll() > 0 && performance.now() < end;);
+    return true;
+  }
+
+  /** A burst of short messages then costs one microtask, and not one each. */
+  private pollWhileSettling(): void {
+    const { pending } = this;
+    for (let i = 0, before = Infinity; i < POLLS_PER_BURST && pending.length > 0 && pending.length < before; i++) {
+      before = pending.length;
+      this.sources.poll();
     }
   }
 
@@ -204,6 +251,7 @@ export class Progress {
     const waiting = this.pending.length;
     let events = 0;
     for (let i = 0; i < POLLS_PER_BURST && events === 0 && waiting > 0; i++) events = this.sources.poll();
+    if (this.pending.length < waiting) this.pollWhileSettling();
     if (this.pending.length === 0) return;
     if (events > 0) {
       this.patience.reset();
@@ -220,7 +268,7 @@ export class Progress {
 
   private takeTurn(): void {
     if (this.closed) return;
-    if (this.sources.poll() > 0) this.patience.reset();
+    if (this.drain()) this.patience.reset();
     else if (!this.turnScheduled && this.fallAsleep()) return;
     this.attend();
     if (this.pending.length > 0) this.spinSoon();
@@ -242,6 +290,10 @@ export class Progress {
     this.sleeps.value++;
     return true;
   }
+}
+
+function blockedInProgramCall(): RankwireError {
+  return new RankwireError('WOULD_DEADLOCK', 'a Sync call cannot wait inside a reduction function');
 }
 
 /** An operation whose signal has already fired must not start. */

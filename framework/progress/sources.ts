@@ -39,6 +39,17 @@ export class Sources {
     return events;
   }
 
+  /** While `action` runs, a poll does nothing: a transport is in mid-call, and must not be entered again. */
+  withhold(action: () => void): void {
+    const { sources } = this;
+    this.sources = [];
+    try {
+      action();
+    } finally {
+      this.sources = [...sources, ...this.sources];
+    }
+  }
+
   /** How long the runtime may sleep, given how long nothing has happened. */
   prepareToSleep(idleMs: number): number {
     const backOff = Math.min(Math.max(idleMs / 8, 1), LONGEST_BACK_OFF_MS);

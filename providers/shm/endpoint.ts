@@ -180,7 +180,7 @@ export class ShmEndpoint implements Endpoint {
 
   private hangUp(reason: string): void {
     this.board.acceptCallers();
-    while (this.reader && this.reader.drain() > 0);
+    while (this.reader && this.reader.read() > 0);
     this.peer.lose(reason);
   }
 }

@@ -15,7 +15,7 @@ export class Poller {
   poll(): number {
     const { hot } = this;
     let events = 0;
-    for (let i = 0; i < hot.length; i++) events += hot[i].drain();
+    for (let i = 0; i < hot.length; i++) events += hot[i].read();
     return events > 0 || this.cold.length === 0 ? events : this.glance();
   }
 
@@ -50,7 +50,7 @@ export class Poller {
   private glance(): number {
     if (++this.nextCold >= this.cold.length) this.nextCold = 0;
     const ring = this.cold[this.nextCold];
-    const events = ring.drain();
+    const events = ring.read();
     if (events > 0) this.heat(ring);
     return events;
   }

@@ -20,11 +20,10 @@ const INLINE_START = 4 * (HEADER + HEADER_WORDS);
 const INLINE_BYTES = LINE - INLINE_START;
 const PAGE = 4096;
 /** Long data starts in mid-page, far from where large arrays do: see memory/bytes.ts for what being near would cost. */
-const DATA_START = CELLS * LINE + PAGE / 2;
-/** Counters start just short of their wrap, so that wrapping is not a rare event. */
-const FIRST_CELL = 2 ** 31 - CELLS;
-const FIRST_POSITION = 2 ** 31 - 2 ** 16;
-const FRAGMENTS_PER_DRAIN = 64;
+const DATA_START = CELLS * LINE + (PAGE >> 1);
+/** Counters start just short of their wrap, so that wrapping is not a rare event. `| 0` keeps V8 from boxing them. */
+const FIRST_CELL = (2 ** 31 - CELLS) | 0;
+const FIRST_POSITION = (2 ** 31 - 2 ** 16) | 0;
 
 /** The reader reports progress in batches, so the data area must hold several fragments. */
 export const MIN_FRAGMENTS_PER_RING = 4;
@@ -64,7 +63,7 @@ export class RingWriter {
   ) {
     this.words = new Int32Array(buffer);
     this.bytes = new Uint8Array(buffer);
-    this.dataBytes = buffer.byteLength - DATA_START;
+    this.dataBytes = (buffer.byteLength - DATA_START) | 0;
     this.words[CELLS_READ] = FIRST_CELL;
     this.words[DATA_READ] = FIRST_POSITION;
   }
@@ -130,14 +129,17 @@ export class RingReader {
   ) {
     this.words = new Int32Array(buffer);
     this.bytes = new Uint8Array(buffer);
-    this.dataBytes = buffer.byteLength - DATA_START;
+    this.dataBytes = (buffer.byteLength - DATA_START) | 0;
   }
 
-  /** Delivers what has arrived, up to a limit, and returns how many fragments that was. */
-  drain(): number {
-    let count = 0;
-    for (; count < FRAGMENTS_PER_DRAIN && this.hasFragment(); count++) this.deliverOne();
-    return count;
+  /**
+   * Delivers the next fragment if it has come, and returns how many that was. One at a time lets the program post its
+   * next receive first, which spares that message a copy.
+   */
+  read(): number {
+    if (!this.hasFragment()) return 0;
+    this.deliverOne();
+    return 1;
   }
 
   /** Asks the writer for a wake-up with its next fragment. False if one has come already. */

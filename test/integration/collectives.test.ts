@@ -187,6 +187,21 @@ it('names a bad argument, and stays usable', async () => {
   });
 });
 
+it("refuses a Sync call inside a reduction's function, and lets it start a promise call", async () => {
+  await runJob({}, async ({ world, rank, assert }) => {
+    const [into, receives] = [new Uint8Array(1), []];
+    const op = (left, right) => {
+      assert.throws(() => world.recvSync(into), { code: 'WOULD_DEADLOCK' });
+      assert.throws(() => world.probeSync(), { code: 'WOULD_DEADLOCK' });
+      receives.push(world.recv(into));
+      return left + right;
+    };
+    assert.equal(world.allreduceSync(rank + 1, { op }), 3);
+    await Promise.all([world.send(Uint8Array.of(7), { to: 1 - rank }), ...receives]);
+    assert.equal(into[0], 7);
+  });
+});
+
 it('ends on every rank when one rank disagrees, gives up or throws', async () => {
   await runJob({ size: 5, params: thresholds('1k') }, async ({ world, rank, assert }) => {
     const outcome = (promise) =>

@@ -4,7 +4,7 @@ import { ReducingPayload } from '../../components/collectives/reducing-payload';
 import { ELEMENT_ARRAYS } from '../../framework/contracts/collectives';
 import { HostPayload } from '../../framework/memory/host-payload';
 
-const reducers = new Reducers();
+const reducers = new Reducers({ callProgram: (action) => action() });
 const bytesOf = (array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 const payloadOf = (array) => new HostPayload(null, bytesOf(array), 0, array.byteLength);
 const shifted = (bytes, by) => Uint8Array.from([...new Uint8Array(by), ...bytes]).subarray(by);

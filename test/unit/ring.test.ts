@@ -20,12 +20,12 @@ it('delivers every fragment whole and in order, across the wrap of its area and 
     const sent = Array.from({ length: 1200 }, (_, i) => {
       const [header, data] = [Int32Array.of(i, -i, 2 ** 31 - 1, 0), Buffer.alloc(lengths[i % lengths.length], `${i},`)];
       if (!writer.write(header, data, 0, data.length)) {
-        while (reader.drain() > 0);
+        while (reader.read() > 0);
         expect(writer.write(header, data, 0, data.length)).toBe(true);
       }
       return `${header} ${data.toString('hex')}`;
     });
-    while (reader.drain() > 0);
+    while (reader.read() > 0);
     expect(received.join()).toBe(sent.join());
   };
   fc.assert(fc.property(fc.array(length, { minLength: 1 }), keepsOrder), { seed: 1, numRuns: 15 });
@@ -36,11 +36,11 @@ it('wakes each side once, and only when it has asked', () => {
   const write = () => writer.write(new Int32Array(4), new Uint8Array(8), 0, 8);
   write();
   expect(woken).toEqual({ reader: 0, writer: 0 });
-  reader.drain();
+  reader.read();
   expect(reader.requestWakeUp()).toBe(true);
   while (write());
   expect(reader.requestWakeUp()).toBe(false);
   writer.requestWakeUp();
-  while (reader.drain() > 0);
+  while (reader.read() > 0);
   expect(woken).toEqual({ reader: 1, writer: 1 });
 });
