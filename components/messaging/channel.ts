@@ -46,10 +46,10 @@ export class Channel {
     readonly peer: Peer,
     readonly shared: Shared,
   ) {
-    this.eagerLimit = Math.min(peer.transport.attributes.eagerLimit, peer.maxFragment);
+    this.eagerLimit = Math.min(peer.transport.attributes.eagerLimit, peer.maxFragment) | 0;
     this.streams = new Streams(peer);
     this.flows = LANES.map(
-      (name, lane) => new Flow(peer, lane, name === 'program' ? shared.unexpectedLimit : INTERNAL_LIMIT),
+      (name, lane) => new Flow(peer, lane, (name === 'program' ? shared.unexpectedLimit : INTERNAL_LIMIT) | 0),
     );
   }
 

@@ -71,7 +71,7 @@ export class Flow implements Outgoing {
 
   repay(cost: number): void {
     this.owed += cost;
-    if (this.owed < this.limit / 4 && (this.owed === 0 || this.held + this.owed < this.limit)) return;
+    if (this.owed < this.limit >> 2 && (this.owed === 0 || this.held + this.owed < this.limit)) return;
     this.peer.send(Kind.Credit, this.lane, this.owed, 0);
     this.owed = 0;
   }

@@ -1,7 +1,8 @@
-import type { Payload } from '../../framework/contracts/memory';
+import { MemoryKind, type Payload } from '../../framework/contracts/memory';
 import { ANY_SOURCE, ANY_TAG, type Message, type Status } from '../../framework/contracts/messaging';
 import { RankwireError } from '../../framework/errors';
 import { finishPayload, HostPayload, transferFailure } from '../../framework/memory/host-payload';
+import type { Peer } from '../../framework/peers/peer';
 import { Operation } from '../../framework/progress/operation';
 import type { Context } from './context';
 import type { Link } from './link';
@@ -136,7 +137,8 @@ export class Receive extends Operation<Status | Message> implements Matchable<Re
     const { peer, channel } = link;
     this.link = link;
     peer.underWay++;
-    const rma = descriptor.length > 0 && this.end > 0 && !peer.lost ? channel.shared.rma() : null;
+    const rma =
+      descriptor.length > 0 && this.end > 0 && !peer.lost && this.suitsRdma(peer) ? channel.shared.rma() : null;
     const remote = rma?.attach(peer, descriptor);
     if (!rma || !remote) return this.requestStream(link, sendId);
     rma.getMessage(peer, this.payload!, remote, this.end, (error) => {
@@ -146,6 +148,12 @@ export class Receive extends Operation<Status | Message> implements Matchable<Re
       peer.send(Kind.Taken, sendId, 0, 0);
       this.conclude(error);
     });
+  }
+
+  /** A card cannot place strided data, and a stream of fragments beats fetching it piece by piece. */
+  private suitsRdma({ transport }: Peer): boolean {
+    const { bytes, kind } = this.payload!;
+    return bytes !== null || !(kind & MemoryKind.Host) || transport.attributes.capabilities.includes('map');
   }
 
   private requestStream({ peer, channel }: Link, sendId: number): void {

@@ -24,10 +24,25 @@ export function copyBytes(
   fromOffset: number,
   length: number,
 ): void {
-  if (length <= LOOP_LIMIT) for (let i = 0; i < length; i++) to[toOffset + i] = from[fromOffset + i];
+  if (length <= LOOP_LIMIT) copyShort(to, toOffset, from, fromOffset, length);
   else if (length > ALIASING_CHECK_ABOVE) copyLong(to, toOffset, from, fromOffset, length);
   else if (length === from.length) to.set(from, toOffset);
   else to.set(new Uint8Array(from.buffer, from.byteOffset + fromOffset, length), toOffset);
+}
+
+/** Eight at a time, because V8 repeats its checks of both arrays at each turn of a loop. */
+function copyShort(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffset: number, length: number): void {
+  for (; length >= 8; length -= 8, toOffset += 8, fromOffset += 8) {
+    to[toOffset] = from[fromOffset];
+    to[toOffset + 1] = from[fromOffset + 1];
+    to[toOffset + 2] = from[fromOffset + 2];
+    to[toOffset + 3] = from[fromOffset + 3];
+    to[toOffset + 4] = from[fromOffset + 4];
+    to[toOffset + 5] = from[fromOffset + 5];
+    to[toOffset + 6] = from[fromOffset + 6];
+    to[toOffset + 7] = from[fromOffset + 7];
+  }
+  for (let i = 0; i < length; i++) to[toOffset + i] = from[fromOffset + i];
 }
 
 /**
