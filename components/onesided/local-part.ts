@@ -81,11 +81,7 @@ export class LocalPart {
 
   free(): void {
     this.withdraw();
-    try {
-      if (this.allocated) this.toolkit.memory.free(this.bytes!.buffer);
-    } catch {
-      // A send or another window is still using it, so it is left to the garbage collector.
-    }
+    if (this.allocated) this.toolkit.memory.discard(this.bytes!.buffer);
   }
 }
 

@@ -14,7 +14,6 @@ interface Identity {
 
 interface Allocation {
   readonly range: HeapRange;
-  readonly buffer: WeakRef<ArrayBuffer>;
   holders: number;
 }
 
@@ -24,6 +23,7 @@ export class Memory {
   private readonly identities = new WeakMap<ArrayBufferLike, Identity>();
   private readonly allocations = new Map<number, Allocation>();
   private readonly collected = new FinalizationRegistry<number>((bufferId) => this.retire(bufferId));
+  private readonly unviewed = new FinalizationRegistry<HeapRange>((range) => this.heap.recycle(range));
   private readonly listeners = new Set<(bufferId: number) => void>();
   private lastBufferId = 0;
 
@@ -40,12 +40,8 @@ export class Memory {
   }
 
   retire(bufferId: number): void {
-    for (const listener of this.listeners) listener(bufferId);
-    const allocation = this.allocations.get(bufferId);
-    if (!allocation) return;
-    this.allocations.delete(bufferId);
-    this.heap.release(allocation.range);
-    this.allocatedBytes.value -= allocation.range.length;
+    const range = this.release(bufferId);
+    if (range) this.heap.recycle(range);
   }
 
   describe(bytes: Uint8Array, offset: number, length: number): MemoryRegion {
@@ -67,7 +63,7 @@ export class Memory {
     if (bytes === 0) return new Uint8Array(0);
     const { buffer, ...range } = this.heap.allocate(bytes);
     const { bufferId } = this.identify(buffer, range.address, range.offset);
-    this.allocations.set(bufferId, { range, buffer: new WeakRef(buffer), holders: 0 });
+    this.allocations.set(bufferId, { range, holders: 0 });
     this.allocatedBytes.value += range.length;
     return new Uint8Array(buffer);
   }
@@ -87,6 +83,17 @@ export class Memory {
     return true;
   }
 
+  /**
+   * Like `free`, but leaves the views as ordinary zeroed memory, and an allocation in use to the collector. The first
+   * detach in a process slows all of its typed arrays by a quarter, so only the program's own `free` does one.
+   */
+  discard(buffer: ArrayBufferLike): void {
+    const bufferId = this.identities.get(buffer)?.bufferId ?? 0;
+    if (this.allocations.get(bufferId)?.holders !== 0) return;
+    this.identities.delete(buffer);
+    this.unviewed.register(buffer, this.release(bufferId)!);
+  }
+
   /** Between `hold` and `drop`, a device or a peer may be accessing the region, so `free` refuses it. */
   hold(region: MemoryRegion): void {
     if (region.heapOffset >= 0) this.changeHolders(region, 1);
@@ -98,12 +105,18 @@ export class Memory {
 
   close(): void {
     this.listeners.clear();
-    for (const [bufferId, allocation] of this.allocations) {
-      const buffer = allocation.buffer.deref();
-      if (buffer) detach(buffer);
-      this.retire(bufferId);
-    }
+    for (const bufferId of this.allocations.keys()) this.release(bufferId);
     this.heap.close();
+  }
+
+  private release(bufferId: number): HeapRange | undefined {
+    for (const listener of this.listeners) listener(bufferId);
+    const range = this.allocations.get(bufferId)?.range;
+    if (!range) return undefined;
+    this.allocations.delete(bufferId);
+    this.heap.release(range);
+    this.allocatedBytes.value -= range.length;
+    return range;
   }
 
   private changeHolders({ bufferId }: MemoryRegion, change: number): void {

@@ -52,6 +52,11 @@ export class SharedHeap {
     mapBlank(length, address);
     libc.fallocate(this.file, PUNCH_HOLE_KEEPING_SIZE, offset, length);
     this.liveBytes -= length;
+  }
+
+  /** Lets a later allocation have a released range's addresses. */
+  recycle({ address, length }: HeapRange): void {
+    mapBlank(length, address);
     const reserved = sizeClass(length);
     if (!this.spareAddresses.get(reserved)?.push(address)) this.spareAddresses.set(reserved, [address]);
   }

@@ -279,7 +279,7 @@ export const WINDOWS: Scenario[] = [
       await rejectsWith('CLOSED', window.put(data, last));
       await rejectsWith('CLOSED', window.fetchAdd(1, { at: 0 }));
       await rejectsWith('CLOSED', window.fence());
-      assert.equal(window.local.length, 0);
+      assert(window.local.every((byte) => byte === 0));
       assert.ok(runtime.stats().memory_shared_bytes <= sharedBytes);
     },
   },
