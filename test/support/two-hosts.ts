@@ -2,6 +2,7 @@ import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
+import { setTimeout } from 'node:timers/promises';
 import { join } from 'node:path';
 
 export const missingNamespaces = () =>
@@ -37,6 +38,10 @@ export async function createTwoHosts() {
       ip(host, `link set dev ${link} up`);
     }
   }
+
+  // The kernel reports a link as running up to a second late, and Node lists only running ones.
+  const linksUp = (host: number) => String(ip(host, '-brief address')).match(/^(admin|data|bridge0)\S* +UP/gm)?.length;
+  while (linksUp(0) !== 3 || linksUp(1) !== 3) await setTimeout(50);
 
   // Stands in for ssh, and like it passes on no environment.
   const folder = mkdtempSync(join(tmpdir(), 'rankwire-hosts-'));
