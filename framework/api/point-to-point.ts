@@ -88,11 +88,7 @@ export class PointToPoint {
       const { timeout, signal } = checkOptions(options);
       const timeoutMs = checkTimeout(timeout);
       const liveSignal = checkLiveSignal(signal);
-      const receive = this.startReceive(into, checkOptions(options), false);
-      this.progress.catchUp(receive);
-      const promise = this.progress.promise(receive, timeoutMs, liveSignal);
-      if (receive.settled && receive.error === null) this.context.recycle(receive);
-      return promise;
+      return this.progress.promise(this.startReceive(into, checkOptions(options), false), timeoutMs, liveSignal);
     } catch (error) {
       return this.progress.failed(error);
     }

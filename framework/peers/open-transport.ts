@@ -13,6 +13,8 @@ export interface OpenTransport {
   readonly mrcache: string;
   /** In front of `module.registrar`; null if there is none, or if it is costless. */
   readonly registrations: MrCache<Registration> | null;
+  /** Adds the module to what the runtime polls, if it is not there yet. */
+  startPolling(): void;
   /** Prefixed with `transport_<name>_`. */
   readonly counters: Counters;
 }

@@ -28,7 +28,7 @@ export class PeerTable implements PeerOwner, ProgressSource {
     private readonly driver: Progress,
     private readonly connected: Counter,
   ) {
-    driver.add(this);
+    driver.setLast(this);
     driver.hasUnflushed = () => {
       for (const peer of this.live) if (!peer.isFlushed) return true;
       return false;
@@ -57,6 +57,7 @@ export class PeerTable implements PeerOwner, ProgressSource {
     const peer = new Peer(identity, transport, this);
     this.live.add(peer);
     this.connected.value++;
+    transport.startPolling();
     try {
       peer.endpoint = transport.module.addPeer(peer);
     } catch (thrown) {
@@ -91,12 +92,6 @@ export class PeerTable implements PeerOwner, ProgressSource {
   /** The transports have armed before this is asked, so room that appears after this last try ends the sleep. */
   prepareToSleep(): number {
     return this.progress() > 0 ? 0 : Infinity;
-  }
-
-  /** Stays last, to see at once what the transports' progress has left to do. */
-  moveBehindTransports(): void {
-    this.driver.remove(this);
-    this.driver.add(this);
   }
 
   private attend(): number {

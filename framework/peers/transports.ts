@@ -9,7 +9,6 @@ import { REGISTRY, type Registry } from '../registry/registry';
 import { resolveAttributes } from './attributes';
 import type { OpenTransport } from './open-transport';
 import type { Peer } from './peer';
-import { PEERS } from './peer-table';
 
 type TransportEntry = Entry<TransportModule, TransportHost>;
 
@@ -93,7 +92,7 @@ export class Transports {
   private async openOne(entry: TransportEntry): Promise<OpenTransport> {
     const { registry } = this;
     const { counters } = entry.context;
-    const [progress, memory, peers] = [registry.resolve(PROGRESS), registry.resolve(MEMORY), registry.resolve(PEERS)];
+    const [progress, memory] = [registry.resolve(PROGRESS), registry.resolve(MEMORY)];
     const mrcache = this.cacheComponentOf(entry);
     const caches: MrCache<unknown>[] = [];
     const createCache = <R>(registrar: Registrar<R>, pinsMemory: boolean) => {
@@ -113,8 +112,13 @@ export class Transports {
     if (registrations) memory.onRetired((bufferId) => registrations.invalidate(bufferId));
 
     const source = module as ProgressSource;
-    if (module.progress) progress.add(source);
-    peers.moveBehindTransports();
+    let isPolled = module.progress === undefined;
+    const startPolling = () => {
+      if (!isPolled) progress.add(source);
+      isPolled = true;
+    };
+    // Nobody else can call `self`, so it is idle until it is given a peer.
+    if (entry.name !== SELF) startPolling();
     registry.closeLater({
       close() {
         progress.remove(source);
@@ -122,7 +126,16 @@ export class Transports {
       },
     });
     const { name, priority } = entry;
-    const transport = { name, priority, module, attributes, mrcache: mrcache.name, registrations, counters };
+    const transport = {
+      name,
+      priority,
+      module,
+      attributes,
+      mrcache: mrcache.name,
+      registrations,
+      counters,
+      startPolling,
+    };
     this.open.push(transport);
     return transport;
   }

@@ -4,6 +4,8 @@ import { libc } from '../native/libc';
 const YIELD_AFTER_MS = 0.03;
 /** A yield that takes longer than this has run another thread. */
 const SLOW_YIELD_MS = 0.004;
+/** After a sleep that ended soon, as within a long transfer, spins are this many times longer. */
+const STRETCH = 5;
 
 /**
  * Decides when spinning should give way to sleep. A long spin offers the core to others; while someone takes it, there
@@ -13,6 +15,8 @@ const SLOW_YIELD_MS = 0.004;
 export class Patience {
   private idleSince = -1;
   private crowded = false;
+  private gaveUpAt = -1;
+  private stretch = 1;
 
   constructor(private readonly spinMs: number) {}
 
@@ -22,13 +26,20 @@ export class Patience {
   }
 
   idleFor(now: number): number {
-    if (this.idleSince < 0) this.idleSince = now;
+    if (this.idleSince < 0) {
+      this.idleSince = now;
+      if (this.gaveUpAt >= 0) this.stretch = now - this.gaveUpAt < STRETCH * this.spinMs ? STRETCH : 1;
+      this.gaveUpAt = -1;
+    }
     return now - this.idleSince;
   }
 
   shouldSpin(now: number): boolean {
     const idle = this.idleFor(now);
-    if (idle >= this.spinMs) return false;
+    if (idle >= this.stretch * this.spinMs) {
+      if (this.gaveUpAt < 0) this.gaveUpAt = now;
+      return false;
+    }
     if (idle < YIELD_AFTER_MS && !this.crowded) return true;
     libc.schedYield();
     this.crowded = performance.now() - now > SLOW_YIELD_MS;

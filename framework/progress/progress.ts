@@ -16,8 +16,6 @@ const POLLS_PER_BURST = 64;
 /** The event loop gets a turn at least this often. */
 const SLICE_MS = 1;
 const MOST_CALLS_PER_CLOCK = 32;
-/** A poll may be a system call, so after one in vain this many receives go without. */
-const CATCH_UP_PAUSE = 7;
 const SYNC_SLEEP_MS = 100;
 const NEVER_MS = 2 ** 31 - 1;
 const RESOLVED = Promise.resolve();
@@ -49,7 +47,6 @@ export class Progress {
   private clock = 0;
   private callsPerClock = 1;
   private callsUntilClock = 1;
-  private catchUpPause = 0;
   private inProgramCall = false;
   private closed = false;
 
@@ -61,6 +58,11 @@ export class Progress {
   add(source: ProgressSource): void {
     this.sources.add(source);
     this.attend();
+  }
+
+  /** `source` sees at once what the others' progress has left to do, and is asked last whether to sleep. */
+  setLast(source: ProgressSource): void {
+    this.sources.last = source;
   }
 
   remove(source: ProgressSource): void {
@@ -113,15 +115,6 @@ export class Progress {
     this.attend();
     if (operation.error !== null) throw operation.error;
     return operation.result;
-  }
-
-  /** For a receive whose message may be here already: settling it now is much cheaper than a pending promise. */
-  catchUp(operation: Operation<unknown>): void {
-    if (this.catchUpPause > 0) this.catchUpPause--;
-    else {
-      for (let i = 0; i < POLLS_PER_BURST && !operation.settled && this.sources.poll() > 0; i++);
-      if (!operation.settled) this.catchUpPause = CATCH_UP_PAUSE;
-    }
   }
 
   promise<T>(operation: Operation<T>, timeout: number, signal: AbortSignal | undefined): Promise<T> {
@@ -311,7 +304,7 @@ export const progressService = defineService({
     spinTime: param.duration({
       default: '200us',
       level: 'tuner',
-      help: 'How long a wait polls before it sleeps. Waking takes tens of microseconds; polling takes a core.',
+      help: 'How long a wait polls before it sleeps; five times that while sleeps are short. Waking takes tens of microseconds; polling takes a core.',
     }),
   },
   create: ({ params, counters }) => new Progress(new Patience(params.spinTime), counters.counter('sleeps')),

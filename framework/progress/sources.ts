@@ -13,6 +13,8 @@ interface Watch {
 
 /** What a runtime polls, and the two ways to sleep on it: blocked in poll(), or on the event loop. */
 export class Sources {
+  /** Kept apart so that, with one transport, each call in a poll has one target and is inlined. */
+  last: ProgressSource | null = null;
   private sources: ProgressSource[] = [];
   private watches: Watch[] = [];
   /** struct pollfd: the descriptor, then the events asked for and, in the upper half, those that came. */
@@ -36,17 +38,19 @@ export class Sources {
     const { sources } = this;
     let events = 0;
     for (let i = 0; i < sources.length; i++) events += sources[i].progress();
-    return events;
+    return this.last === null ? events : events + this.last.progress();
   }
 
   /** While `action` runs, a poll does nothing: a transport is in mid-call, and must not be entered again. */
   withhold(action: () => void): void {
-    const { sources } = this;
+    const { sources, last } = this;
     this.sources = [];
+    this.last = null;
     try {
       action();
     } finally {
       this.sources = [...sources, ...this.sources];
+      this.last = last;
     }
   }
 
@@ -55,7 +59,7 @@ export class Sources {
     const backOff = Math.min(Math.max(idleMs / 8, 1), LONGEST_BACK_OFF_MS);
     let sleepMs = Infinity;
     for (const source of this.sources) sleepMs = Math.min(sleepMs, source.prepareToSleep?.() ?? backOff);
-    return sleepMs;
+    return Math.min(sleepMs, this.last?.prepareToSleep?.() ?? Infinity);
   }
 
   /** Blocks until a descriptor is readable or the time is up. False if a signal cut the sleep short. */
