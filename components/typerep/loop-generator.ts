@@ -76,12 +76,15 @@ class LoopGenerator {
     const toIndex = (lanes: string, byte: string) =>
       this.integer(unit === 1 ? byte : `(${byte} + ${lanes}.skew) / ${unit}`);
     const body = this.pieces(shape, ['o', 0], ['p', 0], 'first', 'end');
+    // As constants, the tables have their addresses and lengths compiled in.
     const source = `'use strict';
+      ${lines(this.tables.length, (i) => `const table${i} = tables[${i}];`)}
       return function ${this.variant.packing ? 'pack' : 'unpack'}(data, origin, first, end, packed, at) {
         const d = data.${view}, k = packed.${view}, o = ${toIndex('data', 'origin')}, p = ${toIndex('packed', 'at')};
+        first = ${this.integer('first')}, end = ${this.integer('end')};
         ${body}
       };`;
-    return new Function('copyRun', ...this.tables.map((_, i) => `table${i}`), source)(copyRun, ...this.tables);
+    return new Function('copyRun', 'tables', source)(copyRun, this.tables);
   }
 
   private whole(shape: Shape, data: Index, packed: Index): string {

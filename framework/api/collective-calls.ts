@@ -191,7 +191,8 @@ export class CollectiveCalls extends PointToPoint {
   }
 
   private wrap(value: Scalar, options: AnyReduceOptions): Cell {
-    if (options.into === undefined && isPlain(options)) return this.cells.wrap(value, options.op);
+    if (options.into === undefined && isPlain(options.type, options.count, options.base))
+      return this.cells.wrap(value, options.op);
     throw invalidArgument('data', 'a buffer if there is `into`, `type`, `count` or `base`', value);
   }
 

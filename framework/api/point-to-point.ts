@@ -173,7 +173,7 @@ export class PointToPoint {
     const to = this.checkRank('to', options.to);
     const tag = options.tag === undefined ? 0 : checkInteger('tag', options.tag, 0, MAX_TAG);
     if (blocking && scope.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
-    const bytes = isPlain(options) ? bytesOf('data', data) : null;
+    const bytes = isPlain(options.type, options.count, options.base) ? bytesOf('data', data) : null;
     if (bytes !== null && this.context.sendNow(to, tag, bytes, 0, bytes.length)) return null;
     return this.context.send(to, tag, this.payloadOf('data', data, options));
   }
@@ -181,12 +181,12 @@ export class PointToPoint {
   private startReceive(into: Data, options: ReceiveOptions, blocking: boolean): Operation<Status> {
     const from = this.checkSource(options.from, blocking);
     const tag = checkWantedTag(options.tag);
-    const bytes = blocking && isPlain(options) ? bytesOf('into', into) : null;
-    return this.context.receive(
-      from,
-      tag,
-      bytes ? this.blockingPayload.moveTo(bytes) : this.payloadOf('into', into, options),
-    );
+    const bytes = isPlain(options.type, options.count, options.base) ? bytesOf('into', into) : null;
+    if (bytes === null) return this.context.receive(from, tag, this.payloadOf('into', into, options));
+    const payload = blocking
+      ? this.blockingPayload.moveTo(bytes)
+      : new HostPayload(this.services.memory, bytes, 0, bytes.length);
+    return this.context.receive(from, tag, payload);
   }
 
   private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
@@ -208,13 +208,14 @@ export class PointToPoint {
   }
 
   protected payloadOf(name: string, data: Data, layout: Layout): Payload {
-    const bytes = isPlain(layout) ? bytesOf(name, data) : null;
+    const bytes = isPlain(layout.type, layout.count, layout.base) ? bytesOf(name, data) : null;
     if (bytes === null) return this.services.typerep.payloadOf(name, data, layout);
     return new HostPayload(this.services.memory, bytes, 0, bytes.length);
   }
 }
 
-export function isPlain({ type, count, base }: Layout): boolean {
+/** Callers read the options themselves, since V8 slows a read that has met many shapes of them. */
+export function isPlain(type: unknown, count: unknown, base: unknown): boolean {
   return type === undefined && count === undefined && base === undefined;
 }
 

@@ -32,14 +32,21 @@ export class RecentReductions {
       const entry = entries[slot];
       if (entry.data !== data || entry.into !== into || entry.op !== op || entry.root !== root) continue;
       const intact = entry.data.length === entry.length && entry.into.length === entry.length;
-      if (intact && entry.operation.canRepeat && isPlain(options)) return entry.operation;
+      if (intact && entry.operation.canRepeat && isPlain(options.type, options.count, options.base))
+        return entry.operation;
     }
     return null;
   }
 
   remember(data: Data, options: Partial<ReduceOptions>, root: number | null, operation: Repeatable): void {
     const { into = data, op } = options;
-    if (typeof op !== 'string' || !isPlain(options) || !isSmallArray(data) || !isSmallArray(into)) return;
+    if (
+      typeof op !== 'string' ||
+      !isPlain(options.type, options.count, options.base) ||
+      !isSmallArray(data) ||
+      !isSmallArray(into)
+    )
+      return;
     // Remembering keeps the arrays alive, so it lasts only until the event loop next turns.
     if (this.entries.length === 0) setImmediate(() => (this.entries.length = this.nextSlot = 0));
     this.entries[this.nextSlot] = { data, into, length: data.length, op, root, operation };
