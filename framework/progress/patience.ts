@@ -1,3 +1,4 @@
+import { availableParallelism, cpus } from 'node:os';
 import { performance } from 'node:perf_hooks';
 import { libc } from '../native/libc';
 
@@ -18,7 +19,14 @@ export class Patience {
   private gaveUpAt = -1;
   private stretch = 1;
 
-  constructor(private readonly spinMs: number) {}
+  constructor(private spinMs: number) {}
+
+  /** With more ranks than cores, spinning only delays the rank that is awaited. */
+  shareHostWith(ranks: number): void {
+    // A rank that its launcher has bound to one core is not sharing it for that reason.
+    const cores = availableParallelism() > 1 ? availableParallelism() : cpus().length;
+    if (ranks > cores) this.spinMs = 0;
+  }
 
   /** Something happened. Reads no clock. */
   reset(): void {

@@ -51,7 +51,7 @@ export class Progress {
   private closed = false;
 
   constructor(
-    private readonly patience: Patience,
+    readonly patience: Patience,
     private readonly sleeps: Counter,
   ) {}
 
@@ -304,7 +304,7 @@ export const progressService = defineService({
     spinTime: param.duration({
       default: '200us',
       level: 'tuner',
-      help: 'How long a wait polls before it sleeps; five times that while sleeps are short. Waking takes tens of microseconds; polling takes a core.',
+      help: 'How long a wait polls before it sleeps; five times that while sleeps are short. A one-host job with more ranks than cores does not poll. Waking takes tens of microseconds; polling takes a core.',
     }),
   },
   create: ({ params, counters }) => new Progress(new Patience(params.spinTime), counters.counter('sleeps')),

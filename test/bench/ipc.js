@@ -33,6 +33,8 @@ function rankwire(shared) {
       send: (data) => connection.send(data, { to: connection.peer }),
       receive: (into) => connection.recv(into),
       close: () => runtime.close(),
+      // So that its rounds, too, last long enough for the JIT compiler to finish.
+      scale: 15,
     };
   };
 }
@@ -80,10 +82,10 @@ const CONTENDERS = {
   'rankwire, runtime.alloc': rankwire(true),
 };
 
-async function exercise({ send, receive, close, allocate = (bytes) => new Uint8Array(bytes) }, isParent) {
+async function exercise({ send, receive, close, scale = 1, allocate = (bytes) => new Uint8Array(bytes) }, isParent) {
   const [short, long] = [8, MIB].map((bytes) => allocate(bytes).fill(isParent ? 7 : 0));
   const roundTrips = async () => {
-    for (let i = 0; i < ROUND_TRIPS; i++) {
+    for (let i = 0; i < scale * ROUND_TRIPS; i++) {
       if (isParent) await send(short);
       await receive(short);
       if (!isParent) await send(short);
@@ -91,7 +93,7 @@ async function exercise({ send, receive, close, allocate = (bytes) => new Uint8A
   };
   const stream = async () => {
     let last;
-    for (let i = 0; i < LONG_MESSAGES; i++) last = await (isParent ? send(long) : receive(long));
+    for (let i = 0; i < scale * LONG_MESSAGES; i++) last = await (isParent ? send(long) : receive(long));
     if (!isParent) assert.equal((last instanceof Uint8Array ? last : long)[MIB - 1], 7);
     await (isParent ? receive(short) : send(short));
   };
@@ -99,7 +101,7 @@ async function exercise({ send, receive, close, allocate = (bytes) => new Uint8A
     await work();
     const start = performance.now();
     await work();
-    return performance.now() - start;
+    return (performance.now() - start) / scale;
   };
   const roundTripUs = (1e3 * (await timeWarm(roundTrips))) / ROUND_TRIPS;
   const megabytesPerSecond = (LONG_MESSAGES * MIB) / (await timeWarm(stream)) / 1e3;
@@ -111,11 +113,12 @@ async function runPass(name) {
   const folder = mkdtempSync(join(tmpdir(), 'rankwire-ipc-'));
   const path = join(folder, 'socket');
   const other = fork(__filename, ['child', name, path], { serialization: 'advanced' });
+  const exited = once(other, 'exit');
   const started = once(other, 'message');
   const ready = async () => (await started, other.send('go'), once(other, 'message'));
   const result = await exercise(await CONTENDERS[name]({ path, isParent: true, other, ready }), true);
-  other.disconnect();
-  await once(other, 'exit');
+  if (other.connected) other.disconnect();
+  await exited;
   rmSync(folder, { recursive: true });
   return result;
 }
