@@ -42,6 +42,8 @@ export class Progress {
   private alarm: NodeJS.Timeout | undefined;
   private turnScheduled = false;
   private spinScheduled = false;
+  /** Short while the program has work of its own queued, which a standing receive must not hold up. */
+  private burst = POLLS_PER_BURST;
   private sliceStart = 0;
   private sliceSpent = false;
   private clock = 0;
@@ -122,6 +124,7 @@ export class Progress {
       return operation.error === null ? this.ready(operation.result) : this.failed(operation.error);
     this.attend();
     this.patience.reset();
+    this.burst = POLLS_PER_BURST;
     this.spinSoon();
     return new Promise<T>((resolve, reject) => {
       const waiter = new Waiter(operation, this.clock, this.pending, this, resolve, reject);
@@ -131,6 +134,7 @@ export class Progress {
 
   /** The promise for work that finished at once. A loop that awaits only these must not starve the timers. */
   ready<T>(value: T): Promise<T> {
+    this.burst = 1;
     this.attend();
     if (this.isSliceSpent()) return new Promise((resolve) => setImmediate(resolve, value));
     return value === undefined ? (RESOLVED as Promise<T>) : Promise.resolve(value);
@@ -243,15 +247,16 @@ export class Progress {
     if (this.isSliceSpent()) return;
     const waiting = this.pending.length;
     let events = 0;
-    for (let i = 0; i < POLLS_PER_BURST && events === 0 && waiting > 0; i++) events = this.sources.poll();
-    if (this.pending.length < waiting) this.pollWhileSettling();
+    for (let i = 0; i < this.burst && events === 0 && waiting > 0; i++) events = this.sources.poll();
+    const wasShort = this.burst < POLLS_PER_BURST;
+    const hasSettled = this.pending.length < waiting;
+    this.burst = hasSettled ? 1 : Math.min(2 * this.burst, POLLS_PER_BURST);
+    if (hasSettled) this.pollWhileSettling();
+    // Events that settle nothing are pieces of a long transfer, and take long.
+    else if (events > 0) this.callsUntilClock = 1;
     if (this.pending.length === 0) return;
-    if (events > 0) {
-      this.patience.reset();
-      // Events that settle nothing are pieces of a long transfer, and take long.
-      if (this.pending.length === waiting) this.callsUntilClock = 1;
-    }
-    if (events > 0 || this.patience.shouldSpin(performance.now())) this.spinSoon();
+    if (events > 0) this.patience.reset();
+    if (events > 0 || wasShort || this.patience.shouldSpin(performance.now())) this.spinSoon();
   };
 
   private readonly onImmediate = (): void => {

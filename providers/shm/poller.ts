@@ -2,6 +2,7 @@ import type { RingReader } from './ring';
 
 /** Up to this many rings are cheap enough to poll whether or not they are in use. */
 const ALWAYS_HOT = 4;
+const POLLS_PER_GLANCE = 8;
 
 /**
  * Keeps the cost of a poll independent of how many peers are idle. Hot rings are polled every time. A cold ring has
@@ -11,12 +12,13 @@ export class Poller {
   private hot: RingReader[] = [];
   private readonly cold: RingReader[] = [];
   private nextCold = 0;
+  private emptyPolls = 0;
 
   poll(): number {
     const { hot } = this;
     let events = 0;
     for (let i = 0; i < hot.length; i++) events += hot[i].read();
-    return events > 0 || this.cold.length === 0 ? events : this.glance();
+    return events > 0 || this.cold.length === 0 || !this.isGlanceDue() ? events : this.glance();
   }
 
   /** Adds a ring, or makes it hot. */
@@ -41,6 +43,11 @@ export class Poller {
   coolAll(): boolean {
     if (this.hot.length > 0) this.hot = this.hot.filter((ring) => !this.cool(ring));
     return this.hot.length === 0;
+  }
+
+  private isGlanceDue(): boolean {
+    this.emptyPolls = (this.emptyPolls + 1) % POLLS_PER_GLANCE;
+    return this.emptyPolls === 0 || this.hot.length === 0;
   }
 
   private cool(ring: RingReader): boolean {

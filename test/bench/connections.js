@@ -8,7 +8,7 @@ const { footprint, killClients } = require('../support/killed-clients');
 
 const IDLE_CLIENTS = 100;
 const KILLED_CLIENTS = 200;
-const [ROUNDS, ROUND_TRIPS] = [20, 20_000];
+const [ROUNDS, ROUND_TRIPS] = [60, 20_000];
 
 async function fastestRoundTripNs(connection) {
   const [data, to] = [new Uint8Array(8), connection.peer];
