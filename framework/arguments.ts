@@ -19,6 +19,9 @@ export function checkOptions<T extends object>(options: T | undefined): Partial<
   throw invalidArgument('options', 'an object', options);
 }
 
+/** Node fires a longer timer at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
 /** Milliseconds; Infinity when none is given. */
 export function checkTimeout(timeout: unknown): number {
   if (timeout === undefined) return Infinity;

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { commandLineEnvironment, RankwireError, type Environment } from '../../config';
-import { checkInteger, checkOptions, checkSignal, invalidArgument } from '../arguments';
+import { checkInteger, checkOptions, checkSignal, invalidArgument, MAX_TIMER_MS } from '../arguments';
 import { Job } from './job';
 import { MergedOutput } from './merged-output';
 import { PmiServer } from './pmi-server';
@@ -46,7 +46,6 @@ export interface LaunchResult {
 }
 
 const MAX_RANKS = 4096;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 /** PMI_GNI_* are a Cray job's network credentials, which its ranks need. */
 const OUTER_LAUNCHER_VARIABLE = /^(PMI|PMIX)_(?!GNI_)/;
 

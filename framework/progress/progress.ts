@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { param } from '../../config';
-import { checkOptions, checkSignal, checkTimeout } from '../arguments';
+import { checkOptions, checkSignal, checkTimeout, MAX_TIMER_MS } from '../arguments';
 import { defineService, type Token } from '../contracts/component';
 import type { AsyncWaitOptions, ProgressSource, WaitOptions } from '../contracts/progress';
 import type { Counter } from '../counters';
@@ -17,7 +17,6 @@ const POLLS_PER_BURST = 64;
 const SLICE_MS = 1;
 const MOST_CALLS_PER_CLOCK = 32;
 const SYNC_SLEEP_MS = 100;
-const NEVER_MS = 2 ** 31 - 1;
 const RESOLVED = Promise.resolve();
 
 export interface PendingOperation {
@@ -38,7 +37,7 @@ export class Progress {
   onInterrupted: ((blocked: PendingOperation) => void) | null = null;
   private readonly sources = new Sources(() => this.takeTurn());
   private readonly pending = new LinkedList<Waiter>();
-  private readonly keepAlive = setInterval(() => {}, NEVER_MS).unref();
+  private readonly keepAlive = setInterval(() => {}, MAX_TIMER_MS).unref();
   private alarm: NodeJS.Timeout | undefined;
   private turnScheduled = false;
   private spinScheduled = false;
@@ -284,7 +283,7 @@ export class Progress {
     if (unflushed || this.pending.length > 0) this.keepAlive.ref();
     else this.keepAlive.unref();
     clearTimeout(this.alarm);
-    this.alarm = sleepMs > NEVER_MS ? undefined : setTimeout(() => this.takeTurn(), sleepMs).unref();
+    this.alarm = sleepMs > MAX_TIMER_MS ? undefined : setTimeout(() => this.takeTurn(), sleepMs).unref();
     this.sleeps.value++;
     return true;
   }

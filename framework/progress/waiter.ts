@@ -1,8 +1,7 @@
+import { MAX_TIMER_MS } from '../arguments';
 import { RankwireError } from '../errors';
 import type { Linked, LinkedList } from '../linked-list';
 import type { Operation, OperationListener } from './operation';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export function timedOut(operation: Operation<unknown>, timeout: number): RankwireError {
   return new RankwireError('TIMEOUT', `${operation.describe()} timed out after ${timeout} ms`);
@@ -33,8 +32,7 @@ export class Waiter implements OperationListener, Linked<Waiter> {
   /** `cancel` also has to wake the runtime, since cancelling may have something to send. */
   arm(timeout: number, signal: AbortSignal | undefined, cancel: (reason: RankwireError) => void): void {
     const { operation } = this;
-    const timer =
-      timeout > LONGEST_TIMER_MS ? undefined : setTimeout(() => cancel(timedOut(operation, timeout)), timeout);
+    const timer = timeout > MAX_TIMER_MS ? undefined : setTimeout(() => cancel(timedOut(operation, timeout)), timeout);
     const unwatch = signal && watchSignal(signal, () => cancel(aborted(operation.describe(), signal)));
     this.disarm = () => {
       clearTimeout(timer);
