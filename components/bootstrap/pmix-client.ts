@@ -1,7 +1,7 @@
 import { RankwireError, type ErrorCode } from '../../framework/errors';
 import { addressOf, Block } from '../../framework/native/block';
 import { koffi } from '../../framework/native/koffi';
-import { bindLazily, loadLibrary } from '../../framework/native/library';
+import { bindLibrary } from '../../framework/native/library';
 
 /** Sizes, offsets and constants from pmix_common.h, the same in PMIx 3 to 5. */
 export const PMIX = {
@@ -53,8 +53,8 @@ export class PmixClient {
   private readonly getTimeout = attribute('pmix.timeout', PMIX.typeInt, GET_TIMEOUT_SECONDS);
 
   constructor(path: string) {
-    const library = loadLibrary(path, 'install PMIx (libpmix2 on Debian), or set bootstrap_pmix_library to its path');
-    this.pmix = bindLazily<Functions>(() => library, {
+    const remedy = 'install PMIx (libpmix2 on Debian), or set bootstrap_pmix_library to its path';
+    this.pmix = bindLibrary<Functions>(path, remedy, {
       init: 'int PMIx_Init(void *, void *, size_t)',
       finalize: 'int PMIx_Finalize(void *, size_t)',
       put: 'int PMIx_Put(uint8_t, const char *, void *)',

@@ -1,4 +1,5 @@
-export { Connection, Connections } from './connection';
+// Public, as `lifeline`: what the built-in network transports use to find, greet and lose their peers.
+export { ConnectedEndpoint, ConnectedEndpoints } from './connected-endpoint';
 export { listeningHosts } from './interfaces';
 export type { Lifeline, LifelineListener } from './lifeline';
 export { Lifelines, type LifelineAddress } from './lifelines';

@@ -1,7 +1,7 @@
 import { networkInterfaces } from 'node:os';
 import { RankwireError } from '../errors';
 
-export const LOOPBACK = '127.0.0.1';
+const LOOPBACK = '127.0.0.1';
 
 /** The IP addresses to listen on, the preferred first. `wanted` holds interface names or addresses; empty means all. */
 export function listeningHosts(singleHost: boolean, wanted: readonly string[]): string[] {

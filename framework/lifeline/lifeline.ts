@@ -5,15 +5,16 @@ import { addressOfSocket, type TcpAddress } from './tcp';
 
 /** Called only from `Lifelines.dispatch`, and never after the lifeline's `close`. */
 export interface LifelineListener {
-  /** The peer has proved who it is, and has added us. Comes before any message. */
-  onConnected?(): void;
   /** Throwing loses the peer. */
-  onMessage?(message: Buffer): void;
+  onMessage(message: Buffer): void;
   /** Called once, after the last message. Deliver what has arrived by the transport's own path, then call `peer.lose`. */
   onLost(reason: string): void;
 }
 
-/** What a lifeline needs of the `Lifelines` that made it. */
+/**
+ * What a lifeline needs of the `Lifelines` that made it.
+ * @internal
+ */
 export interface Exchange {
   call(address: TcpAddress, owner: LineOwner): Line;
   identify(greeting: Buffer): TransportPeer | null;
@@ -49,17 +50,13 @@ export class Lifeline {
     onEnd: (line, reason) => this.onEnd(line, reason),
   };
 
+  /** @internal */
   constructor(
     private readonly exchange: Exchange,
     private readonly peer: TransportPeer,
     private readonly addresses: readonly TcpAddress[],
     private readonly listener: LifelineListener,
   ) {}
-
-  /** False while a message has not reached the kernel. */
-  get isFlushed(): boolean {
-    return this.isClosed || (this.kept[0]?.isFlushed ?? this.unsent.length === 0);
-  }
 
   /** For a few set-up messages: there is no flow control. They arrive whole and in order, and wait for the connection. */
   send(message: Uint8Array): void {
@@ -78,14 +75,20 @@ export class Lifeline {
     this.exchange.forget(this.peer);
   }
 
-  /** Calls every address at once: a stranger that stays silent cannot be told from the peer while it computes. */
+  /**
+   * Calls every address at once: a stranger that stays silent cannot be told from the peer while it computes.
+   * @internal
+   */
   call(): void {
     this.hasCalled = true;
     for (const address of this.addresses) this.callAt(address);
     if (this.calling.size === 0) this.exchange.later(() => this.checkReachable());
   }
 
-  /** Takes over a line on which the peer has just proved itself. */
+  /**
+   * Takes over a line on which the peer has just proved itself.
+   * @internal
+   */
   answer(line: Line): void {
     line.owner = this.owner;
     this.answered.add(line);
@@ -114,7 +117,7 @@ export class Lifeline {
       line.write(Frame.Keep);
       this.keep(line);
     } else if (kind === Frame.Keep && this.answered.delete(line)) this.keep(line);
-    else if (kind === Frame.Message && this.kept.includes(line)) this.notify(() => this.listener.onMessage?.(body));
+    else if (kind === Frame.Message && this.kept.includes(line)) this.deliver(body);
     else line.end(called ? 'someone else answered' : 'it broke the protocol');
   }
 
@@ -122,12 +125,11 @@ export class Lifeline {
     if (this.kept.push(line) > 1) return;
     this.remoteHost = addressOfSocket(line.fd, 'remote')?.host ?? null;
     for (const message of this.unsent.splice(0)) line.write(Frame.Message, message);
-    this.notify(() => this.listener.onConnected?.());
   }
 
-  private notify(action: () => void): void {
+  private deliver(message: Buffer): void {
     try {
-      action();
+      this.listener.onMessage(message);
     } catch (thrown) {
       this.lose(`setting up the connection failed: ${messageOf(thrown)}`);
     }

@@ -15,11 +15,12 @@ const MAX_STRANGERS = 64;
 const ACCEPTS_PER_DISPATCH = 32;
 const RETRY_NANOSECONDS = 50_000_000n;
 const CLOCK_MONOTONIC = 1;
+const ROUNDS_PER_DISPATCH = 1024;
 
 /**
  * A network transport's out-of-band TCP links, one to each peer in use. They tell a peer that it is wanted, prove both
  * identities, carry set-up messages, and report loss on the kernel's word alone. Nothing blocks or needs the event
- * loop: list `fd` among the module's `descriptors`, and call `dispatch` from its `onReadable`.
+ * loop: list `fd` among the module's `descriptors`, call `dispatch` from its `onReadable`, and `progress` from its own.
  */
 export class Lifelines {
   readonly address: LifelineAddress;
@@ -31,6 +32,7 @@ export class Lifelines {
   private readonly postponed: (() => void)[] = [];
   private readonly lifelines = new Map<TransportPeer, Lifeline>();
   private readonly strangers = new Set<Line>();
+  private roundsUntilDispatch = ROUNDS_PER_DISPATCH;
   private isAnswering = false;
   private isClosed = false;
 
@@ -77,7 +79,13 @@ export class Lifelines {
 
   /** Handles what is ready, at the cost of a system call, and returns how many events that was. */
   dispatch(): number {
+    this.roundsUntilDispatch = ROUNDS_PER_DISPATCH;
     return this.isClosed ? 0 : this.epoll.dispatch();
+  }
+
+  /** Dispatches now and then: a runtime that is never idle never looks at `fd`, yet must hear of new and lost peers. */
+  progress(): number {
+    return --this.roundsUntilDispatch > 0 ? 0 : this.dispatch();
   }
 
   close(): void {

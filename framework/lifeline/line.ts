@@ -36,7 +36,7 @@ export class Line {
     this.watch();
   }
 
-  get isFlushed(): boolean {
+  private get isFlushed(): boolean {
     return this.output.length === 0;
   }
 

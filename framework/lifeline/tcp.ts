@@ -2,14 +2,14 @@ import { isIPv6 } from 'node:net';
 import { constants } from 'node:os';
 import { RankwireError } from '../errors';
 import { koffi } from '../native/koffi';
-import { checked, CLOSE_ON_EXEC, libc, NON_BLOCKING } from '../native/libc';
+import { checked, CLOSE_ON_EXEC, libc, NON_BLOCKING, SOCK_STREAM } from '../native/libc';
 
 export interface TcpAddress {
   readonly host: string;
   readonly port: number;
 }
 
-const [AF_INET, AF_INET6, SOCK_STREAM] = [2, 10, 1];
+const [AF_INET, AF_INET6] = [2, 10];
 const [SOL_SOCKET, SO_KEEPALIVE] = [1, 9];
 const [IPPROTO_TCP, TCP_NODELAY, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_USER_TIMEOUT] = [6, 1, 4, 5, 18];
 const PORT_OFFSET = 2;

@@ -4,17 +4,21 @@ import type { Counter } from '../counters';
 import { RankwireError } from '../errors';
 import { defaultByteLimit, type CacheLimits } from './limits';
 
+/** A registration in a `BoundedMrCache`, which alone makes and changes it. */
 export class CacheEntry<R> implements MrCacheEntry<R> {
   readonly bufferId: number;
   readonly address: number;
   readonly end: number;
-  readonly onHost: boolean;
+  /** 0 while it is idle. */
   users = 1;
-  /** Whether a look-up can find it. One that cannot is deregistered at its last release. */
+  /** @internal */
+  readonly onHost: boolean;
+  /** @internal Whether a look-up can find it. One that cannot is deregistered at its last release. */
   cached = false;
-  /** By the cache's count of releases. */
+  /** @internal By the cache's count of releases. */
   releasedAt = 0;
 
+  /** @internal */
   constructor(
     readonly registration: R,
     region: MemoryRegion,
@@ -47,7 +51,7 @@ export interface RegistrationPlan {
  * A cache supplies the four abstract methods, and may override `plan` and `victim`.
  */
 export abstract class BoundedMrCache<R> implements MrCache<R> {
-  protected readonly pinsMemory: boolean;
+  private readonly pinsMemory: boolean;
   private readonly cached = new Set<CacheEntry<R>>();
   /** The entries that were idle at `sortedAt`, the oldest last. Sorting now and then spares each hit a linked list. */
   private candidates: CacheEntry<R>[] = [];
@@ -146,6 +150,7 @@ export abstract class BoundedMrCache<R> implements MrCache<R> {
     if (entry.users === 0) this.deregister(entry);
   }
 
+  /** Drops an entry whose buffer is known to be gone. */
   protected dropStale(entry: CacheEntry<R>): void {
     this.stale.value++;
     this.drop(entry);

@@ -1,10 +1,25 @@
 import { koffi } from './koffi';
+import { libc } from './libc';
 
 const WORD = 2 ** 32;
 
 /** Stays valid for as long as the view's buffer is alive and attached. An empty view gives 0. */
 export function addressOf(view: ArrayBufferView): number {
   return Number(koffi.address(view));
+}
+
+/** The pointer or size, below 2^53, that C keeps at `address`. */
+export function readPointer(address: number): number {
+  return Number(koffi.decode(address, 'uintptr_t'));
+}
+
+export function readUint32(address: number): number {
+  return koffi.decode(address, 'uint32_t');
+}
+
+/** Follows the `char *` that C keeps at `address`. */
+export function readString(address: number): string {
+  return koffi.decode(address, 'str');
 }
 
 /** Memory that C code reads and writes, such as a struct or an array of them. Fields are little-endian. */
@@ -28,6 +43,12 @@ export class Block {
     const start = addressOf(new Uint8Array(buffer));
     const padding = (alignment - (start % alignment)) % alignment;
     return new Block(start + padding, buffer, padding, length);
+  }
+
+  /** At least `length` zeroed bytes in pages of their own, so that registering them exposes nothing else. */
+  static allocatePages(length: number): Block {
+    const page = libc.getpagesize();
+    return Block.allocate(Math.ceil(length / page) * page, page);
   }
 
   /** Memory that C owns. Using the block after C frees it is a crash. */

@@ -2,19 +2,20 @@
 export class Cleanup {
   private readonly steps: (() => unknown)[] = [];
 
+  /** Returns what `open` returns; if it throws, everything that it has added goes. */
+  static guard<T>(open: (cleanup: Cleanup) => T): T {
+    const cleanup = new Cleanup();
+    try {
+      return open(cleanup);
+    } catch (error) {
+      cleanup.run();
+      throw error;
+    }
+  }
+
   add<T>(resource: T, destroy: (resource: T) => unknown): T {
     this.steps.push(() => destroy(resource));
     return resource;
-  }
-
-  /** Returns what `open` returns; if it throws, everything added so far goes. */
-  guard<T>(open: () => T): T {
-    try {
-      return open();
-    } catch (error) {
-      this.run();
-      throw error;
-    }
   }
 
   run(): void {

@@ -10,18 +10,43 @@ const [ADD, REMOVE, MODIFY] = [1, 2, 3];
 const [EVENT_BYTES, DATA_OFFSET] = process.arch === 'x64' ? [12, 4] : [16, 8];
 const BATCH = 64;
 
+function create(): number {
+  const epoll = checked(libc.epollCreate(CLOSE_ON_EXEC), 'epoll_create1');
+  closeWithThread(epoll);
+  return epoll;
+}
+
+function control(epoll: number, operation: number, fd: number, events: number): void {
+  const event = Buffer.alloc(EVENT_BYTES);
+  event.writeUInt32LE(events);
+  event.writeInt32LE(fd, DATA_OFFSET);
+  checked(libc.epollControl(epoll, operation, fd, event), 'epoll_ctl');
+}
+
+function destroy(epoll: number): void {
+  leaveOpenWithThread(epoll);
+  libc.close(epoll);
+}
+
+/** A second descriptor that is readable whenever `fd` is. Unlike an `Epoll`, it leaves `fd` to its owner. */
+export function mirrorReadable(fd: number): { readonly fd: number; close(): void } {
+  const epoll = create();
+  control(epoll, ADD, fd, READABLE);
+  return { fd: epoll, close: () => destroy(epoll) };
+}
+
 /** Gathers changing descriptors behind one that a runtime can sleep on. Level-triggered; hang-ups are always reported. */
 export class Epoll {
-  readonly fd = checked(libc.epollCreate(CLOSE_ON_EXEC), 'epoll_create1');
+  readonly fd = create();
   private readonly handlers = new Map<number, () => void>();
-  private readonly request = Block.allocate(EVENT_BYTES);
   private readonly ready = Block.allocate(EVENT_BYTES * BATCH);
 
-  /** Adds a descriptor, or changes its events and handler. A handler must tolerate a call with nothing to do. */
+  /**
+   * Adds a descriptor, or changes its events and handler. A handler must tolerate a call with nothing to do. If a
+   * worker thread ends with the descriptor still watched, it is closed.
+   */
   watch(fd: number, events: number, handler: () => void): void {
-    this.request.view.setUint32(0, events, true);
-    this.request.view.setInt32(DATA_OFFSET, fd, true);
-    checked(libc.epollControl(this.fd, this.handlers.has(fd) ? MODIFY : ADD, fd, this.request.bytes), 'epoll_ctl');
+    control(this.fd, this.handlers.has(fd) ? MODIFY : ADD, fd, events);
     this.handlers.set(fd, handler);
     closeWithThread(fd);
   }
@@ -44,6 +69,6 @@ export class Epoll {
 
   close(): void {
     for (const fd of this.handlers.keys()) leaveOpenWithThread(fd);
-    libc.close(this.fd);
+    destroy(this.fd);
   }
 }

@@ -1,10 +1,17 @@
-// What the built-in providers use to reach the kernel and native libraries. Exported for authors as `native`.
-export { addressOf, Block } from './block';
+// Public, as `native`: what the built-in providers use to reach the kernel and native libraries.
+import { libc as wholeLibc } from './libc';
+
+export { Block, readPointer, readString, readUint32 } from './block';
 export { Cleanup } from './cleanup';
 export { Epoll, READABLE, WRITABLE } from './epoll';
-export { koffi } from './koffi';
-export { checked, CLOSE_ON_EXEC, errnoName, lastErrno, libc, memlockLimit, NON_BLOCKING } from './libc';
-export { bindLazily, loadLibrary } from './library';
+export { AF_UNIX, checked, CLOSE_ON_EXEC, errnoName, lastErrno, memlockLimit, NON_BLOCKING } from './libc';
+export { bindLibrary, bindPointer, type NativeFunction } from './library';
 export { createMemoryFile, mapShared, roundUp, unmap, type Mapping } from './mapping';
-export { describeNetworkRealm, describeUserRealm, type Realm } from './realm';
+export { describeUserRealm, type Realm } from './realm';
 export { preservingSignalHandlers } from './signals';
+
+type SocketCall = 'socket' | 'bind' | 'listen' | 'accept' | 'connect' | 'getsockopt' | 'shutdown';
+type TransferCall = 'send' | 'recv' | 'sendmsg' | 'recvmsg';
+
+/** Bind any other call with `bindLibrary`. */
+export const libc: Pick<typeof wholeLibc, SocketCall | TransferCall | 'close' | 'fcntl' | 'getpagesize'> = wholeLibc;

@@ -92,6 +92,8 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
 
 export const CLOSE_ON_EXEC = 0x80000;
 export const NON_BLOCKING = 0x800;
+export const AF_UNIX = 1;
+export const SOCK_STREAM = 1;
 
 /** The name of the last foreign call's errno, such as "EAGAIN". */
 export function lastErrno(): string {

@@ -1,11 +1,9 @@
 import { Socket } from 'node:net';
 import { isMainThread } from 'node:worker_threads';
 import type { node } from 'koffi';
-import { READABLE } from './epoll';
+import { mirrorReadable } from './epoll';
 import { koffi } from './koffi';
-import { checked, CLOSE_ON_EXEC, libc } from './libc';
-
-const [AF_UNIX, SOCK_STREAM, EPOLL_ADD] = [1, 1, 1];
+import { AF_UNIX, checked, CLOSE_ON_EXEC, libc, SOCK_STREAM } from './libc';
 
 export interface ReadableWatch {
   close(): void;
@@ -29,12 +27,11 @@ export function watchReadable(fd: number, onReadable: () => void): ReadableWatch
  * kind of descriptor, so an epoll is slipped in beneath one: when that turns readable, the read fails, which is the signal.
  */
 function watchBySocket(fd: number, onReadable: () => void): ReadableWatch {
-  const epoll = checked(libc.epollCreate(CLOSE_ON_EXEC), 'epoll_create1');
-  checked(libc.epollControl(epoll, EPOLL_ADD, fd, Uint32Array.of(READABLE, 0, 0, 0)), 'epoll_ctl');
+  const epoll = mirrorReadable(fd);
   const arm = (): Socket => {
     const stand = checked(libc.socket(AF_UNIX, SOCK_STREAM | CLOSE_ON_EXEC, 0), 'socket');
     const armed = new Socket({ fd: stand, readable: true, writable: false }).unref();
-    libc.dup3(epoll, stand, CLOSE_ON_EXEC);
+    libc.dup3(epoll.fd, stand, CLOSE_ON_EXEC);
     return armed.on('error', () => {
       if (socket !== armed) return;
       socket = arm();
@@ -44,9 +41,10 @@ function watchBySocket(fd: number, onReadable: () => void): ReadableWatch {
   let socket: Socket | null = arm();
   return {
     close() {
-      socket?.destroy();
+      if (socket === null) return;
+      socket.destroy();
       socket = null;
-      libc.close(epoll);
+      epoll.close();
     },
   };
 }

@@ -16,7 +16,7 @@ export const LAYOUT = {
     domain_attr: 96,
     fabric_attr: 104,
   },
-  fi_tx_attr: { op_flags: 16, inject_size: 40, size: 48 },
+  fi_tx_attr: { op_flags: 16, inject_size: 40 },
   fi_rx_attr: { size: 48 },
   fi_ep_attr: { type: 0, protocol: 4, max_msg_size: 16 },
   fi_domain_attr: { name: 8, threading: 16, resource_mgmt: 28, av_type: 32, mr_mode: 36, mr_key_size: 40 },

@@ -1,31 +1,10 @@
 import { existsSync } from 'node:fs';
 import { RankwireError } from '../../framework/errors';
-import { readSocketAddress } from '../../framework/lifeline';
-import { Block } from '../../framework/native/block';
-import { koffi } from '../../framework/native/koffi';
+import { Block, readPointer } from '../../framework/native';
 import { API_VERSION, FI, LAYOUT } from './abi';
-import { pointerAt, structAt, succeeded, type Libfabric } from './library';
+import { structAt, succeeded, type Libfabric } from './library';
+import { isHostOnly, readOffer, type Offer } from './offer';
 import type { OfiParams } from './params';
-
-/** One answer of `fi_getinfo`. */
-export interface Offer {
-  /** The `fi_info` itself. */
-  readonly info: number;
-  /** With its layers, as in "tcp;ofi_rxm". */
-  readonly provider: string;
-  readonly domain: string;
-  readonly protocol: number;
-  /** For a provider that is addressed by IP. */
-  readonly host: string | null;
-  readonly capabilities: bigint;
-  readonly mrMode: number;
-  readonly keyBytes: number;
-  readonly avType: number;
-  readonly maxMessage: number;
-  readonly injectSize: number;
-  readonly transmitDepth: number;
-  readonly receiveDepth: number;
-}
 
 const { fi_info: INFO, fi_tx_attr: TX, fi_ep_attr: EP, fi_domain_attr: DOMAIN, fi_fabric_attr: FABRIC } = LAYOUT;
 
@@ -34,45 +13,13 @@ const MR_MODES = FI.MR_LOCAL | FI.MR_VIRT_ADDR | FI.MR_ALLOCATED | FI.MR_PROV_KE
 /** Providers that need no hardware, the best first. "net" is 1.17's name for what later became the native "tcp". */
 const SOFTWARE_PROVIDERS = ['tcp', 'net', 'tcp;ofi_rxm', 'net;ofi_rxm', 'sockets', 'psm3', 'udp;ofi_rxd', 'shm', 'sm2'];
 
-export const isOverTcp = ({ provider }: Offer) => /^(tcp|net)(;|$)/.test(provider);
-export const isNativeTcp = ({ provider }: Offer) => provider === 'tcp' || provider === 'net';
-export const isHostOnly = ({ provider }: Offer) => provider === 'shm' || provider === 'sm2';
 const isSoftware = ({ provider }: Offer) => SOFTWARE_PROVIDERS.includes(provider);
 const rankOf = ({ provider }: Offer) => SOFTWARE_PROVIDERS.indexOf(provider);
-
-export function sourceAddressOf(info: number): Buffer {
-  const { buffer } = Block.at(pointerAt(info, INFO.src_addr), pointerAt(info, INFO.src_addrlen)).bytes;
-  return Buffer.from(buffer);
-}
-
-function readOffer(info: number): Offer {
-  const number = (part: number, offset: number) => pointerAt(pointerAt(info, part), offset);
-  const int = (part: number, offset: number) => koffi.decode(pointerAt(info, part), offset, 'int') as number;
-  const text = (part: number, offset: number) => koffi.decode(pointerAt(info, part), offset, 'str') as string;
-  const { view } = structAt(info, INFO.addr_format);
-  const format = view.getUint32(INFO.addr_format, true);
-  const hasIp = format >= FI.SOCKADDR && format <= FI.SOCKADDR_IN6 && pointerAt(info, INFO.src_addr) !== 0;
-  return {
-    info,
-    provider: text(INFO.fabric_attr, FABRIC.prov_name),
-    domain: text(INFO.domain_attr, DOMAIN.name),
-    protocol: int(INFO.ep_attr, EP.protocol),
-    host: hasIp ? (readSocketAddress(sourceAddressOf(info))?.host ?? null) : null,
-    capabilities: view.getBigUint64(INFO.caps, true),
-    mrMode: int(INFO.domain_attr, DOMAIN.mr_mode),
-    keyBytes: number(INFO.domain_attr, DOMAIN.mr_key_size),
-    avType: int(INFO.domain_attr, DOMAIN.av_type),
-    maxMessage: Math.min(number(INFO.ep_attr, EP.max_msg_size), Number.MAX_SAFE_INTEGER),
-    injectSize: number(INFO.tx_attr, TX.inject_size),
-    transmitDepth: number(INFO.tx_attr, TX.size),
-    receiveDepth: number(INFO.rx_attr, LAYOUT.fi_rx_attr.size),
-  };
-}
 
 /** No ordering is asked for: packets are numbered, because completions may be out of order even under FI_ORDER_SAS. */
 function createHints(library: Libfabric, capabilities: bigint, provider: string | null): number {
   const hints = library.dupinfo(0);
-  const part = (member: number, lastOffset: number) => structAt(pointerAt(hints, member), lastOffset);
+  const part = (member: number, lastOffset: number) => structAt(readPointer(hints + member), lastOffset);
   const { view } = structAt(hints, INFO.mode);
   view.setBigUint64(INFO.caps, capabilities, true);
   view.setBigUint64(INFO.mode, FI.CONTEXT | FI.CONTEXT2, true);
@@ -95,7 +42,7 @@ function bestOffer(library: Libfabric, capabilities: bigint, provider: string | 
   if (result === -FI.ENODATA) return null;
   succeeded(library, result, 'fi_getinfo');
   const offers: Offer[] = [];
-  for (let info = found.getSize(0); info !== 0; info = pointerAt(info, INFO.next)) offers.push(readOffer(info));
+  for (let info = found.getSize(0); info !== 0; info = readPointer(info + INFO.next)) offers.push(readOffer(info));
   const [best] = offers.filter(fits).sort((a, b) => rankOf(a) - rankOf(b));
   const copy = best ? { ...best, info: library.dupinfo(best.info) } : null;
   library.freeinfo(found.getSize(0));
@@ -130,6 +77,6 @@ export function discover(library: Libfabric, params: OfiParams, hosts: readonly 
     capabilities |= extra;
   }
   // Only puts wait for delivery, and they say so themselves.
-  structAt(pointerAt(chosen.info, INFO.tx_attr), TX.op_flags).setSize(TX.op_flags, 0);
+  structAt(readPointer(chosen.info + INFO.tx_attr), TX.op_flags).setSize(TX.op_flags, 0);
   return { ...chosen, capabilities: chosen.capabilities & capabilities };
 }

@@ -1,8 +1,8 @@
 import { MAX_LIFELINE_MESSAGE } from '../../framework/lifeline';
-import { Block } from '../../framework/native/block';
+import { Block, readPointer, type NativeFunction } from '../../framework/native';
 import { FI, LAYOUT, STRUCT_ROOM } from './abi';
-import type { Offer } from './discovery';
-import { method, ObjectCalls, pointerAt, succeeded, type Libfabric, type Method } from './library';
+import { method, ObjectCalls, succeeded, type Libfabric } from './library';
+import type { Offer } from './offer';
 
 const { fid_ep: EP, fid_domain: DOMAIN, fi_ops_domain: DOMAIN_OPS, fi_ops_msg: MSG, fi_cq_attr: CQ_ATTR } = LAYOUT;
 
@@ -19,14 +19,14 @@ export class Fabric {
   readonly maySleep: () => boolean;
   /** What a peer passes to `insert`. */
   readonly name: Buffer;
-  readonly inject: Method;
-  readonly send: Method;
-  readonly receive: Method;
-  readonly readQueue: Method;
-  readonly readError: Method;
+  readonly inject: NativeFunction;
+  readonly send: NativeFunction;
+  readonly receive: NativeFunction;
+  readonly readQueue: NativeFunction;
+  readonly readError: NativeFunction;
   private readonly fabric: number;
   private readonly addresses: number;
-  private readonly insertAddress: Method;
+  private readonly insertAddress: NativeFunction;
   private readonly result = Block.allocate(8);
   private readonly argument = Block.allocate(MAX_LIFELINE_MESSAGE + 1);
   private readonly opened: number[] = [];
@@ -39,7 +39,7 @@ export class Fabric {
   ) {
     const { info } = offer;
     try {
-      const attributes = pointerAt(info, LAYOUT.fi_info.fabric_attr);
+      const attributes = readPointer(info + LAYOUT.fi_info.fabric_attr);
       this.fabric = this.adopt(library.fabric(attributes, this.result.address, 0), 'fi_fabric');
       const openDomain = method(this.fabric, LAYOUT.fid_fabric.ops, LAYOUT.fi_ops_fabric.domain, 'int', 4);
       this.domain = this.adopt(openDomain(this.fabric, info, this.result.address, 0), 'fi_domain');

@@ -1,8 +1,8 @@
 import { performance } from 'node:perf_hooks';
 import type { Lifeline, LifelineAddress, LifelineListener, Lifelines } from '../../framework/lifeline';
 import type { Channel } from './channel';
-import { isOverTcp } from './discovery';
 import type { Fabric } from './fabric';
+import { isOverTcp } from './offer';
 import { distance, WINDOW } from './packet';
 import { nameAt, severConnections } from './tcp-sockets';
 

@@ -1,7 +1,5 @@
 import { RankwireError } from '../../framework/errors';
-import { Block } from '../../framework/native/block';
-import { koffi } from '../../framework/native/koffi';
-import { bindLazily, loadLibrary } from '../../framework/native/library';
+import { bindLibrary, bindPointer, Block, readPointer, type NativeFunction } from '../../framework/native';
 import { FI, LAYOUT } from './abi';
 
 export interface Libfabric {
@@ -19,8 +17,7 @@ const REMEDY =
   'install libfabric (`apt install libfabric1`, `dnf install libfabric` or conda-forge), or set transport_ofi_library to its path';
 
 export function loadLibfabric(path: string): Libfabric {
-  const library = loadLibrary(path, REMEDY);
-  return bindLazily<Libfabric>(() => library, {
+  return bindLibrary<Libfabric>(path, REMEDY, {
     version: 'uint32_t fi_version()',
     getinfo: 'int fi_getinfo(uint32_t, const char *, const char *, uint64_t, uintptr_t, uintptr_t)',
     dupinfo: 'uintptr_t fi_dupinfo(uintptr_t)',
@@ -43,26 +40,25 @@ export function succeeded(library: Libfabric, result: number, call: string): num
 /** The members of a struct that libfabric owns, up to and including the one at `offset`. */
 export const structAt = (address: number, offset: number) => Block.at(address, offset + 8);
 
-export const pointerAt = (address: number, offset: number) => Number(koffi.decode(address, offset, 'uintptr_t'));
+const entryOf = (object: number, table: number, entry: number) => readPointer(readPointer(object + table) + entry);
 
-/** Every argument is an integer or a pointer, which the 64-bit ABIs pass alike. */
-export type Method = (...args: (number | bigint)[]) => number;
-
-/** Most of libfabric is inline functions, each of which calls through a table that its object points to. */
+/**
+ * Most of libfabric is inline functions, each of which calls through a table that its object points to. Every argument
+ * is an integer or a pointer, which the 64-bit ABIs pass alike.
+ */
 export function method(
   object: number,
   table: number,
   entry: number,
   result: 'int' | 'intptr_t',
   arity: number,
-): Method {
-  const prototype = koffi.proto(result, new Array<string>(arity).fill('int64_t'));
-  return koffi.decode(pointerAt(pointerAt(object, table), entry), prototype) as Method;
+): NativeFunction {
+  return bindPointer(entryOf(object, table, entry), result, new Array<string>(arity).fill('int64_t'));
 }
 
 /** The calls that every object has. Binding is slow beside a registration, so each function is bound once. */
 export class ObjectCalls {
-  private readonly bound = new Map<number, Method>();
+  private readonly bound = new Map<number, NativeFunction>();
 
   close(object: number): number {
     return this.find(object, LAYOUT.fi_ops.close, 1)(object);
@@ -76,8 +72,8 @@ export class ObjectCalls {
     return this.find(object, LAYOUT.fi_ops.control, 3)(object, command, argument);
   }
 
-  private find(object: number, entry: number, arity: number): Method {
-    const target = pointerAt(pointerAt(object, LAYOUT.fid.ops), entry);
+  private find(object: number, entry: number, arity: number): NativeFunction {
+    const target = entryOf(object, LAYOUT.fid.ops, entry);
     if (!this.bound.has(target)) this.bound.set(target, method(object, LAYOUT.fid.ops, entry, 'int', arity));
     return this.bound.get(target)!;
   }

@@ -6,12 +6,13 @@ import type { Endpoint, TransportHost, TransportModule, TransportPeer } from '..
 import type { Counter } from '../../framework/counters';
 import { Lifelines, listeningHosts, type LifelineAddress } from '../../framework/lifeline';
 import type { Logger } from '../../framework/logger';
-import { preservingSignalHandlers } from '../../framework/native/signals';
+import { preservingSignalHandlers } from '../../framework/native';
 import { Channel, type ChannelHost } from './channel';
-import { discover, isHostOnly, isOverTcp } from './discovery';
+import { discover } from './discovery';
 import { Fabric } from './fabric';
 import { Liaison, type Office } from './liaison';
 import { loadLibfabric } from './library';
+import { isHostOnly, isOverTcp } from './offer';
 import type { Outbox } from './outbox';
 import { CHANNEL_MASK, PREFIX_BYTES } from './packet';
 import type { OfiParams } from './params';
@@ -28,8 +29,6 @@ export interface OfiAddress {
   readonly lifelines: LifelineAddress;
 }
 
-/** A runtime that is never idle never looks at its descriptors, where new peers and hang-ups wait. */
-const POLLS_PER_LIFELINE_CHECK = 1024;
 const LONGEST_BACK_OFF_MS = 20;
 const WATCH_INTERVAL_MS = 10;
 
@@ -68,7 +67,8 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   private readonly strays: Counter;
   private readonly channels: (Channel | undefined)[] = [];
   private readonly freeNumbers: number[] = [];
-  private pollsUntilLifelineCheck = POLLS_PER_LIFELINE_CHECK;
+  /** One of the descriptors has, or may have, something to say. */
+  private isSignalled = false;
   private idleSleeps = 0;
 
   constructor(
@@ -137,14 +137,10 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   }
 
   progress(): number {
-    let events = 0;
-    if (--this.pollsUntilLifelineCheck <= 0) {
-      this.pollsUntilLifelineCheck = POLLS_PER_LIFELINE_CHECK;
-      events = this.lifelines.dispatch();
-    } else if (this.channels.length === 0) {
-      // Polling can cost a system call, which a rank that only uses other transports should not pay.
-      return 0;
-    }
+    let events = this.isSignalled ? this.lifelines.dispatch() : this.lifelines.progress();
+    // Polling can cost a system call, which a rank that only uses other transports should not pay.
+    if (this.channels.length === 0 && !this.isSignalled) return events;
+    this.isSignalled = false;
     events += this.port.poll();
     if (this.behind.size > 0) this.catchUp();
     if (events > 0) this.idleSleeps = 0;
@@ -153,14 +149,17 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   }
 
   onReadable(): void {
-    this.pollsUntilLifelineCheck = 0;
+    this.isSignalled = true;
   }
 
   prepareToSleep(): number {
     const { fabric, port } = this;
     const isStalled = port.wasRefused || !port.postReceives();
     port.wasRefused = false;
-    if (fabric.waitFd !== null && !fabric.maySleep()) return (this.pollsUntilLifelineCheck = 0);
+    if (fabric.waitFd !== null && !fabric.maySleep()) {
+      this.isSignalled = true;
+      return 0;
+    }
     const mustPoll = isStalled || (fabric.waitFd === null && this.channels.length > this.freeNumbers.length);
     const sleepMs = mustPoll ? Math.min(1 + (this.idleSleeps++ >> 3), LONGEST_BACK_OFF_MS) : Infinity;
     return this.watched.size > 0 ? Math.min(sleepMs, WATCH_INTERVAL_MS) : sleepMs;

@@ -1,9 +1,9 @@
 import type { Counter, Counters } from '../../framework/counters';
 import type { Logger } from '../../framework/logger';
-import { Block } from '../../framework/native/block';
+import { Block } from '../../framework/native';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
-import { isNativeTcp } from './discovery';
 import type { Fabric } from './fabric';
+import { isNativeTcp } from './offer';
 import { PACKET_OVERHEAD } from './packet';
 import { Rdma } from './rdma';
 import type { OfiRegistrar } from './registrar';
@@ -127,15 +127,15 @@ export class Port implements SlotOwner {
     return false;
   }
 
-  private describe(code: number): string {
-    return this.fabric.library.strerror(Math.abs(code));
-  }
-
   /** For when the endpoint has closed. */
   failRequests(): void {
     for (const slot of this.slots.values()) {
       if (slot.request) slot.owner!.onCompletion(slot, 0, 'the transport was closed');
     }
+  }
+
+  private describe(code: number): string {
+    return this.fabric.library.strerror(Math.abs(code));
   }
 
   private readError(): number {

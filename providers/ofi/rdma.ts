@@ -1,9 +1,9 @@
 import type { AtomicRequest, Capability, Transfer } from '../../framework/contracts/transport';
 import { copyBytes } from '../../framework/memory/bytes';
-import { Block } from '../../framework/native/block';
+import { Block, type NativeFunction } from '../../framework/native';
 import { FI, LAYOUT, SIZE_OF } from './abi';
 import type { Fabric } from './fabric';
-import { method, type Method } from './library';
+import { method } from './library';
 import type { OfiRegistration, OfiRemoteRegion } from './registrar';
 import type { Slot } from './slots';
 
@@ -22,10 +22,10 @@ export function previousValue(slot: Slot, width: number): bigint {
 /** Posts puts, gets and atomics. Each returns libfabric's result. */
 export class Rdma {
   readonly capabilities: Capability[] = ['put', 'get'];
-  private readonly write: Method;
-  private readonly read: Method;
-  private readonly fetch?: Method;
-  private readonly compare?: Method;
+  private readonly write: NativeFunction;
+  private readonly read: NativeFunction;
+  private readonly fetch?: NativeFunction;
+  private readonly compare?: NativeFunction;
   private readonly message = Block.allocate(SIZE_OF.fi_msg_rma);
   private readonly local = Block.allocate(SIZE_OF.iovec);
   private readonly descriptor = Block.allocate(8);

@@ -3,10 +3,10 @@ import type { MemoryRegion } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, RemoteRegion, TransportRegistrar } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
-import { Block } from '../../framework/native/block';
+import { Block, type NativeFunction } from '../../framework/native';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
 import type { Fabric } from './fabric';
-import { method, structAt, type Method } from './library';
+import { method, structAt } from './library';
 
 export interface OfiRegistration extends Registration {
   readonly region: number;
@@ -44,7 +44,7 @@ export function attachRegion(key: Uint8Array, address: number): OfiRemoteRegion 
 export class OfiRegistrar implements TransportRegistrar<OfiRegistration> {
   /** Whether local buffers need a descriptor. */
   readonly registersLocally: boolean;
-  private readonly registerRegion: Method;
+  private readonly registerRegion: NativeFunction;
   private readonly attributes = Block.allocate(STRUCT_ROOM);
   private readonly range = Block.allocate(SIZE_OF.iovec);
   private readonly result = Block.allocate(8);

@@ -1,8 +1,7 @@
 import { Access } from '../../framework/contracts/mrcache';
 import type { RemoteAccess } from '../../framework/contracts/transport';
 import type { RankwireError } from '../../framework/errors';
-import { Block } from '../../framework/native/block';
-import { roundUp } from '../../framework/native/mapping';
+import { Block, roundUp } from '../../framework/native';
 import { SIZE_OF } from './abi';
 import type { OfiRegistrar } from './registrar';
 

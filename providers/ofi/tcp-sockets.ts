@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { addressOfSocket, readSocketAddress, socketAddress } from '../../framework/lifeline';
-import { libc } from '../../framework/native/libc';
-import { sourceAddressOf, type Offer } from './discovery';
+import { libc } from '../../framework/native';
+import { sourceAddressOf, type Offer } from './offer';
 
 const SHUT_RDWR = 2;
 

@@ -1,8 +1,8 @@
 import { Block } from '../../framework/native/block';
-import { checked, CLOSE_ON_EXEC, lastErrno, libc, NON_BLOCKING } from '../../framework/native/libc';
+import { AF_UNIX, checked, CLOSE_ON_EXEC, lastErrno, libc, NON_BLOCKING } from '../../framework/native/libc';
 
 /* Sockets in the abstract namespace, which has no files to leave behind. They carry descriptors and wake-ups. */
-const [AF_UNIX, SOCK_SEQPACKET] = [1, 5];
+const SOCK_SEQPACKET = 5;
 const [SOL_SOCKET, SO_PEERCRED, SCM_RIGHTS] = [1, 17, 1];
 const [MSG_NOSIGNAL, MSG_CMSG_CLOEXEC] = [0x4000, 0x40000000];
 const BACKLOG = 4096;

@@ -1,6 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { Block } from '../../framework/native/block';
-import type { Cleanup } from '../../framework/native/cleanup';
+import { Block, type Cleanup } from '../../framework/native';
 import { GNI } from './abi';
 import type { Credentials } from './credentials';
 import { check, created, type Gni } from './library';

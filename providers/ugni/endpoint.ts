@@ -5,15 +5,14 @@ import {
   type TransportPeer,
 } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
-import { Connection, type Connections, type LifelineAddress } from '../../framework/lifeline';
+import { ConnectedEndpoint, type ConnectedEndpoints, type LifelineAddress } from '../../framework/lifeline';
 import { copyBytes } from '../../framework/memory/bytes';
-import { Block } from '../../framework/native/block';
+import { Block } from '../../framework/native';
 import { GNI, gni_mem_handle_t, gni_smsg_attr_t } from './abi';
+import type { Device } from './device';
 import { check, created, describeFailure, type Gni } from './library';
 import { LENGTH_OFFSET, Mailbox, PREFIX_BYTES, type MailboxShape } from './mailbox';
-import type { UgniParams } from './params';
-import type { UgniRegistrar } from './registrar';
-import type { Transaction, Transactions, UgniRegion } from './transactions';
+import type { Transaction, UgniRegion } from './transactions';
 
 const TAG = 0;
 const TAG_OFFSET = 8;
@@ -28,16 +27,10 @@ export interface UgniAddress extends MailboxShape {
 
 /** What an endpoint needs of its module. */
 export interface EndpointOwner {
-  readonly gni: Gni;
-  readonly params: UgniParams;
-  readonly nic: number;
-  readonly localQueue: number;
-  readonly remoteQueue: number;
-  readonly registrar: UgniRegistrar;
-  readonly transactions: Transactions;
-  readonly connections: Connections;
+  readonly device: Device;
+  readonly endpoints: ConnectedEndpoints;
   /** By the number that their arrivals are announced with. */
-  readonly endpoints: (UgniEndpoint | undefined)[];
+  readonly byId: (UgniEndpoint | undefined)[];
 }
 
 interface Offer {
@@ -46,7 +39,8 @@ interface Offer {
   readonly mailbox: string;
 }
 
-export class UgniEndpoint extends Connection<Offer> {
+export class UgniEndpoint extends ConnectedEndpoint<Offer> {
+  private readonly device: Device;
   private readonly gni: Gni;
   private readonly shape: MailboxShape;
   private readonly header = new Int32Array(HEADER_WORDS);
@@ -64,16 +58,17 @@ export class UgniEndpoint extends Connection<Offer> {
     private readonly id: number,
     private readonly owner: EndpointOwner,
   ) {
-    super(peer, 'ugni', owner.connections);
-    this.gni = owner.gni;
-    const { credits, maxFragment } = owner.params;
+    super(peer, owner.endpoints);
+    this.device = owner.device;
+    this.gni = owner.device.gni;
+    const { credits, maxFragment } = owner.device.params;
     this.shape = { credits: Math.min(credits, remote.credits), maxFragment: Math.min(maxFragment, remote.maxFragment) };
   }
 
   send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean {
     const transaction = this.begin();
     if (transaction === undefined) return false;
-    const { address, bytes, view } = transaction.message(PREFIX_BYTES + this.owner.params.maxFragment);
+    const { address, bytes, view } = transaction.message(PREFIX_BYTES + this.device.params.maxFragment);
     for (let i = 0; i < HEADER_WORDS; i++) view.setInt32(4 * i, header[i], true);
     view.setUint32(LENGTH_OFFSET, length, true);
     copyBytes(bytes, PREFIX_BYTES, data, offset, length);
@@ -91,12 +86,12 @@ export class UgniEndpoint extends Connection<Offer> {
   }
 
   put(transfer: Transfer): boolean {
-    const isShort = transfer.length <= this.owner.params.fmaPutLimit;
+    const isShort = transfer.length <= this.device.params.fmaPutLimit;
     return this.transfer(isShort ? GNI.POST_FMA_PUT : GNI.POST_RDMA_PUT, isShort, transfer);
   }
 
   get(transfer: Transfer): boolean {
-    const isShort = transfer.length <= this.owner.params.fmaGetLimit;
+    const isShort = transfer.length <= this.device.params.fmaGetLimit;
     return this.transfer(isShort ? GNI.POST_FMA_GET : GNI.POST_RDMA_GET, isShort, transfer);
   }
 
@@ -127,7 +122,7 @@ export class UgniEndpoint extends Connection<Offer> {
   onCompleted(transaction: Transaction, failure: string | null): void {
     const { request } = transaction;
     this.outstanding--;
-    this.owner.transactions.giveBack(transaction);
+    this.device.transactions.giveBack(transaction);
     if (failure !== null) this.fail(failure);
     if (request === null) return;
     if (failure === null) request.complete(null);
@@ -135,13 +130,13 @@ export class UgniEndpoint extends Connection<Offer> {
   }
 
   protected makeOffer(): Offer {
-    const { gni, registrar, remoteQueue } = this.owner;
+    const { gni, registrar, remoteQueue } = this.device;
     this.mailbox = new Mailbox(gni, registrar, remoteQueue, this.shape);
     return { id: this.id, mailbox: Buffer.from(this.mailbox.attributes.bytes).toString('hex') };
   }
 
   protected takeOffer({ id, mailbox }: Offer): void {
-    const { gni, nic, localQueue } = this.owner;
+    const { gni, nic, localQueue } = this.device;
     this.remoteAttributes.bytes.set(Buffer.from(mailbox, 'hex'));
     this.ep = created('GNI_EpCreate', (result) => gni.epCreate(nic, localQueue, result));
     check(gni.epBind(this.ep, this.remote.nicAddress, this.remote.instance), 'GNI_EpBind');
@@ -165,12 +160,12 @@ export class UgniEndpoint extends Connection<Offer> {
       this.gni.epDestroy(this.ep);
     }
     this.mailbox?.close();
-    this.owner.endpoints[this.id] = undefined;
+    this.owner.byId[this.id] = undefined;
     return true;
   }
 
   private begin(): Transaction | undefined {
-    return this.isReady ? this.owner.transactions.take() : undefined;
+    return this.isReady ? this.device.transactions.take() : undefined;
   }
 
   private transfer(type: number, isShort: boolean, transfer: Transfer): boolean {
@@ -188,7 +183,7 @@ export class UgniEndpoint extends Connection<Offer> {
       this.outstanding++;
       return true;
     }
-    this.owner.transactions.giveBack(transaction);
+    this.device.transactions.giveBack(transaction);
     if (code !== GNI.RC_NOT_DONE && code !== GNI.RC_ERROR_RESOURCE) this.fail(describeFailure(code, call));
     return false;
   }

@@ -1,6 +1,5 @@
 import { RankwireError } from '../../framework/errors';
-import { Block } from '../../framework/native/block';
-import { bindLazily, loadLibrary } from '../../framework/native/library';
+import { bindLibrary, Block } from '../../framework/native';
 import { GNI } from './abi';
 
 /** Handles and results are addresses. The `event*` functions stand for the GNI_CQ_GET_* macros. */
@@ -34,8 +33,8 @@ export interface Gni {
 }
 
 export function loadGni(path: string): Gni {
-  const library = loadLibrary(path, 'load the ugni module, or set transport_ugni_library');
-  return bindLazily<Gni>(() => library, {
+  const remedy = 'load the ugni module, or set transport_ugni_library';
+  return bindLibrary<Gni>(path, remedy, {
     getDeviceType: 'int GNI_GetDeviceType(uintptr_t)',
     cdmCreate: 'int GNI_CdmCreate(uint32_t, uint8_t, uint32_t, uint32_t, uintptr_t)',
     cdmAttach: 'int GNI_CdmAttach(uintptr_t, uint32_t, void *, uintptr_t)',

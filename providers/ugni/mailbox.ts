@@ -1,8 +1,6 @@
 import { Access } from '../../framework/contracts/mrcache';
 import { HEADER_BYTES, type Registration } from '../../framework/contracts/transport';
-import { Block } from '../../framework/native/block';
-import { libc } from '../../framework/native/libc';
-import { roundUp } from '../../framework/native/mapping';
+import { Block } from '../../framework/native';
 import { GNI, gni_smsg_attr_t } from './abi';
 import { check, type Gni } from './library';
 import type { UgniRegistrar } from './registrar';
@@ -35,8 +33,8 @@ export class Mailbox {
     const needed = new Uint32Array(1);
     check(gni.smsgBufferSizeNeeded(bytes, needed), 'GNI_SmsgBufferSizeNeeded');
 
-    const length = roundUp(needed[0], libc.getpagesize());
-    this.memory = Block.allocate(length, libc.getpagesize());
+    this.memory = Block.allocatePages(needed[0]);
+    const { length } = this.memory.bytes;
     this.registration = registrar.register({ address: this.memory.address, length }, Access.RemoteWrite, eventQueue);
     this.attributes.setSize(gni_smsg_attr_t.msg_buffer, this.memory.address);
     view.setUint32(gni_smsg_attr_t.buff_size, length, true);

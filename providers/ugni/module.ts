@@ -9,18 +9,14 @@ import type {
   TransportPeer,
 } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
-import { Connections, Lifelines } from '../../framework/lifeline';
-import { Block } from '../../framework/native/block';
-import { Cleanup } from '../../framework/native/cleanup';
-import { libc } from '../../framework/native/libc';
+import { ConnectedEndpoints } from '../../framework/lifeline';
+import { Block, Cleanup, libc } from '../../framework/native';
 import { GNI } from './abi';
-import { readCredentials } from './credentials';
-import { attachDomain, createQueue } from './domain';
+import { openDevice, type Device } from './device';
 import { UgniEndpoint, type EndpointOwner, type UgniAddress } from './endpoint';
-import { describeFailure, loadGni, type Gni } from './library';
+import { describeFailure } from './library';
 import type { UgniParams } from './params';
-import { UgniRegistrar } from './registrar';
-import { Transactions } from './transactions';
+import type { UgniRegistrar } from './registrar';
 
 const EVENTS_PER_ROUND = 64;
 const PUT_LIMIT = 512 * 2 ** 20;
@@ -34,15 +30,10 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
   readonly attributes: TransportModule['attributes'];
   readonly address: UgniAddress;
   readonly descriptors: readonly number[];
-  readonly gni: Gni;
-  readonly params: UgniParams;
-  readonly nic: number;
-  readonly localQueue: number;
-  readonly remoteQueue: number;
   readonly registrar: UgniRegistrar;
-  readonly transactions: Transactions;
-  readonly connections: Connections;
-  readonly endpoints: (UgniEndpoint | undefined)[] = [];
+  readonly device: Device;
+  readonly endpoints: ConnectedEndpoints;
+  readonly byId: (UgniEndpoint | undefined)[] = [];
   private readonly overruns: Counter;
   /** Where the library stores an event, and the descriptor that it is about. */
   private readonly results = Block.allocate(16);
@@ -53,18 +44,12 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
     host: TransportHost,
     private readonly cleanup: Cleanup,
   ) {
-    const gni = (this.gni = loadGni(params.library));
-    const credentials = readCredentials(process.env);
-    const { nic, nicAddress, instance, isAries } = attachDomain(gni, credentials, cleanup);
-    this.params = params;
-    this.nic = nic;
+    this.device = openDevice(params, cleanup);
+    const { credentials, nicAddress, instance, isAries, registrar } = this.device;
+    this.registrar = registrar;
     this.overruns = counters.counter('queue_overruns');
-    this.localQueue = createQueue(gni, nic, params.localQueueSize, cleanup);
-    this.remoteQueue = createQueue(gni, nic, params.remoteQueueSize, cleanup);
-    this.registrar = cleanup.add(new UgniRegistrar(gni, nic), (opened) => opened.close());
-    this.transactions = new Transactions(this.registrar, this.localQueue, params.localQueueSize);
-    const lifelines = cleanup.add(new Lifelines(host, params), (opened) => opened.close());
-    this.connections = new Connections(lifelines);
+    this.endpoints = cleanup.add(new ConnectedEndpoints('ugni', host, params), (opened) => opened.close());
+    const { lifelines } = this.endpoints;
     this.descriptors = [lifelines.fd];
 
     const { credits, maxFragment } = params;
@@ -90,57 +75,58 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
   }
 
   addPeer(peer: TransportPeer<UgniAddress>): Endpoint {
-    const vacant = this.endpoints.indexOf(undefined);
-    const id = vacant < 0 ? this.endpoints.length : vacant;
-    this.endpoints[id] = new UgniEndpoint(peer, peer.address, id, this);
-    return this.endpoints[id].start(peer.address.lifeline);
+    const vacant = this.byId.indexOf(undefined);
+    const id = vacant < 0 ? this.byId.length : vacant;
+    this.byId[id] = new UgniEndpoint(peer, peer.address, id, this);
+    return this.byId[id].start(peer.address.lifeline);
   }
 
   progress(): number {
-    const events = this.connections.all.size === 0 ? 0 : this.takeArrivals() + this.takeCompletions();
-    return events + this.connections.progress();
+    const events = this.endpoints.isEmpty ? 0 : this.takeArrivals() + this.takeCompletions();
+    return events + this.endpoints.progress();
   }
 
   onReadable(): void {
-    this.connections.lifelines.dispatch();
+    this.endpoints.lifelines.dispatch();
   }
 
   async close(): Promise<void> {
-    const { connections, transactions } = this;
-    connections.closeAll();
+    this.endpoints.close();
     const deadline = performance.now() + CLOSING_PATIENCE_MS;
-    while (connections.all.size > 0 && performance.now() < deadline) if (this.progress() === 0) await sleep(1);
+    while (!this.endpoints.isEmpty && performance.now() < deadline) if (this.progress() === 0) await sleep(1);
     // Destroying the domain ends whatever the NIC has still not finished.
     this.cleanup.run();
-    for (const open of transactions.all) open.endpoint?.onCompleted(open, 'the transport was closed');
+    for (const open of this.device.transactions.all) open.endpoint?.onCompleted(open, 'the transport was closed');
   }
 
   /** An event can be lost in an overrun, or come before its message, so each round also looks at one mailbox in turn. */
   private takeArrivals(): number {
-    const { gni, results, endpoints } = this;
+    const { results, byId } = this;
+    const { gni, remoteQueue } = this.device;
     let count = 0;
     for (let i = 0; i < EVENTS_PER_ROUND; i++) {
-      const code = gni.cqGetEvent(this.remoteQueue, results.address);
+      const code = gni.cqGetEvent(remoteQueue, results.address);
       if (code === GNI.RC_NOT_DONE) break;
       if (code === GNI.RC_SUCCESS) {
-        count += 1 + (endpoints[gni.eventInstance(results.view.getBigUint64(0, true))]?.receive() ?? 0);
+        count += 1 + (byId[gni.eventInstance(results.view.getBigUint64(0, true))]?.receive() ?? 0);
         continue;
       }
       if (code === GNI.RC_ERROR_RESOURCE) this.overruns.value++;
-      for (const endpoint of endpoints) count += endpoint?.receive() ?? 0;
+      for (const endpoint of byId) count += endpoint?.receive() ?? 0;
       break;
     }
-    this.nextSwept = (this.nextSwept + 1) % endpoints.length;
-    return count + (endpoints[this.nextSwept]?.receive() ?? 0);
+    this.nextSwept = (this.nextSwept + 1) % byId.length;
+    return count + (byId[this.nextSwept]?.receive() ?? 0);
   }
 
   private takeCompletions(): number {
+    const { gni, localQueue, transactions } = this.device;
     let count = 0;
-    for (; count < EVENTS_PER_ROUND && !this.transactions.isIdle; count++) {
-      const code = this.gni.cqGetEvent(this.localQueue, this.results.address);
+    for (; count < EVENTS_PER_ROUND && !transactions.isIdle; count++) {
+      const code = gni.cqGetEvent(localQueue, this.results.address);
       if (code === GNI.RC_NOT_DONE) break;
       if (code !== GNI.RC_SUCCESS && code !== GNI.RC_TRANSACTION_ERROR) {
-        this.connections.failAll(describeFailure(code, 'GNI_CqGetEvent'));
+        this.endpoints.failAll(describeFailure(code, 'GNI_CqGetEvent'));
         break;
       }
       this.onCompletion(this.results.view.getBigUint64(0, true), code === GNI.RC_SUCCESS);
@@ -149,12 +135,13 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
   }
 
   private onCompletion(event: bigint, succeeded: boolean): void {
-    const { gni, results, transactions } = this;
+    const { results } = this;
+    const { gni, localQueue, transactions } = this.device;
     let transaction;
     if (gni.eventType(event) === GNI.CQ_EVENT_TYPE_SMSG) transaction = transactions.all[gni.eventMessageId(event)];
     else {
       results.setSize(DESCRIPTOR_OFFSET, 0);
-      gni.getCompleted(this.localQueue, event, results.address + DESCRIPTOR_OFFSET);
+      gni.getCompleted(localQueue, event, results.address + DESCRIPTOR_OFFSET);
       transaction = transactions.atDescriptor(results.getSize(DESCRIPTOR_OFFSET));
     }
     transaction?.endpoint?.onCompleted(transaction, succeeded ? null : this.describeError(event));
@@ -162,12 +149,11 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
 
   private describeError(event: bigint): string {
     const text = Buffer.alloc(512);
-    this.gni.cqErrorStr(event, text, text.length - 1);
+    this.device.gni.cqErrorStr(event, text, text.length - 1);
     return `a transaction failed: ${text.toString('latin1', 0, text.indexOf(0))}`;
   }
 }
 
 export function openUgni(context: ComponentContext<UgniParams>, host: TransportHost): TransportModule {
-  const cleanup = new Cleanup();
-  return cleanup.guard(() => new UgniModule(context, host, cleanup));
+  return Cleanup.guard((cleanup) => new UgniModule(context, host, cleanup));
 }

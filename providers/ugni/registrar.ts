@@ -1,7 +1,7 @@
-import { MemoryKind, type MemoryRegion } from '../../framework/contracts/memory';
+import type { MemoryRegion } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, TransportRegistrar } from '../../framework/contracts/transport';
-import { Block } from '../../framework/native/block';
+import { Block } from '../../framework/native';
 import { GNI, gni_mem_handle_t } from './abi';
 import { check, type Gni } from './library';
 
@@ -17,10 +17,6 @@ export class UgniRegistrar implements TransportRegistrar {
     private readonly gni: Gni,
     private readonly nic: number,
   ) {}
-
-  accepts(region: MemoryRegion): boolean {
-    return (region.kind & MemoryKind.Host) !== 0;
-  }
 
   /** `eventQueue` hears of messages that arrive in the memory. */
   register(

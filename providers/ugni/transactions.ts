@@ -7,9 +7,7 @@ import type {
   Transfer,
 } from '../../framework/contracts/transport';
 import { copyBytes } from '../../framework/memory/bytes';
-import { Block } from '../../framework/native/block';
-import { libc } from '../../framework/native/libc';
-import { roundUp } from '../../framework/native/mapping';
+import { Block } from '../../framework/native';
 import { GNI, gni_post_descriptor_t as descriptor } from './abi';
 import type { UgniEndpoint } from './endpoint';
 import type { UgniRegistrar } from './registrar';
@@ -105,8 +103,8 @@ export class Transactions {
   private readonly free: Transaction[];
 
   constructor(registrar: UgniRegistrar, cq: number, count: number) {
-    const length = roundUp(count * STRIDE, libc.getpagesize());
-    const table = Block.allocate(length, libc.getpagesize());
+    const table = Block.allocatePages(count * STRIDE);
+    const { length } = table.bytes;
     const registration = registrar.register({ address: table.address, length }, Access.LocalWrite);
     this.all = Array.from({ length: count }, (_, id) => new Transaction(id, table, registration, cq));
     this.free = this.all.toReversed();

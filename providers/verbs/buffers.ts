@@ -1,8 +1,6 @@
 import { Access } from '../../framework/contracts/mrcache';
 import { HEADER_BYTES } from '../../framework/contracts/transport';
-import { Block } from '../../framework/native/block';
-import { libc } from '../../framework/native/libc';
-import { roundUp } from '../../framework/native/mapping';
+import { Block, roundUp } from '../../framework/native';
 import type { VerbsRegistrar } from './registrar';
 
 export const SEND_BUFFERS_PER_SLAB = 16;
@@ -54,7 +52,7 @@ export class BufferPool {
 
   private grow(count: number): void {
     const size = bufferBytes(this.maxFragment);
-    const slab = Block.allocate(count * size, libc.getpagesize());
+    const slab = Block.allocatePages(count * size);
     const { lkey } = this.registrar.register({ address: slab.address, length: count * size }, Access.LocalWrite);
     this.slabs.push(slab);
     for (let at = 0; at < count * size; at += size) {

@@ -1,8 +1,7 @@
 import { RankwireError } from '../../framework/errors';
-import { Block } from '../../framework/native/block';
-import type { Cleanup } from '../../framework/native/cleanup';
+import { Block, readUint32, type Cleanup } from '../../framework/native';
 import { ibv_comp_channel, ibv_wc } from './abi';
-import { checkPointer, checkStatus, readUint32, type DataPath, type Verbs } from './library';
+import { checkPointer, checkStatus, type DataPath, type Verbs } from './library';
 import type { Port } from './port';
 
 const POLL_BATCH = 32;
@@ -12,7 +11,7 @@ export class CompletionQueue {
   readonly cq: number;
   readonly fd: number;
   /** What the last `poll` found. */
-  readonly completions = Block.allocate(POLL_BATCH * ibv_wc.sizeof);
+  readonly entries = Block.allocate(POLL_BATCH * ibv_wc.sizeof);
   private readonly channel: number;
   private readonly eventResults = Block.allocate(16);
   private readonly maxCapacity: number;
@@ -57,10 +56,10 @@ export class CompletionQueue {
     this.reserved -= entries;
   }
 
-  /** Returns how many `completions` there are; a negative number if the queue has failed. */
+  /** Returns how many `entries` there are; a negative number if the queue has failed. */
   poll(): number {
     const { held } = this;
-    if (held === 0) return this.dataPath.pollCq(this.cq, POLL_BATCH, this.completions.address);
+    if (held === 0) return this.dataPath.pollCq(this.cq, POLL_BATCH, this.entries.address);
     this.held = 0;
     return held;
   }

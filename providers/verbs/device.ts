@@ -1,9 +1,6 @@
-import { MIN_FRAGMENT } from '../../framework/contracts/transport';
-import { RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
-import type { Cleanup } from '../../framework/native/cleanup';
-import { memlockLimit } from '../../framework/native/libc';
-import { bufferBytes, BufferPool, SEND_BUFFERS_PER_SLAB } from './buffers';
+import type { Cleanup } from '../../framework/native';
+import { registerBuffers } from './buffer-budget';
 import { CompletionQueue } from './completion-queue';
 import { bindDataPath, checkPointer, loadVerbs } from './library';
 import type { VerbsParams } from './params';
@@ -15,14 +12,8 @@ import { WorkRequest } from './work-request';
 
 /** Peers from `listen` and `connect` that fit before the completion queue has to grow. */
 const EXTRA_PEERS = 8;
-const FEWEST_RECEIVES = 16;
 
 export type Device = ReturnType<typeof openDevice>;
-
-interface BufferSizes {
-  readonly receives: number;
-  readonly maxFragment: number;
-}
 
 /** Everything that a module's endpoints share. */
 export function openDevice(params: VerbsParams, jobSize: number, log: Logger, cleanup: Cleanup) {
@@ -47,31 +38,4 @@ export function openDevice(params: VerbsParams, jobSize: number, log: Logger, cl
     `${port.deviceName} port ${port.number}, ${port.address.link}, GID ${port.gidIndex}, inline ${inline.granted}`,
   );
   return { ...template, registrar, pool, completions, receiveQueue, inline, credits, request };
-}
-
-/** The largest buffers, up to those wanted, that lock no more than `budget` bytes; or the smallest that can work. */
-export function fitBuffers({ receives, maxFragment }: BufferSizes, budget: number): BufferSizes {
-  while ((receives + SEND_BUFFERS_PER_SLAB) * bufferBytes(maxFragment) > budget) {
-    if (receives >= 2 * FEWEST_RECEIVES) receives >>= 1;
-    else if (maxFragment >= 2 * MIN_FRAGMENT) maxFragment >>= 1;
-    else break;
-  }
-  return { receives, maxFragment };
-}
-
-/** Tries the wanted sizes first, since a privileged process may lock more than its limit says. */
-function registerBuffers(registrar: VerbsRegistrar, wanted: BufferSizes, log: Logger) {
-  const attempt = ({ receives, maxFragment }: BufferSizes) => {
-    return { receives, pool: new BufferPool(registrar, maxFragment, receives + SEND_BUFFERS_PER_SLAB) };
-  };
-  try {
-    return attempt(wanted);
-  } catch (error) {
-    if (!(error instanceof RankwireError) || error.code !== 'RESOURCE_EXHAUSTED') throw error;
-    // The other half is for queues and the program's own buffers.
-    const smaller = fitBuffers(wanted, memlockLimit() / 2);
-    const registered = attempt(smaller);
-    log.warn(`using only ${smaller.receives} receive buffers of ${smaller.maxFragment} bytes (${error.message})`);
-    return registered;
-  }
 }

@@ -7,13 +7,13 @@ import {
   type Transfer,
   type TransportPeer,
 } from '../../framework/contracts/transport';
-import { Connection, type Connections } from '../../framework/lifeline';
+import { ConnectedEndpoint, type ConnectedEndpoints } from '../../framework/lifeline';
 import { copyBytes } from '../../framework/memory/bytes';
-import { errnoName } from '../../framework/native/libc';
+import { errnoName } from '../../framework/native';
 import { IBV } from './abi';
 import type { FragmentBuffer } from './buffers';
 import type { Device } from './device';
-import type { PortAddress } from './port';
+import type { PortAddress } from './port-address';
 import { QueuePair, type QueuePairAddress } from './queue-pair';
 import type { VerbsRegistration } from './registrar';
 
@@ -24,7 +24,7 @@ const { SEND_INLINE, SEND_SIGNALED, WR_SEND_WITH_IMM } = IBV;
 /** What an endpoint needs of its module. */
 export interface EndpointOwner {
   readonly device: Device;
-  readonly connections: Connections;
+  readonly endpoints: ConnectedEndpoints;
   readonly byQueuePair: Map<number, VerbsEndpoint>;
   drain(): void;
 }
@@ -49,7 +49,7 @@ interface Posted {
  * One queue pair. A fragment costs a credit, which stands for room in the peer's receive queue. Credits come back as
  * the immediate data of fragments, or of an empty send once half of them are owed.
  */
-export class VerbsEndpoint extends Connection<Offer> {
+export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
   queuePair: QueuePair | null = null;
   private readonly device: Device;
   private readonly header = new Int32Array(HEADER_WORDS);
@@ -66,7 +66,7 @@ export class VerbsEndpoint extends Connection<Offer> {
     private readonly remotePort: PortAddress,
     private readonly owner: EndpointOwner,
   ) {
-    super(peer, 'verbs', owner.connections);
+    super(peer, owner.endpoints);
     this.device = owner.device;
     this.posted = Array.from({ length: this.device.depth }, () => ({ request: null, buffer: null, compared: 0n }));
   }

@@ -1,8 +1,5 @@
 import { RankwireError } from '../../framework/errors';
-import { Block } from '../../framework/native/block';
-import { koffi } from '../../framework/native/koffi';
-import { errnoName, memlockLimit } from '../../framework/native/libc';
-import { bindLazily, loadLibrary } from '../../framework/native/library';
+import { bindLibrary, bindPointer, errnoName, lastErrno, memlockLimit, readPointer } from '../../framework/native';
 import { IBV, ibv_context } from './abi';
 
 export interface Verbs {
@@ -39,8 +36,8 @@ export interface Verbs {
 }
 
 export function loadVerbs(path: string): Verbs {
-  const library = loadLibrary(path, 'install rdma-core (libibverbs1 and ibverbs-providers on Debian)');
-  const verbs = bindLazily<Verbs>(() => library, {
+  const remedy = 'install rdma-core (libibverbs1 and ibverbs-providers on Debian)';
+  const verbs = bindLibrary<Verbs>(path, remedy, {
     isForkInitialized: 'int ibv_is_fork_initialized()',
     forkInit: 'int ibv_fork_init()',
     getDeviceList: 'uintptr_t ibv_get_device_list(void *)',
@@ -96,7 +93,7 @@ export interface DataPath {
 
 export function bindDataPath(context: number): DataPath {
   const entry = (offset: number, ...parameters: string[]) =>
-    koffi.decode(BigInt(readPointer(context + offset)), koffi.proto('int', parameters));
+    bindPointer(readPointer(context + offset), 'int', parameters);
   return {
     pollCq: entry(ibv_context['ops.poll_cq'], 'uintptr_t', 'int', 'uintptr_t'),
     requestNotification: entry(ibv_context['ops.req_notify_cq'], 'uintptr_t', 'int'),
@@ -105,31 +102,22 @@ export function bindDataPath(context: number): DataPath {
   };
 }
 
-export function readPointer(address: number): number {
-  return Block.at(address, 8).getSize(0);
-}
-
-export function readUint32(address: number): number {
-  return koffi.decode(BigInt(address), 'uint32_t');
-}
-
 /** For a call that returns null and sets errno. */
 export function checkPointer(pointer: number, call: string): number {
-  if (pointer === 0) throw failure(koffi.errno(), call);
+  if (pointer === 0) throw failure(lastErrno(), call);
   return pointer;
 }
 
 /** For a call that returns an errno. */
 export function checkStatus(errno: number, call: string): void {
-  if (errno !== 0) throw failure(errno, call);
+  if (errno !== 0) throw failure(errnoName(errno), call);
 }
 
-function failure(errno: number, call: string): RankwireError {
-  const name = errnoName(errno);
-  const problem = `verbs: ${call} failed with ${name}`;
+function failure(errno: string, call: string): RankwireError {
+  const problem = `verbs: ${call} failed with ${errno}`;
   const limit = memlockLimit();
   // With a limit of 0 the kernel says EPERM.
-  if (name !== 'ENOMEM' && !(name === 'EPERM' && limit === 0)) return new RankwireError('COMPONENT_FAILED', problem);
+  if (errno !== 'ENOMEM' && !(errno === 'EPERM' && limit === 0)) return new RankwireError('COMPONENT_FAILED', problem);
   const advice =
     limit === Infinity
       ? "the device's or the host's memory is used up"

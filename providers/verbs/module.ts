@@ -7,16 +7,13 @@ import type {
   TransportPeer,
 } from '../../framework/contracts/transport';
 import { messageOf } from '../../framework/errors';
-import { Connections, Lifelines, type LifelineAddress } from '../../framework/lifeline';
-import { Block } from '../../framework/native/block';
-import { Cleanup } from '../../framework/native/cleanup';
-import { checked, libc, NON_BLOCKING } from '../../framework/native/libc';
+import { ConnectedEndpoints, type LifelineAddress } from '../../framework/lifeline';
+import { Block, checked, Cleanup, libc, NON_BLOCKING, readUint32 } from '../../framework/native';
 import { IBV, ibv_async_event, ibv_context, ibv_wc } from './abi';
 import { openDevice, type Device } from './device';
 import { VerbsEndpoint, type EndpointOwner } from './endpoint';
-import { readUint32 } from './library';
 import type { VerbsParams } from './params';
-import { whyPortsDiffer, type PortAddress } from './port';
+import { whyPortsDiffer, type PortAddress } from './port-address';
 import type { VerbsRegistrar } from './registrar';
 import { SEND_MARK } from './work-request';
 
@@ -37,7 +34,7 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
   readonly registrar: VerbsRegistrar;
   readonly descriptors: readonly number[];
   readonly device: Device;
-  readonly connections: Connections;
+  readonly endpoints: ConnectedEndpoints;
   readonly byQueuePair = new Map<number, VerbsEndpoint>();
   private readonly event = Block.allocate(ibv_async_event.sizeof);
 
@@ -49,8 +46,8 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
     this.device = openDevice(params, host.job.size, log, cleanup);
     const { port, pool, inline, completions, registrar } = this.device;
     this.registrar = registrar;
-    const lifelines = cleanup.add(new Lifelines(host, params), (opened) => opened.close());
-    this.connections = new Connections(lifelines);
+    this.endpoints = cleanup.add(new ConnectedEndpoints('verbs', host, params), (opened) => opened.close());
+    const { lifelines } = this.endpoints;
     this.address = { port: port.address, lifeline: lifelines.address };
 
     const deviceDescriptors = [completions.fd, readUint32(port.context + ibv_context.async_fd)];
@@ -79,7 +76,7 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
   }
 
   progress(): number {
-    return this.poll() + this.connections.progress();
+    return this.poll() + this.endpoints.progress();
   }
 
   /** Handles every completion that is there now, and stops even if more keep coming. */
@@ -88,18 +85,16 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
   }
 
   prepareToSleep(): number {
-    return this.connections.ending.size === 0 && this.device.completions.arm() ? Infinity : 0;
+    return !this.endpoints.isWindingDown && this.device.completions.arm() ? Infinity : 0;
   }
 
   onReadable(): void {
     this.device.completions.acknowledge();
     this.takeDeviceEvent();
-    this.connections.lifelines.dispatch();
+    this.endpoints.lifelines.dispatch();
   }
 
   close(): void {
-    this.connections.closeAll();
-    this.connections.windDown();
     this.cleanup.run();
   }
 
@@ -107,12 +102,12 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
     const { completions, receiveQueue } = this.device;
     const count = completions.poll();
     if (count === 0) return 0;
-    if (count < 0) this.connections.failAll('polling the completion queue failed');
-    for (let i = 0; i < count; i++) this.onCompletion(completions.completions.view, i * ibv_wc.sizeof);
+    if (count < 0) this.endpoints.failAll('polling the completion queue failed');
+    for (let i = 0; i < count; i++) this.onCompletion(completions.entries.view, i * ibv_wc.sizeof);
     try {
       receiveQueue.repost();
     } catch (thrown) {
-      this.connections.failAll(messageOf(thrown));
+      this.endpoints.failAll(messageOf(thrown));
     }
     return Math.max(count, 0);
   }
@@ -139,7 +134,7 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
     const element = this.event.getSize(ibv_async_event.element);
     verbs.ackAsyncEvent(this.event.address);
     const reason = `${port.deviceName} reported: ${verbs.describeEvent(type)}`;
-    if (DEVICE_ERRORS.includes(type)) this.connections.failAll(reason);
+    if (DEVICE_ERRORS.includes(type)) this.endpoints.failAll(reason);
     else if (QUEUE_PAIR_ERRORS.includes(type)) {
       [...this.byQueuePair.values()].find(({ queuePair }) => queuePair?.qp === element)?.fail(reason);
     }
@@ -147,6 +142,5 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
 }
 
 export function openVerbs(context: ComponentContext<VerbsParams>, host: TransportHost): TransportModule {
-  const cleanup = new Cleanup();
-  return cleanup.guard(() => new VerbsModule(context, host, cleanup));
+  return Cleanup.guard((cleanup) => new VerbsModule(context, host, cleanup));
 }

@@ -1,25 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { messageOf, RankwireError } from '../../framework/errors';
-import { Block } from '../../framework/native/block';
+import { Block, readPointer, readUint32 } from '../../framework/native';
 import { IBV, ibv_device, ibv_device_attr, ibv_port_attr } from './abi';
-import { checkPointer, checkStatus, readPointer, readUint32, type Verbs } from './library';
+import { checkPointer, checkStatus, type Verbs } from './library';
 import type { VerbsParams } from './params';
-
-/** Where a port is on its fabric. */
-export interface PortAddress {
-  readonly link: 'InfiniBand' | 'RoCE';
-  readonly lid: number;
-  /** 32 hexadecimal digits. */
-  readonly gid: string;
-  /** An `enum ibv_mtu`. */
-  readonly mtu: number;
-}
-
-export interface Gid {
-  readonly index: number;
-  readonly gid: string;
-  readonly isVersion2: boolean;
-}
+import { bestGid, type Gid, type PortAddress } from './port-address';
 
 /** An active port of an open device. */
 export interface Port {
@@ -34,26 +19,6 @@ export interface Port {
 
 type DeviceLimits = ReturnType<typeof queryLimits>;
 type Choice = Pick<VerbsParams, 'device' | 'port' | 'gidIndex'>;
-
-const isIPv4 = (gid: string) => gid.startsWith('00000000000000000000ffff');
-const isLinkLocal = (gid: string) => gid.startsWith('fe80') || (isIPv4(gid) && gid.startsWith('a9fe', 24));
-
-/** On RoCE, the GID that reaches furthest: version 2 is routable, and a link-local address is not. */
-export function bestGid(gids: readonly Gid[]): Gid | undefined {
-  const score = ({ gid, isVersion2 }: Gid) => (isVersion2 ? 4 : 0) + (isLinkLocal(gid) ? 0 : 2) + (isIPv4(gid) ? 1 : 0);
-  return gids.toSorted((a, b) => score(b) - score(a))[0];
-}
-
-export function whyPortsDiffer(ours: PortAddress, theirs: PortAddress): string | null {
-  if (ours.link !== theirs.link) return `one port is ${ours.link} and the other ${theirs.link}`;
-  if (ours.link === 'RoCE') {
-    return isIPv4(ours.gid) === isIPv4(theirs.gid)
-      ? null
-      : 'one GID is IPv4 and the other IPv6; set transport_verbs_gid_index';
-  }
-  const [ourSubnet, theirSubnet] = [ours, theirs].map(({ gid }) => gid.slice(0, 16));
-  return ourSubnet === theirSubnet ? null : `the ports are on different subnets, ${ourSubnet} and ${theirSubnet}`;
-}
 
 /** Opens the first port that fits `choice`, or throws `UNAVAILABLE` with what was wrong with each. */
 export function openPort(verbs: Verbs, choice: Choice): Port {

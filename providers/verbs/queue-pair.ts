@@ -1,9 +1,10 @@
 import { randomInt } from 'node:crypto';
-import { Block } from '../../framework/native/block';
+import { Block, readUint32 } from '../../framework/native';
 import { IBV, ibv_qp, ibv_qp_attr, ibv_qp_init_attr } from './abi';
-import { checkPointer, checkStatus, readUint32, type Verbs } from './library';
+import { checkPointer, checkStatus, type Verbs } from './library';
 import type { VerbsParams } from './params';
-import type { Port, PortAddress } from './port';
+import type { Port } from './port';
+import type { PortAddress } from './port-address';
 
 const MAX_RETRIES = 7;
 /** For "receiver not ready", 7 means for ever: a receiver that computes is not dead. */

@@ -1,8 +1,9 @@
-import { MemoryKind, type MemoryRegion } from '../../framework/contracts/memory';
+import type { MemoryRegion } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, TransportRegistrar } from '../../framework/contracts/transport';
+import { readUint32 } from '../../framework/native';
 import { IBV, ibv_mr } from './abi';
-import { checkPointer, readUint32, type Verbs } from './library';
+import { checkPointer, type Verbs } from './library';
 
 export interface VerbsRegistration extends Registration {
   readonly mr: number;
@@ -25,10 +26,6 @@ export class VerbsRegistrar implements TransportRegistrar<VerbsRegistration> {
     private readonly verbs: Verbs,
     private readonly pd: number,
   ) {}
-
-  accepts(region: MemoryRegion): boolean {
-    return (region.kind & MemoryKind.Host) !== 0;
-  }
 
   register({ address, length }: Pick<MemoryRegion, 'address' | 'length'>, access: number): VerbsRegistration {
     const mr = this.verbs.regMr(this.pd, address, length, accessFlags(access));

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import * as abi from '../../providers/verbs/abi';
+import { fitBuffers } from '../../providers/verbs/buffer-budget';
 import { bufferBytes, SEND_BUFFERS_PER_SLAB } from '../../providers/verbs/buffers';
-import { fitBuffers } from '../../providers/verbs/device';
-import { bestGid, whyPortsDiffer } from '../../providers/verbs/port';
+import { bestGid, whyPortsDiffer } from '../../providers/verbs/port-address';
 import { complaintsAboutAbi, NO_COMPILER } from '../support/c';
 import { describeIf } from '../support/requires';
 

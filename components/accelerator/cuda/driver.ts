@@ -1,5 +1,5 @@
 import { RankwireError, type ErrorCode } from '../../../framework/errors';
-import { bindLazily, loadLibrary } from '../../../framework/native/library';
+import { bindLibrary } from '../../../framework/native/library';
 
 /** Values from cuda.h, under its names. */
 export const CU = {
@@ -87,8 +87,11 @@ export class Driver {
   private readonly output = new BigUint64Array(1);
 
   constructor(path: string) {
-    const library = loadLibrary(path, 'install the NVIDIA driver, or set accelerator_cuda_library');
-    this.functions = bindLazily<Functions>(() => library, DECLARATIONS);
+    this.functions = bindLibrary<Functions>(
+      path,
+      'install the NVIDIA driver, or set accelerator_cuda_library',
+      DECLARATIONS,
+    );
   }
 
   /** Returns the CUresult, for a caller that expects some failures. */

@@ -1,5 +1,5 @@
 import { RankwireError } from '../../../framework/errors';
-import { bindLazily, loadLibrary } from '../../../framework/native/library';
+import { bindLibrary } from '../../../framework/native/library';
 
 /** Values from CL/cl.h, under its names. */
 export const CL = {
@@ -61,8 +61,11 @@ export class Driver {
   private readonly functions: Functions;
 
   constructor(path: string) {
-    const library = loadLibrary(path, 'install an OpenCL loader and driver, or set accelerator_opencl_library');
-    this.functions = bindLazily<Functions>(() => library, DECLARATIONS);
+    this.functions = bindLibrary<Functions>(
+      path,
+      'install an OpenCL loader and driver, or set accelerator_opencl_library',
+      DECLARATIONS,
+    );
   }
 
   /** Returns the function's own result, for a caller that expects some failures. */

@@ -1,17 +1,16 @@
-import type { Endpoint, RemoteAccess, TransportPeer } from '../contracts/transport';
+import type { Endpoint, RemoteAccess, TransportHost, TransportPeer } from '../contracts/transport';
 import { messageOf, RankwireError } from '../errors';
 import type { Lifeline } from './lifeline';
-import type { LifelineAddress, Lifelines } from './lifelines';
+import { Lifelines, type LifelineAddress } from './lifelines';
+import type { LifelineParams } from './params';
 
 const READY = new Uint8Array(0);
-/** A runtime that is never idle never looks at its descriptors, yet must hear of new and lost peers. */
-const ROUNDS_PER_DISPATCH = 1024;
 
 /**
  * The life of an endpoint whose device needs a connection. Each side sends an offer over the lifeline, takes the
  * other's, and says that it is ready: a device gives up on a receiver that is not, however alive its process.
  */
-export abstract class Connection<Offer = unknown> implements Endpoint {
+export abstract class ConnectedEndpoint<Offer = unknown> implements Endpoint {
   /** Both sides have taken the other's offer, and neither has failed or closed since. */
   protected isReady = false;
   protected isClosed = false;
@@ -20,8 +19,7 @@ export abstract class Connection<Offer = unknown> implements Endpoint {
 
   constructor(
     protected readonly peer: TransportPeer,
-    private readonly transport: string,
-    private readonly connections: Connections,
+    private readonly endpoints: ConnectedEndpoints,
   ) {}
 
   abstract send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean;
@@ -35,9 +33,10 @@ export abstract class Connection<Offer = unknown> implements Endpoint {
   /** Frees the resources and fails the open requests, or returns false while the device still has their memory. */
   protected abstract release(): boolean;
 
+  /** Call it from `addPeer`, once the subclass is constructed. */
   start(address: LifelineAddress): this {
-    this.connections.all.add(this);
-    this.lifeline = this.connections.lifelines.connect(this.peer, address, {
+    this.endpoints.all.add(this);
+    this.lifeline = this.endpoints.lifelines.connect(this.peer, address, {
       onMessage: (message) => this.onMessage(message),
       onLost: (reason) => this.fail(reason),
     });
@@ -54,7 +53,7 @@ export abstract class Connection<Offer = unknown> implements Endpoint {
     if (this.isClosed) return;
     this.isReady = false;
     this.failure ??= reason;
-    this.connections.ending.add(this);
+    this.endpoints.ending.add(this);
   }
 
   close(): void {
@@ -63,10 +62,13 @@ export abstract class Connection<Offer = unknown> implements Endpoint {
     this.isReady = false;
     this.lifeline.close();
     this.halt();
-    this.connections.ending.add(this);
+    this.endpoints.ending.add(this);
   }
 
-  /** Takes a failed or closed connection one step towards its end, and says whether it got there. */
+  /**
+   * Takes a failed or closed connection one step towards its end, and says whether it got there.
+   * @internal
+   */
   windDown(): boolean {
     this.drain();
     if (this.isClosed) return this.release();
@@ -75,10 +77,11 @@ export abstract class Connection<Offer = unknown> implements Endpoint {
     return false;
   }
 
+  /** Fails a request, with the reason for which the connection ended. */
   protected abandon(request: RemoteAccess): void {
     const reason = this.failure ?? 'the connection was closed';
     request.complete(
-      new RankwireError('PEER_LOST', `${this.peer.label} was lost on transport ${this.transport}: ${reason}`),
+      new RankwireError('PEER_LOST', `${this.peer.label} was lost on transport ${this.endpoints.transport}: ${reason}`),
     );
   }
 
@@ -91,39 +94,57 @@ export abstract class Connection<Offer = unknown> implements Endpoint {
   }
 }
 
-/** A module's connections. */
-export class Connections {
-  readonly all = new Set<Connection>();
-  readonly ending = new Set<Connection>();
-  private roundsUntilDispatch = ROUNDS_PER_DISPATCH;
+/** The lifelines of a module whose endpoints are `ConnectedEndpoint`s, and those endpoints. */
+export class ConnectedEndpoints {
+  readonly lifelines: Lifelines;
+  /** @internal */
+  readonly all = new Set<ConnectedEndpoint>();
+  /** @internal */
+  readonly ending = new Set<ConnectedEndpoint>();
 
-  constructor(readonly lifelines: Lifelines) {}
+  /** `transport` is the component's name, for messages. */
+  constructor(
+    readonly transport: string,
+    host: TransportHost,
+    params: LifelineParams,
+  ) {
+    this.lifelines = new Lifelines(host, params);
+  }
+
+  /** True once every endpoint has been released. */
+  get isEmpty(): boolean {
+    return this.all.size === 0;
+  }
+
+  /** An endpoint has failed or closed, and `progress` has yet to release it. */
+  get isWindingDown(): boolean {
+    return this.ending.size > 0;
+  }
 
   /** Call it last in the module's `progress`. */
   progress(): number {
-    let events = 0;
-    if (--this.roundsUntilDispatch === 0) {
-      this.roundsUntilDispatch = ROUNDS_PER_DISPATCH;
-      events = this.lifelines.dispatch();
-    }
+    const events = this.lifelines.progress();
     return this.ending.size === 0 ? events : events + this.windDown();
   }
 
-  /** Returns how many connections ended. */
-  windDown(): number {
-    const ended = [...this.ending].filter((connection) => connection.windDown());
-    for (const connection of ended) {
-      this.ending.delete(connection);
-      this.all.delete(connection);
+  failAll(reason: string): void {
+    for (const endpoint of this.all) endpoint.fail(reason);
+  }
+
+  /** Closes the lifelines and every endpoint. Those that cannot be released yet are left to `progress`. */
+  close(): void {
+    for (const endpoint of this.all) endpoint.close();
+    this.lifelines.close();
+    this.windDown();
+  }
+
+  /** Returns how many endpoints were released. */
+  private windDown(): number {
+    const ended = [...this.ending].filter((endpoint) => endpoint.windDown());
+    for (const endpoint of ended) {
+      this.ending.delete(endpoint);
+      this.all.delete(endpoint);
     }
     return ended.length;
-  }
-
-  failAll(reason: string): void {
-    for (const connection of this.all) connection.fail(reason);
-  }
-
-  closeAll(): void {
-    for (const connection of this.all) connection.close();
   }
 }
