@@ -15,7 +15,9 @@ import { typerepService } from './components/typerep/service';
 import type { Runtime } from './framework/api/runtime';
 import { startRuntime, type InitOptions } from './framework/api/start';
 import { assemble, type AssemblyOptions, type BuiltIns } from './framework/assemble';
+import type { Token } from './framework/contracts/component';
 import { inspectRegistry, type Report } from './framework/inspect';
+import { MEMORY as WHOLE_MEMORY } from './framework/memory/memory';
 import { ofiTransport } from './providers/ofi';
 import { selfTransport } from './providers/self';
 import { shmTransport } from './providers/shm';
@@ -57,6 +59,8 @@ export function init(options?: InitOptions): Promise<Runtime> {
 export async function inspect(options?: AssemblyOptions): Promise<Report> {
   return inspectRegistry(await assemble(BUILT_INS, options));
 }
+
+// Every export must keep working in later releases. docs/exports.md describes them, and a test pins them.
 
 // For programs.
 export type {
@@ -101,7 +105,7 @@ export type { DeviceOptions } from './framework/memory/accelerators';
 export type { InitOptions, Report, Runtime };
 
 // For authors of components and frameworks.
-export { param, type ParamValues } from './config';
+export { param, type Param, type ParamValues } from './config';
 export type {
   AcceleratorModule,
   CopyDirection,
@@ -112,7 +116,6 @@ export type {
 } from './framework/contracts/accelerator';
 export type { BootstrapModule } from './framework/contracts/bootstrap';
 export {
-  CONTRACT_VERSION,
   defineFramework,
   type Availability,
   type Component,
@@ -121,19 +124,48 @@ export {
 } from './framework/contracts/component';
 export { defineComponent } from './framework/contracts/define-component';
 export { MemoryKind, type MemoryRegion } from './framework/contracts/memory';
-export * from './framework/contracts/mrcache';
+export {
+  Access,
+  type MrCache,
+  type MrCacheEntry,
+  type MrCacheModule,
+  type MrCacheOptions,
+  type Registrar,
+} from './framework/contracts/mrcache';
 export type { ProgressSource } from './framework/contracts/progress';
-export * from './framework/contracts/transport';
+export {
+  HEADER_BYTES,
+  HEADER_WORDS,
+  MAX_KEY_BYTES,
+  MIN_FRAGMENT,
+  type AtomicOperation,
+  type AtomicRequest,
+  type Capability,
+  type Endpoint,
+  type Registration,
+  type RemoteAccess,
+  type RemoteRegion,
+  type Transfer,
+  type TransportAttributes,
+  type TransportHost,
+  type TransportModule,
+  type TransportPeer,
+  type TransportRegistrar,
+} from './framework/contracts/transport';
 export type { Kernel, TyperepModule } from './framework/contracts/typerep';
 export type { Shape } from './framework/datatype';
-export { Counters, type Counter } from './framework/counters';
-export { messageOf } from './framework/errors';
-export * as lifeline from './framework/lifeline';
+export type { Counter, Counters } from './framework/counters';
 export type { Logger } from './framework/logger';
-export { copyBytes, NO_BYTES } from './framework/memory/bytes';
-export { MEMORY } from './framework/memory/memory';
 export { BoundedMrCache, type CacheEntry, type RegistrationPlan } from './framework/mrcache/bounded-cache';
 export { MAX_BYTES_PARAM, type CacheLimits } from './framework/mrcache/limits';
+export { Registry } from './framework/registry/registry';
+
+// What the built-in transports use beside the contracts, so that a package can do all that they do.
+export { messageOf } from './framework/errors';
+export * as lifeline from './framework/lifeline';
+export { copyBytes, NO_BYTES } from './framework/memory/bytes';
 export * as native from './framework/native';
 export { Queue } from './framework/queue';
-export { Registry } from './framework/registry/registry';
+
+/** For `context.resolve`: the memory file behind `runtime.alloc`, into which a region's `heapOffset` points. */
+export const MEMORY: Token<{ readonly heap: { readonly fd: number } }> = WHOLE_MEMORY;

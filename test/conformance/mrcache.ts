@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { Counters, MemoryKind, RankwireError } from '../../index';
+import { Counters } from '../../framework/counters';
+import { MemoryKind, RankwireError } from '../../index';
 import type { MemoryRegion, MrCache, MrCacheEntry, MrCacheModule } from '../../index';
 import { range, seededRandom } from './tools';
 

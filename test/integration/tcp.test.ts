@@ -6,8 +6,8 @@ describeConformance({ transport: 'tcp', packages: [TCP_TRANSPORT] });
 
 it('listens on loopback, hangs up on a stranger and on an overlong frame, and carries on', async () => {
   const params = { component_packages: TCP_TRANSPORT, transport: 'tcp,self' };
-  const { results } = await runJob({ params }, async ({ runtime, world, rankwire, require }) => {
-    const { address } = runtime.registry.catalogueOf(rankwire.TRANSPORT_FRAMEWORK).find('tcp').module;
+  const { results } = await runJob({ params }, async ({ runtime, world, require }) => {
+    const { address } = runtime.registry.catalogueOf({ name: 'transport' }).find('tcp').module;
     for (const fillByte of [0, 0xff]) {
       const socket = require('node:net').connect(address.port, address.host);
       socket.write(Buffer.alloc(20, fillByte));

@@ -1,21 +1,17 @@
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
-const { Access, Counters, MemoryKind, MRCACHE_FRAMEWORK, Registry } = require('rankwire');
+const { Access, MemoryKind } = require('rankwire');
 const { checkMrCache } = require('rankwire/conformance');
 const { default: slru } = require('..');
 
-function open(params) {
-  const registry = new Registry({ params: { mrcache: { slru: params } }, env: {} });
-  registry.addFramework(MRCACHE_FRAMEWORK);
-  registry.register(slru);
-  return registry.openBestSync(MRCACHE_FRAMEWORK).module;
-}
+const open = (params) => slru.open({ params: { maxEntries: 1024, maxBytes: null, protectedPercent: 80, ...params } });
 
 /** Gives a function that uses each of a run of buffers once, and returns how many had to be registered. */
 function workload(params) {
   let registered = 0;
   const registrar = { register: () => registered++, deregister() {} };
-  const cache = open(params).createCache(registrar, { counters: new Counters(), pinsMemory: true });
+  const counters = { counter: () => ({ value: 0 }) };
+  const cache = open(params).createCache(registrar, { counters, pinsMemory: true });
   return (first, count) => {
     registered = 0;
     for (let bufferId = first; bufferId < first + count; bufferId++) {

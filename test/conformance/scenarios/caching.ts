@@ -1,4 +1,4 @@
-import { MRCACHE_FRAMEWORK } from '../../../index';
+import { MRCACHE_FRAMEWORK } from '../../../framework/contracts/mrcache';
 import { checkMrCache } from '../mrcache';
 import type { Scenario } from '../scenario';
 
