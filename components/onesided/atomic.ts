@@ -2,7 +2,8 @@ import type { AtomicCall, Word } from '../../framework/contracts/onesided';
 import type { AtomicOperation } from '../../framework/contracts/transport';
 import type { RankwireError } from '../../framework/errors';
 import type { Peer } from '../../framework/peers/peer';
-import { WindowOperation, type Epoch } from './epoch';
+import type { Epoch } from './epoch';
+import { WindowOperation } from './operation';
 import type { EmulatedAtomic } from './requester';
 import { toWord, widthOf } from './words';
 

@@ -1,19 +1,10 @@
 import type { Collectives } from '../../framework/contracts/collectives';
 import type { RankwireError } from '../../framework/errors';
 import type { Group } from '../../framework/peers/group';
-import { Operation } from '../../framework/progress/operation';
+import { Latch } from '../../framework/progress/latch';
+import type { Operation } from '../../framework/progress/operation';
 import { waitFor, type Steps } from '../../framework/progress/procedure';
 import { Queue } from '../../framework/queue';
-
-class Turn extends Operation {
-  cancel(reason: RankwireError): void {
-    this.fail(reason);
-  }
-
-  describe(): string {
-    return 'the wait for an earlier fence';
-  }
-}
 
 /**
  * The barriers of all the windows on one group. Each starts only after a flush, at a moment that differs from member
@@ -21,19 +12,19 @@ class Turn extends Operation {
  */
 export class Barriers {
   private readonly group: Group;
-  private readonly waiting = new Queue<Turn>();
+  private readonly waiting = new Queue<Latch>();
   private busy = false;
 
   constructor(
     private readonly collectives: Collectives,
     parent: Group,
   ) {
-    this.group = parent.subgroup('windows', parent.rank, parent.size, (rank) => rank);
+    this.group = parent.twin('windows');
   }
 
   /** Enters the barrier even if a flushed operation failed, since the others wait there. Returns that failure. */
   *after(flush: () => Operation): Steps<RankwireError | null> {
-    const turn = new Turn();
+    const turn = new Latch('the wait for an earlier fence');
     if (this.busy) this.waiting.push(turn);
     else turn.succeed();
     this.busy = true;

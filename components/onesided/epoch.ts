@@ -1,39 +1,6 @@
 import type { RankwireError } from '../../framework/errors';
-import type { Peer } from '../../framework/peers/peer';
 import { Operation } from '../../framework/progress/operation';
-
-/** A put, get or atomic. It can be cancelled until the first of its bytes is handed over. */
-export abstract class WindowOperation<T> extends Operation<T> {
-  readonly sequence: number;
-  private started = false;
-
-  constructor(
-    private readonly epoch: Epoch,
-    readonly rank: number,
-    protected readonly peer: Peer,
-  ) {
-    super();
-    this.sequence = epoch.enter(rank);
-    peer.underWay++;
-  }
-
-  start(): boolean {
-    this.started = true;
-    return !this.settled;
-  }
-
-  cancel(reason: RankwireError): void {
-    if (!this.started) this.end(reason, undefined as T);
-  }
-
-  protected end(error: RankwireError | null, result: T): void {
-    if (this.settled) return;
-    this.peer.underWay--;
-    if (error === null) this.succeed(result);
-    else this.fail(error);
-    this.epoch.leave(this);
-  }
-}
+import type { WindowOperation } from './operation';
 
 class Flush extends Operation {
   failure: RankwireError | null = null;

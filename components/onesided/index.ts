@@ -8,6 +8,7 @@ import { MEMORY } from '../../framework/memory/memory';
 import type { Peer } from '../../framework/peers/peer';
 import { PEERS } from '../../framework/peers/peer-table';
 import { PROGRESS } from '../../framework/progress/progress';
+import { LongCopies } from './copy';
 import { createWindow } from './creation';
 import { PartTable } from './local-part';
 import { Requester } from './requester';
@@ -45,6 +46,7 @@ export const onesidedService = defineService({
       counters,
       cardAtomics: params.cardAtomics,
       parts: new PartTable(),
+      longCopies: new LongCopies(resolve(PROGRESS)),
       lossListeners: new Set(),
       requesterOf: (peer) => linkTo(peer).requester,
     };

@@ -2,13 +2,14 @@ import type { Data, DeviceBuffer, MemoryRegion, Payload } from '../../framework/
 import type { WindowSource, Word } from '../../framework/contracts/onesided';
 import type { Exposure } from '../../framework/contracts/rma';
 import type { AtomicOperation } from '../../framework/contracts/transport';
+import type { Layout } from '../../framework/datatype';
 import { RankwireError } from '../../framework/errors';
 import { bytesOf } from '../../framework/memory/bytes';
 import type { GroupScope } from '../../framework/peers/group';
 import type { Toolkit } from './toolkit';
-import { widthOf, Words } from './words';
+import { BOTH_WIDTHS, widthOf, Words } from './words';
 
-const WHOLE = {};
+const WHOLE: Layout = {};
 
 /** This member's memory in a window, with the registrations that expose it. */
 export class LocalPart {
@@ -40,7 +41,7 @@ export class LocalPart {
     this.size = this.held.size;
     this.readOnly = readOnly;
     this.bytes = bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, this.size);
-    this.words = this.bytes && new Words(this.bytes, 4 + 8);
+    this.words = this.bytes && new Words(this.bytes, BOTH_WIDTHS);
     this.region = this.size > 0 ? this.held.region() : null;
     this.id = toolkit.parts.add(this);
   }

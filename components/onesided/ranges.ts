@@ -12,6 +12,8 @@ export interface Selection {
   readonly ranges: Iterable<WindowRange>;
   /** For a strided `targetType`: the same bytes, as typerep takes them. */
   readonly layout: Layout | null;
+  /** There is more than one range. */
+  readonly scattered: boolean;
 }
 
 /** `size` is the local data's. Only a batch of gets may leave some of it unused. */
@@ -43,11 +45,12 @@ export function select(
   const typed = { type, count, base: offset };
   const placement = place('window', partSize, typed);
   if (placement.contiguous) return contiguous(placement.origin, size);
-  return { size, ranges: runsOf(repeat(placement.shape, count, type.extent), placement.origin), layout: typed };
+  const runs = runsOf(repeat(placement.shape, count, type.extent), placement.origin);
+  return { size, ranges: runs, layout: typed, scattered: true };
 }
 
 function contiguous(offset: number, length: number): Selection {
-  return { size: length, ranges: length > 0 ? [{ offset, length }] : [], layout: null };
+  return { size: length, ranges: length > 0 ? [{ offset, length }] : [], layout: null, scattered: false };
 }
 
 /** Copies the ranges, so that the program may change them at once, and joins those that touch. */
@@ -64,7 +67,7 @@ function selectBatch(given: readonly WindowRange[], base: number, whose: string,
     else if (length > 0) ranges.push({ offset, length });
     size += length;
   }
-  return { size, ranges, layout: null };
+  return { size, ranges, layout: null, scattered: ranges.length > 1 };
 }
 
 function* runsOf(shape: Shape, origin: number): Generator<WindowRange> {

@@ -2,8 +2,19 @@ import type { RmaRequest } from '../../framework/contracts/rma';
 import { asRankwireError, RankwireError } from '../../framework/errors';
 import type { Peer } from '../../framework/peers/peer';
 import { Queue } from '../../framework/queue';
-import { ATOMIC_BYTES, ERROR_CODES, Kind, MAX_BODY_BYTES, MAX_REQUESTS, RECORD_BYTES, SUCCESS } from './wire';
-import { viewOf, writeAtomic, writeRecord, type Atomic } from './wire';
+import {
+  ATOMIC_BYTES,
+  ERROR_CODES,
+  Kind,
+  MAX_BODY_BYTES,
+  MAX_REQUESTS,
+  RECORD_BYTES,
+  SUCCESS,
+  viewOf,
+  writeAtomic,
+  writeRecord,
+  type Atomic,
+} from './wire';
 
 const MAX_BYTES_IN_FLIGHT = 512 * 1024;
 
@@ -13,6 +24,7 @@ export interface EmulatedAtomic extends Atomic {
   complete(error: RankwireError | null): void;
 }
 
+/** One range of a put or get, which may take several requests. */
 class Span {
   sent = 0;
   /** The replies that it waits for, plus one while some of it is unsent. */
@@ -36,6 +48,7 @@ interface QueuedAtomic {
   readonly relayed: Uint8Array | null;
 }
 
+/** The part of a span that one request carries. */
 interface Slice {
   readonly span: Span;
   readonly position: number;

@@ -6,8 +6,18 @@ import { Queue } from '../../framework/queue';
 import { postToCard } from './card-atomic';
 import { checkRange, checkWord, checkWritable } from './checks';
 import type { Toolkit } from './toolkit';
-import { ATOMIC_BYTES, ERROR_CODES, Kind, MAX_BODY_BYTES, MAX_REQUESTS, RECORD_BYTES, SUCCESS } from './wire';
-import { readAtomic, readRecord, viewOf } from './wire';
+import {
+  ATOMIC_BYTES,
+  ERROR_CODES,
+  Kind,
+  MAX_BODY_BYTES,
+  MAX_REQUESTS,
+  RECORD_BYTES,
+  SUCCESS,
+  readAtomic,
+  readRecord,
+  viewOf,
+} from './wire';
 import { widthOf } from './words';
 
 const WHOSE = "the target's part";

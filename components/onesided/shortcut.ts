@@ -1,9 +1,10 @@
 import type { Direction } from '../../framework/contracts/rma';
 import type { Counter, Counters } from '../../framework/counters';
+import type { Selection } from './ranges';
 import { Words } from './words';
 
 /** A longer copy goes in turns, so that timers can run. */
-export const MAX_SHORTCUT_BYTES = 2 ** 22;
+const MAX_SHORTCUT_BYTES = 2 ** 22;
 
 /** A part that this thread's own loads and stores reach: its own, or one that is mapped here. */
 export class Shortcut {
@@ -28,5 +29,11 @@ export class Shortcut {
     this.puts = counters.counter(`puts_${way}`);
     this.gets = counters.counter(`gets_${way}`);
     this.atomics = counters.counter(`atomics_${way}`);
+  }
+
+  /** Scattered bytes are copied here at any size, which beats a transfer for each range, unless a threshold forbids it. */
+  takes(direction: Direction, { size, scattered }: Selection): boolean {
+    const limit = direction === 'put' ? this.putLimit : this.getLimit;
+    return size <= limit || (scattered && limit === MAX_SHORTCUT_BYTES);
   }
 }

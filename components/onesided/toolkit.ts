@@ -5,6 +5,7 @@ import type { Counters } from '../../framework/counters';
 import type { Memory } from '../../framework/memory/memory';
 import type { Peer } from '../../framework/peers/peer';
 import type { Progress } from '../../framework/progress/progress';
+import type { LongCopies } from './copy';
 import type { PartTable } from './local-part';
 import type { Requester } from './requester';
 
@@ -18,6 +19,7 @@ export interface Toolkit {
   readonly counters: Counters;
   readonly cardAtomics: boolean;
   readonly parts: PartTable;
+  readonly longCopies: LongCopies;
   readonly lossListeners: Set<(peer: Peer) => void>;
   requesterOf(peer: Peer): Requester;
 }

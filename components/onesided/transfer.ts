@@ -1,8 +1,9 @@
 import type { Payload } from '../../framework/contracts/memory';
 import type { WindowRange } from '../../framework/contracts/onesided';
 import type { Direction, RmaRequest } from '../../framework/contracts/rma';
-import { asRankwireError, type RankwireError } from '../../framework/errors';
-import { WindowOperation, type Epoch } from './epoch';
+import type { RankwireError } from '../../framework/errors';
+import type { Epoch } from './epoch';
+import { DataOperation } from './operation';
 import type { Target } from './target';
 
 /** How many ranges of one operation are under way at once, so that a long strided one takes little memory. */
@@ -33,7 +34,8 @@ class Step implements RmaRequest {
   }
 }
 
-export class WindowTransfer extends WindowOperation<void> {
+/** A put or get that goes through the transport, range by range. */
+export class WindowTransfer extends DataOperation {
   private ranges: Iterator<WindowRange> | null;
   private position = 0;
   private steps = 0;
@@ -44,17 +46,13 @@ export class WindowTransfer extends WindowOperation<void> {
     epoch: Epoch,
     rank: number,
     private readonly target: Target,
-    readonly direction: Direction,
-    readonly payload: Payload,
+    direction: Direction,
+    payload: Payload,
     ranges: Iterable<WindowRange>,
   ) {
-    super(epoch, rank, target.peer);
+    super(epoch, rank, target.peer, direction, payload);
     this.ranges = ranges[Symbol.iterator]();
     this.issue();
-  }
-
-  describe(): string {
-    return `${this.direction} of ${this.payload.size} bytes ${this.direction === 'put' ? 'to' : 'from'} ${this.peer.label}`;
   }
 
   onStepDone(step: Step, error: RankwireError | null): void {
@@ -66,16 +64,6 @@ export class WindowTransfer extends WindowOperation<void> {
     }
     this.failure ??= error;
     if (--this.steps <= MAX_STEPS / 2) this.issue();
-  }
-
-  protected override end(error: RankwireError | null): void {
-    if (this.settled) return;
-    try {
-      this.payload.finish();
-    } catch (thrown) {
-      error ??= asRankwireError(thrown, 'TRANSFER_FAILED', 'onesided');
-    }
-    super.end(error, undefined);
   }
 
   private issue(): void {

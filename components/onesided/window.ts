@@ -12,15 +12,16 @@ import { WindowAtomic } from './atomic';
 import type { Barriers } from './barriers';
 import { postToCard } from './card-atomic';
 import { checkWord, checkWritable } from './checks';
+import { Copy, LongCopy, SLICE_BYTES } from './copy';
 import type { PartSummary } from './creation';
 import { Epoch } from './epoch';
 import type { LocalPart } from './local-part';
-import { select, type Selection } from './ranges';
-import { MAX_SHORTCUT_BYTES, Shortcut } from './shortcut';
+import { select } from './ranges';
+import { Shortcut } from './shortcut';
 import { Target } from './target';
 import type { Toolkit } from './toolkit';
 import { WindowTransfer } from './transfer';
-import { widthOf } from './words';
+import { BOTH_WIDTHS, widthOf } from './words';
 
 /** Shortcuts wait for nothing, so they drive progress themselves after this many. 2 KiB count as one more. */
 const SHORTCUTS_PER_POLL = 4096;
@@ -41,6 +42,7 @@ class Finished<T> extends Operation<T> {
   }
 }
 
+/** Chooses each operation's way: a shortcut, a copy by this thread, the transport's RDMA, or emulation. */
 export class MemberWindow implements OpenWindow {
   readonly local: Uint8Array | DeviceBuffer;
   closed = false;
@@ -60,7 +62,7 @@ export class MemberWindow implements OpenWindow {
     private readonly barriers: Barriers,
   ) {
     this.local = part.data;
-    this.cardWidths = parts.reduce((widths, { cardWidths }) => widths & cardWidths, 4 + 8);
+    this.cardWidths = parts.reduce((widths, { cardWidths }) => widths & cardWidths, BOTH_WIDTHS);
     this.shortcuts = Array.from(parts, () => undefined);
     if (part.bytes !== null) {
       const own = new Shortcut(part.bytes, part.readOnly, ~this.cardWidths, NO_THRESHOLDS, toolkit.counters, 'local');
@@ -105,20 +107,12 @@ export class MemberWindow implements OpenWindow {
   }
 
   transfer(direction: Direction, rank: number, payload: Payload, layout: TargetLayout): Operation {
-    let handedOver = false;
+    let pending: Operation | null = null;
     try {
-      const { size, readOnly } = this.parts[rank];
-      if (direction === 'put') checkWritable(whose(rank), readOnly);
-      const selection = select(direction, payload.size, layout, whose(rank), size);
-      const target = rank === this.group.rank ? null : this.targetAt(rank);
-      if (target !== null && !this.canCopy(direction, rank, selection)) {
-        handedOver = true;
-        return new WindowTransfer(this.epoch, rank, target, direction, payload, selection.ranges);
-      }
-      this.copy(direction, rank, payload, selection);
-      return new Finished(undefined);
+      pending = this.startTransfer(direction, rank, payload, layout);
+      return pending ?? new Finished(undefined);
     } finally {
-      if (!handedOver) payload.finish();
+      if (pending === null) payload.finish();
     }
   }
 
@@ -229,35 +223,34 @@ export class MemberWindow implements OpenWindow {
     if (mapped) {
       const { attributes, counters } = peer.transport;
       const limits = { put: attributes.putLocalRegistrationThreshold, get: attributes.getLocalRegistrationThreshold };
-      this.shortcuts[rank] = new Shortcut(mapped, target.part.readOnly, 4 + 8, limits, counters, 'mapped');
+      this.shortcuts[rank] = new Shortcut(mapped, target.part.readOnly, BOTH_WIDTHS, limits, counters, 'mapped');
     }
     return target;
   }
 
-  private canCopy(direction: Direction, rank: number, { size, layout }: Selection): boolean {
+  /** Null if it is done already. */
+  private startTransfer(direction: Direction, rank: number, payload: Payload, layout: TargetLayout): Operation | null {
+    const { size, readOnly } = this.parts[rank];
+    if (direction === 'put') checkWritable(whose(rank), readOnly);
+    const selection = select(direction, payload.size, layout, whose(rank), size);
+    const target = rank === this.group.rank ? null : this.targetAt(rank);
     const shortcut = this.shortcuts[rank];
-    if (shortcut === undefined) return false;
-    const limit = direction === 'put' ? shortcut.putLimit : shortcut.getLimit;
-    // A strided target is unpacked in one go at any size, which beats a step for each of its blocks.
-    return size <= limit || (layout !== null && limit === MAX_SHORTCUT_BYTES);
-  }
-
-  /** For this member's own part, or a mapped one. */
-  private copy(direction: Direction, rank: number, payload: Payload, { size, ranges, layout }: Selection): void {
-    const { typerep } = this.toolkit;
-    const copyRanges = (part: Payload) => {
-      let position = 0;
-      for (const { offset, length } of layout === null ? ranges : [{ offset: 0, length: size }]) {
-        if (direction === 'put') typerep.move(payload, position, part, offset, length);
-        else typerep.move(part, offset, payload, position, length);
-        position += length;
-      }
-    };
-    const shortcut = this.shortcuts[rank];
-    if (rank === this.group.rank) this.part.access(copyRanges, layout ?? {});
-    else copyRanges(typerep.payloadOf('window', shortcut!.bytes, layout ?? {}));
+    if (target !== null && !shortcut?.takes(direction, selection)) {
+      return new WindowTransfer(this.epoch, rank, target, direction, payload, selection.ranges);
+    }
     if (shortcut) (direction === 'put' ? shortcut.puts : shortcut.gets).value++;
-    this.pollNowAndThen(LONG_WAY_BYTES + Math.min(size, MAX_SHORTCUT_BYTES));
+    const { typerep, parts, longCopies } = this.toolkit;
+    const partLayout = selection.layout ?? {};
+    const copy = new Copy(typerep, direction, payload, selection, (action) => {
+      if (target !== null) action(typerep.payloadOf('window', shortcut!.bytes, partLayout));
+      // A close that timed out may have withdrawn the part between two slices.
+      else parts.find(this.part.id, this.group.scope).access(action, partLayout);
+    });
+    if (selection.size > SLICE_BYTES)
+      return longCopies.add(new LongCopy(this.epoch, rank, this.group.peerAt(rank), copy));
+    copy.copySlice();
+    this.pollNowAndThen(LONG_WAY_BYTES + selection.size);
+    return null;
   }
 
   /** No transport leads from a member's card to itself, so another member's card stands in. Null if none is left. */

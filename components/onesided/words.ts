@@ -6,6 +6,9 @@ const NO_INT64 = new BigInt64Array(0);
 
 export type Width = 4 | 8;
 
+/** A set of widths is their sum. */
+export const BOTH_WIDTHS = 4 + 8;
+
 export function widthOf(word: Word): Width {
   return typeof word === 'bigint' ? 8 : 4;
 }
@@ -20,7 +23,7 @@ export class Words {
   private readonly int32: Int32Array;
   private readonly int64: BigInt64Array;
 
-  /** `widths` is the sum of those to allow. One that `bytes` is not aligned for is left out too. */
+  /** `widths` is the set to allow. One that `bytes` is not aligned for is left out too. */
   constructor({ buffer, byteOffset, length }: Uint8Array, widths: number) {
     const allows = (width: Width) => (widths & width) !== 0 && byteOffset % width === 0;
     this.int32 = allows(4) ? new Int32Array(buffer, byteOffset, Math.floor(length / 4)) : NO_INT32;

@@ -31,6 +31,11 @@ export class Group {
     return new Group(name, rank, size, peerAt, this.scope, (member) => this.transportAt(rankInParent(member)));
   }
 
+  /** The same members under another name, and so with messages and collectives of their own. */
+  twin(suffix: string): Group {
+    return this.subgroup(suffix, this.rank, this.size, (rank) => rank);
+  }
+
   /** Throws if a Sync call could wait for a member that only the event loop can reach. */
   checkBlockable(): void {
     if (this.blockable) return;

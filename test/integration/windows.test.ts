@@ -58,6 +58,45 @@ describe('on shm', () => {
     });
   });
 
+  it('a long strided or batched copy lets the event loop turn, on a mapped part and on the own one', async () => {
+    await runJob({ params }, async ({ world, rank, rankwire: { types }, assert }) => {
+      const count = 3 << 20;
+      const window = await world.allocateWindow(16 * count);
+      const data = Float64Array.from({ length: count }, (_, i) => i + 1);
+      const targetType = types.vector({ count, blockLength: 1, stride: 2, of: types.float64 });
+      const ranges = Array.from({ length: count / 1000 }, (_, i) => ({ offset: 8008 * i, length: 8000 })).reverse();
+      const isPending = (operation) =>
+        Promise.race([operation.then(() => false), new Promise((resolve) => setImmediate(resolve, true))]);
+      for (const to of rank === 0 ? [0, 1] : []) {
+        const [all, batch] = [new Float64Array(2 * count), new Float64Array(1000 * ranges.length)];
+        assert(await isPending(window.put(data, { to, targetType })));
+        await window.flush();
+        window.getSync(all, { from: to });
+        assert(all.every((value, i) => value === (i % 2 ? 0 : i / 2 + 1)));
+        assert(await isPending(window.get(batch, { from: to, ranges })));
+        await window.flush();
+        assert(batch.every((value, i) => value === all[ranges[Math.floor(i / 1000)].offset / 8 + (i % 1000)]));
+      }
+      await window.close();
+    });
+  });
+
+  it('a long copy that waits its turn can be aborted, fails if its buffer goes, and is finished by close', async () => {
+    await runJob({ size: 1, params }, async ({ runtime, world, assert }) => {
+      const size = 8 << 20;
+      const window = await world.createWindow(new Uint8Array(3 * size));
+      const [doomed, controller] = [new Uint8Array(size).fill(1), new AbortController()];
+      const put = (data, index, signal?) => window.put(data, { to: 0, offset: index * size, signal });
+      const detached = assert.rejects(put(doomed, 0), { code: 'INVALID_ARGUMENT' });
+      const whole = put(new Uint8Array(size).fill(2), 1);
+      const aborted = assert.rejects(put(new Uint8Array(size).fill(3), 2, controller.signal), { code: 'ABORTED' });
+      structuredClone(doomed.buffer, { transfer: [doomed.buffer] });
+      controller.abort();
+      await Promise.all([detached, whole, aborted, runtime.close()]);
+      assert(window.local.every((byte, i) => byte === (i >= size && i < 2 * size ? 2 : 0)));
+    });
+  });
+
   it('fences of two windows and a barrier may be pending together', async () => {
     await runJob({ params }, async ({ world, rank, assert }) => {
       const windows = await Promise.all([0, 1].map(() => world.createWindow(new Uint8Array(2 << 20))));
@@ -233,7 +272,11 @@ describe('fences', () => {
         round++;
         const window = await world.dup().createWindow(new Uint8Array(8));
         // Rank 1 serves nothing until the gate opens, so rank 0's flush is still waiting when it is given up.
-        while (rank === 1 && Atomics.load(gate.local, 0) < round) Atomics.wait(nap, 0, 0, 1);
+        if (rank === 1) gate.putSync(Uint8Array.of(round), { to: 0 });
+        while (Atomics.load(gate.local, 0) < round) {
+          if (rank === 1) Atomics.wait(nap, 0, 0, 1);
+          else await new Promise((resolve) => setTimeout(resolve, 1));
+        }
         const controller = new AbortController();
         const put = rank === 0 && window.put(Uint8Array.of(1), { to: 1 }).catch(() => {});
         if (rank === 0 && early) controller.abort();

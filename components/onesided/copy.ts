@@ -1,0 +1,104 @@
+import type { Payload } from '../../framework/contracts/memory';
+import type { WindowRange } from '../../framework/contracts/onesided';
+import type { ProgressSource } from '../../framework/contracts/progress';
+import type { Direction } from '../../framework/contracts/rma';
+import type { Typerep } from '../../framework/contracts/typerep';
+import { transferFailure } from '../../framework/memory/host-payload';
+import type { Peer } from '../../framework/peers/peer';
+import type { Progress } from '../../framework/progress/progress';
+import { Queue } from '../../framework/queue';
+import type { Epoch } from './epoch';
+import { DataOperation } from './operation';
+import type { Selection } from './ranges';
+
+/** A longer copy takes several rounds of progress, so that timers can run. */
+export const SLICE_BYTES = 2 ** 20;
+
+/** A put or get that this thread carries out itself, on its own part or a mapped one. */
+export class Copy {
+  private readonly size: number;
+  private readonly ranges: Iterator<WindowRange>;
+  private position = 0;
+  /** What is left of the current range. */
+  private offset = 0;
+  private length = 0;
+
+  constructor(
+    private readonly typerep: Typerep,
+    readonly direction: Direction,
+    readonly payload: Payload,
+    { size, ranges, layout }: Selection,
+    /** Runs `action` on the part, in the selection's layout if it has one. */
+    private readonly accessPart: (action: (part: Payload) => void) => void,
+  ) {
+    this.size = size;
+    this.ranges = (layout === null ? ranges : [{ offset: 0, length: size }])[Symbol.iterator]();
+  }
+
+  /** True once all of it is copied. */
+  copySlice(): boolean {
+    const { typerep, payload } = this;
+    const end = Math.min(this.size, this.position + SLICE_BYTES);
+    payload.checkIntact();
+    this.accessPart((part) => {
+      while (this.position < end) {
+        if (this.length === 0) ({ offset: this.offset, length: this.length } = this.ranges.next().value);
+        const length = Math.min(this.length, end - this.position);
+        if (this.direction === 'put') typerep.move(payload, this.position, part, this.offset, length);
+        else typerep.move(part, this.offset, payload, this.position, length);
+        this.position += length;
+        this.offset += length;
+        this.length -= length;
+      }
+    });
+    return end === this.size;
+  }
+}
+
+export class LongCopy extends DataOperation {
+  constructor(
+    epoch: Epoch,
+    rank: number,
+    peer: Peer,
+    private readonly copy: Copy,
+  ) {
+    super(epoch, rank, peer, copy.direction, copy.payload);
+  }
+
+  /** Does nothing once settled. */
+  advance(): void {
+    if (!this.start()) return;
+    // A lost peer's memory is no longer mapped.
+    if (this.peer.lost) return this.end(this.peer.lost);
+    try {
+      if (this.copy.copySlice()) this.end(null);
+    } catch (thrown) {
+      this.end(transferFailure(thrown));
+    }
+  }
+}
+
+/** A runtime's long copies. Each round of progress copies one slice of the oldest. */
+export class LongCopies implements ProgressSource {
+  private readonly queue = new Queue<LongCopy>();
+
+  constructor(private readonly driver: Progress) {}
+
+  add(copy: LongCopy): LongCopy {
+    if (this.queue.length === 0) this.driver.add(this);
+    this.queue.push(copy);
+    return copy;
+  }
+
+  progress(): number {
+    const { queue } = this;
+    queue.peek()?.advance();
+    while (queue.peek()?.settled) queue.shift();
+    if (queue.length === 0) this.driver.remove(this);
+    return 1;
+  }
+
+  prepareToSleep(): number {
+    return 0;
+  }
+}
