@@ -4,7 +4,7 @@ import type { ComponentContext } from '../../framework/contracts/component';
 import type { Data, DeviceBuffer, MemoryRegion, Payload } from '../../framework/contracts/memory';
 import { place, type Layout } from '../../framework/datatype';
 import { ACCELERATORS, type Accelerators } from '../../framework/memory/accelerators';
-import { MEMORY } from '../../framework/memory/memory';
+import { MEMORY, type Memory } from '../../framework/memory/memory';
 import { DeviceLayout } from './device-layout';
 import { DevicePayload } from './device-payload';
 import { StagePool } from './device-stage';
@@ -35,6 +35,7 @@ export type DeviceContext = ComponentContext<ParamValues<typeof DEVICE_PARAMS>>;
 /** The part of typerep that handles device memory. */
 export class DevicePaths {
   private readonly accelerators: Accelerators;
+  private readonly memory: Memory;
   private readonly pools = new Map<Device, StagePool>();
   /** By buffer id, what unpins it; null where the driver refused. */
   private readonly pinned = new Map<number, (() => void) | null>();
@@ -42,7 +43,8 @@ export class DevicePaths {
   constructor(private readonly context: DeviceContext) {
     this.accelerators = context.resolve(ACCELERATORS);
     this.accelerators.onClosing(() => this.close());
-    context.resolve(MEMORY).onRetired((bufferId) => this.unpin(bufferId));
+    this.memory = context.resolve(MEMORY);
+    this.memory.onRetired((bufferId) => this.unpin(bufferId));
   }
 
   /** Null if `data` is no device buffer. */
@@ -73,7 +75,7 @@ export class DevicePaths {
     const region = layout.placement.contiguous ? host.region() : null;
     if (region === null) return false;
     const { device } = layout;
-    if (length >= this.context.params.pinMinimum) this.pin(device, region);
+    if (length >= this.context.params.pinMinimum) this.pin(device, region, host.bytes!.buffer);
     const [onDevice, onHost] = [layout.addressAt(position), region.address + hostPosition];
     if (direction === 'h2d') device.copy(direction, onDevice, onHost, length);
     else device.copy(direction, onHost, onDevice, length);
@@ -82,9 +84,12 @@ export class DevicePaths {
   }
 
   /** Only our own heap: other memory can be unmapped before we hear of it, leaving the driver with stale pages. */
-  private pin(device: Device, { heapOffset, bufferId, allocationAddress, allocationLength }: MemoryRegion): void {
+  private pin(device: Device, region: MemoryRegion, buffer: ArrayBufferLike): void {
+    const { heapOffset, bufferId, allocationAddress, allocationLength } = region;
     if (heapOffset < 0 || !device.pin || this.pinned.has(bufferId)) return;
-    this.pinned.set(bufferId, device.pin(allocationAddress, allocationLength));
+    const unpin = device.pin(allocationAddress, allocationLength);
+    this.pinned.set(bufferId, unpin);
+    if (unpin) this.memory.markRegistered(buffer);
   }
 
   private unpin(bufferId: number): void {

@@ -1,6 +1,7 @@
 /** Bits, so that "is it host memory" is one test against `Host`. */
 export const MemoryKind = {
   UnregisteredHost: 1,
+  /** From `runtime.alloc`, and since pinned by an accelerator. Only a `MemoryRegion` tells the two host kinds apart. */
   RegisteredHost: 2,
   Host: 3,
   Device: 4,

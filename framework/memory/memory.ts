@@ -7,6 +7,7 @@ import { canChangeLength } from './bytes';
 import { SharedHeap, type HeapRange } from './shared-heap';
 
 interface Identity {
+  kind: number;
   readonly bufferId: number;
   readonly address: number;
   readonly heapOffset: number;
@@ -48,7 +49,7 @@ export class Memory {
     const { buffer } = bytes;
     const identity = this.identities.get(buffer) ?? this.identify(buffer, addressOf(bytes) - bytes.byteOffset);
     return {
-      kind: MemoryKind.UnregisteredHost,
+      kind: identity.kind,
       address: identity.address + bytes.byteOffset + offset,
       length,
       bufferId: identity.bufferId,
@@ -56,6 +57,11 @@ export class Memory {
       allocationLength: buffer.byteLength,
       heapOffset: identity.heapOffset,
     };
+  }
+
+  /** An accelerator has pinned this allocation, until it is freed. */
+  markRegistered(buffer: ArrayBufferLike): void {
+    this.identities.get(buffer)!.kind = MemoryKind.RegisteredHost;
   }
 
   /** Zeroed and page-aligned; no other allocation shares its pages. */
@@ -125,9 +131,11 @@ export class Memory {
   }
 
   private identify(buffer: ArrayBufferLike, address: number, heapOffset = -1): Identity {
+    const kind = MemoryKind.UnregisteredHost;
     // A resizable buffer keeps its identity and address through a shrink that takes its pages away.
-    if (canChangeLength(buffer) || buffer.byteLength === 0 || address <= 0) return { bufferId: 0, address, heapOffset };
-    const identity = { bufferId: this.newBufferId(), address, heapOffset };
+    if (canChangeLength(buffer) || buffer.byteLength === 0 || address <= 0)
+      return { kind, bufferId: 0, address, heapOffset };
+    const identity = { kind, bufferId: this.newBufferId(), address, heapOffset };
     this.identities.set(buffer, identity);
     this.collected.register(buffer, identity.bufferId);
     return identity;

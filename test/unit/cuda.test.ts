@@ -164,7 +164,9 @@ describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
 
   it('pins memory from runtime.alloc once, until it is freed, and never a typed array', () => {
     const [buffer, frame] = [runtime.allocDevice(2 * MiB), runtime.alloc(2 * MiB)];
+    expect(regionOf(frame).kind).toBe(MemoryKind.UnregisteredHost);
     expect(costOf(() => typerep.copy(frame, buffer))).toMatchObject({ pinnedBytes: 2 * MiB, pageableCopies: 0 });
+    expect(regionOf(frame.subarray(8)).kind).toBe(MemoryKind.RegisteredHost);
     expect(costOf(() => typerep.copy(buffer, frame))).toMatchObject({ pinnedBytes: 0, copies: 1, pageableCopies: 0 });
     expect(costOf(() => runtime.free(frame)).pinnedBytes).toBe(-2 * MiB);
     expect(costOf(() => download(buffer))).toMatchObject({ pinnedBytes: 0, copies: 1, queries: 0 });
