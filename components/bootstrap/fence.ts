@@ -41,24 +41,6 @@ export async function awaitFence<T>(fence: Promise<T>, name: string, timeout: nu
   }
 }
 
-/**
- * Cluster launchers fail a job whose rank exits without signing off, and let the others wait for ever for one that
- * signed off. So sign off at exit, whether or not the program closed its runtime, and only if all went well.
- */
-export function signOffAtCleanExit(signOff: () => void): void {
-  atExit((code) => code === 0 && signOff());
-}
-
-export function atExit(tellLauncher: (code: number) => void): void {
-  process.once('exit', (code) => {
-    try {
-      tellLauncher(code);
-    } catch {
-      // The launcher has gone, so there is nobody to tell.
-    }
-  });
-}
-
 export function missingValue(name: string, rank: number, key: string): RankwireError {
   return new RankwireError(
     'MISMATCH',

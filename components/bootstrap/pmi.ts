@@ -1,6 +1,7 @@
 import { defineComponent } from '../../framework/contracts/define-component';
 import { claimRank, queryLauncher, whyRankIsTaken } from './claim';
-import { atExit, FENCE_PARAMS, signOffAtCleanExit } from './fence';
+import { atExit, signingOffAtExit } from './exit';
+import { FENCE_PARAMS } from './fence';
 import { PmiClient, PMI_INIT } from './pmi-client';
 import { PmiConnection } from './pmi-connection';
 
@@ -33,18 +34,15 @@ export const pmiBootstrap = defineComponent({
     claimRank();
     // mpiexec tells survivors of a death by SIGUSR1, which would open Node's debugger port if nobody listened.
     process.on('SIGUSR1', () => {});
-    let joined = false;
-    signOffAtCleanExit(() => joined && client.connection.request({ cmd: 'finalize' }));
     return {
       rank: client.rank,
       size: client.size,
       singleHost: client.size === 1 || ONE_HOST.test(client.lookUp('PMI_process_mapping') ?? ''),
       put: (key, value) => client.put(key, value),
-      async fence() {
-        joined = false;
-        await client.fence();
-        joined = true;
-      },
+      fence: signingOffAtExit(
+        () => client.fence(),
+        () => client.connection.request({ cmd: 'finalize' }),
+      ),
       get: (rank, key) => client.get(rank, key),
     };
   },

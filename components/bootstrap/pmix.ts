@@ -2,7 +2,8 @@ import { param } from '../../config';
 import { defineComponent } from '../../framework/contracts/define-component';
 import { RankwireError } from '../../framework/errors';
 import { claimRank, queryLauncher } from './claim';
-import { awaitFence, FENCE_PARAMS, missingValue, signOffAtCleanExit } from './fence';
+import { signingOffAtExit } from './exit';
+import { awaitFence, FENCE_PARAMS, missingValue } from './fence';
 import { PmixClient } from './pmix-client';
 
 export const pmixBootstrap = defineComponent({
@@ -18,8 +19,6 @@ export const pmixBootstrap = defineComponent({
   open({ params, log }) {
     const client = new PmixClient(params.library);
     claimRank();
-    let joined = false;
-    signOffAtCleanExit(() => joined && client.finalize());
     const size = client.getJobCount('pmix.job.size');
     if (size === undefined) {
       throw new RankwireError('UNREACHABLE', "the launcher did not give the job's size; try its PMI-1 mode");
@@ -29,11 +28,10 @@ export const pmixBootstrap = defineComponent({
       size,
       singleHost: client.getJobCount('pmix.local.size') === size,
       put: (key, value) => client.put(`rankwire.${key}`, Buffer.from(value)),
-      async fence() {
-        joined = false;
-        await awaitFence(client.fence(), 'pmix', params.timeout, log);
-        joined = true;
-      },
+      fence: signingOffAtExit(
+        () => awaitFence(client.fence(), 'pmix', params.timeout, log),
+        () => client.finalize(),
+      ),
       get(rank, key) {
         const bytes = client.getBytes(rank, `rankwire.${key}`);
         if (!bytes) throw missingValue('pmix', rank, key);
