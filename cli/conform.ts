@@ -33,6 +33,7 @@ export async function conform(target: string, { mca = [], over, json, ...options
     const { passed, failed, skipped, ok } = report;
     if (!json) console.log(`${passed.length} passed, ${failed.length} failed, ${skipped.length} skipped\n`);
     if (!ok) process.exitCode = 1;
+    if (!ok && failed.length === 0) console.error('rankwire: conform: no scenario ran; try another --filter');
     reports.push({ framework, name, ...report });
   }
   if (json) console.log(JSON.stringify(reports, null, 2));

@@ -10,9 +10,11 @@ import { suggest } from './suggest';
 
 export interface ConfigurationOptions {
   readonly params?: sources.ProgramParams;
+  /** @internal */
   readonly commandLine?: sources.CommandLineParams;
   /** `process.env` unless given. */
   readonly env?: sources.Environment;
+  /** Receives each warning, such as that of an unknown parameter. */
   readonly warn: (message: string) => void;
 }
 

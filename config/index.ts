@@ -3,6 +3,12 @@ export { RankwireError, type ErrorCode } from './errors';
 export { formatValue } from './formats';
 export { param, PARAM_LEVELS, type Param, type ParamLevel, type ParamTable, type ParamValues } from './param';
 export { formatDuration, formatSize, infinityAsText, parseDuration } from './quantities';
-export { describeOrigin, type Origin, type Source } from './setting';
-export { commandLineEnvironment, type CommandLineParams, type Environment, type ProgramParams } from './sources';
+export { describeOrigin, snakeCase, type Origin, type Source } from './setting';
+export {
+  commandLineEnvironment,
+  programSettings,
+  type CommandLineParams,
+  type Environment,
+  type ProgramParams,
+} from './sources';
 export { suggest } from './suggest';

@@ -1,6 +1,6 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { RankwireError } from './errors';
-import { childName, describeOrigin, MAX_NESTING, type Origin, type Setting } from './setting';
+import { childName, describeOrigin, MAX_NESTING, show, type Origin, type Setting } from './setting';
 
 /** Reads JSON, flat or nested, with comments and trailing commas. */
 export function parseJsonFile(text: string, file: Origin): Setting[] {
@@ -39,7 +39,10 @@ export function parseJsonFile(text: string, file: Origin): Setting[] {
       },
       onArrayEnd: () => void (list = null),
       onLiteralValue: (value: unknown, _offset, _length, line) => add(value, line),
-      onError: (error, _offset, _length, line) => refuse(`not valid JSON (${printParseErrorCode(error)})`, line),
+      onError(error, offset, length, line) {
+        const where = length > 0 ? show(text.slice(offset, offset + length)) : 'the end';
+        refuse(`not valid JSON (${printParseErrorCode(error)} at ${where})`, line);
+      },
     },
     { allowTrailingComma: true, allowEmptyContent: true },
   );

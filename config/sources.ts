@@ -21,8 +21,8 @@ const isSection = (value: unknown): value is object => Object.prototype.toString
 
 export function programSettings(params: unknown, prefix = '', depth = 1): Setting[] {
   if (!isSection(params) || depth > MAX_NESTING) {
-    const problem = `params must be an object of names and values, nested at most ${MAX_NESTING} deep`;
-    throw new RankwireError('INVALID_PARAM', `init: ${problem}`);
+    const expected = `an object of names and values, nested at most ${MAX_NESTING} deep`;
+    throw new RankwireError('INVALID_PARAM', `\`params\` must be ${expected}`);
   }
   return Object.entries(params).flatMap(([key, value]: [string, unknown]) => {
     const name = childName(prefix, key);

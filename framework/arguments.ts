@@ -11,6 +11,11 @@ export function checkInteger(name: string, value: unknown, min = 0, max = Number
   throw invalidArgument(name, `an integer from ${min} to ${max}`, value);
 }
 
+export function checkBoolean(name: string, value: unknown): boolean {
+  if (typeof value === 'boolean') return value;
+  throw invalidArgument(name, 'true or false', value);
+}
+
 const NO_OPTIONS = Object.freeze({});
 
 export function checkOptions<T extends object>(options: T | undefined): Partial<T> {

@@ -14,6 +14,8 @@ export function printDiagnostic(message: string): void {
   }
 }
 
+export const printWarning = (message: string): void => printDiagnostic(`warning: ${message}`);
+
 export function createLogger(name: string, verbosity: Verbosity): Logger {
   const at = (level: Verbosity) =>
     VERBOSITY.indexOf(level) > VERBOSITY.indexOf(verbosity)

@@ -1,4 +1,4 @@
-import { checkInteger, checkOptions, invalidArgument } from '../arguments';
+import { checkBoolean, checkInteger, checkOptions, invalidArgument } from '../arguments';
 import { GROUPCACHE, type ActiveSet } from '../contracts/groupcache';
 import type { Data, DeviceBuffer } from '../contracts/memory';
 import { ONESIDED, type OpenWindow } from '../contracts/onesided';
@@ -6,6 +6,7 @@ import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import { Procedure, waitFor, type Steps } from '../progress/procedure';
 import { CollectiveCalls } from './collective-calls';
+import { showOnly } from './show-only';
 import { Window, type WindowOptions, type WindowOver } from './window';
 
 /** OpenSHMEM's active set. The stride is 1 unless one of the two is given. */
@@ -40,8 +41,7 @@ export class Communicator extends CollectiveCalls {
   /** The same ranks, with messages and collectives of their own. Every rank calls it, but nothing is sent. */
   dup(): Communicator {
     this.group.scope.checkOpen();
-    const group = this.group.subgroup(`dup${this.nextChild()}`, this.rank, this.size, (rank) => rank);
-    return new Communicator(this.services, group);
+    return new Communicator(this.services, this.group.twin(`dup${this.nextChild()}`));
   }
 
   /** A collective that gives each rank a communicator of the ranks with its `color`. */
@@ -88,8 +88,7 @@ export class Communicator extends CollectiveCalls {
     this.group.scope.checkConnected();
     const creation = this.services.resolve(ONESIDED).create(this.group, () => {
       const { readOnly = false } = checkOptions(options);
-      if (typeof readOnly !== 'boolean') throw invalidArgument('readOnly', 'true or false', readOnly);
-      return { memory: memory(), readOnly };
+      return { readOnly: checkBoolean('readOnly', readOnly), memory: memory() };
     });
     return new Procedure('creation of a window', this.windowSteps<Local>(creation));
   }
@@ -121,6 +120,8 @@ export class Communicator extends CollectiveCalls {
     return this.group.scope.stateOf(Communicator, this.group.name, () => ({ children: 0 })).children++;
   }
 }
+
+showOnly(Communicator, 'Communicator', ['rank', 'size']);
 
 function checkWindowSize(bytes: number): number {
   return checkInteger('bytes', bytes, 0, MAX_VIEW_BYTES);

@@ -1,23 +1,19 @@
 import { checkOptions } from '../arguments';
-import { controlContextOf } from '../connect/negotiate';
-import type { MessageContext } from '../contracts/messaging';
+import { Control } from '../connect/control';
 import type { WaitOptions } from '../contracts/progress';
 import type { RankwireError } from '../errors';
-import { NO_BYTES } from '../memory/bytes';
-import { HostPayload } from '../memory/host-payload';
 import { checkCloseTimeout, type Team } from '../peers/team';
 import { Latch } from '../progress/latch';
 import type { Registry } from '../registry/registry';
 import { Communicator } from './communicator';
 import type { Services } from './services';
-
-const GOODBYE = 1;
+import { showOnly } from './show-only';
 
 /** A communicator of two runtimes that no launcher joined. The listener is rank 0. */
 export class Connection extends Communicator implements AsyncDisposable {
   /** The other side's rank. */
   readonly peer: number;
-  private readonly control: MessageContext;
+  private readonly control: Control;
   private readonly ending = new Latch<RankwireError | null>('waiting for a connection to close');
   private ended: Promise<RankwireError | null> | undefined;
   private closing: Promise<void> | undefined;
@@ -30,8 +26,8 @@ export class Connection extends Communicator implements AsyncDisposable {
   ) {
     super(services, team.group);
     this.peer = 1 - this.rank;
-    this.control = controlContextOf(registry, team);
-    const goodbye = this.control.receive(this.peer, GOODBYE, this.nothing());
+    this.control = new Control(registry, team);
+    const goodbye = this.control.hear('goodbye');
     team.whenLost(this.peer, (error) => {
       team.disband(error);
       onEnded();
@@ -53,7 +49,7 @@ export class Connection extends Communicator implements AsyncDisposable {
   async close(options?: WaitOptions): Promise<void> {
     const timeout = checkCloseTimeout(checkOptions(options).timeout);
     if (this.closing === undefined) {
-      this.control.send(this.peer, GOODBYE, this.nothing());
+      this.control.say('goodbye');
       this.closing = this.team.close(timeout);
     }
     await this.closing;
@@ -62,8 +58,6 @@ export class Connection extends Communicator implements AsyncDisposable {
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
-
-  private nothing(): HostPayload {
-    return new HostPayload(this.services.memory, NO_BYTES, 0, 0);
-  }
 }
+
+showOnly(Connection, 'Connection', ['rank', 'peer']);

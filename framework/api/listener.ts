@@ -4,12 +4,13 @@ import type { Place } from '../connect/place';
 import { Reception } from '../connect/reception';
 import type { AsyncWaitOptions } from '../contracts/progress';
 import { RankwireError } from '../errors';
-import { printDiagnostic } from '../logger';
+import { printWarning } from '../logger';
 import type { Team } from '../peers/team';
 import { Latch } from '../progress/latch';
 import { PROGRESS, type Progress } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import type { Connection } from './connection';
+import { showOnly } from './show-only';
 
 const MAX_UNACCEPTED = 1024;
 
@@ -20,13 +21,12 @@ export interface ListenerOwner {
 
 /** Accepts connections, one by one or as an async iterator. Only a pending `accept` keeps the process alive. */
 export class Listener implements AsyncIterable<Connection>, AsyncDisposable {
-  /** 0 for a Unix socket. */
-  port = 0;
   private readonly server = createServer((socket) => void this.reception.receive(socket));
   private readonly reception: Reception;
   private readonly progress: Progress;
   private readonly unaccepted: Connection[] = [];
   private readonly acceptors = new Set<Latch<Connection>>();
+  private boundPort = 0;
   private isClosed = false;
 
   private constructor(
@@ -47,9 +47,14 @@ export class Listener implements AsyncIterable<Connection>, AsyncDisposable {
     const listener = new Listener(registry, token, owner);
     const { server } = listener;
     await bind(server, place, token !== '');
-    server.on('error', (error) => printDiagnostic(`warning: a listener could not accept a caller: ${error.message}`));
-    listener.port = (server.unref().address() as AddressInfo).port ?? 0;
+    server.on('error', (error) => printWarning(`a listener could not accept a caller: ${error.message}`));
+    listener.boundPort = (server.unref().address() as AddressInfo).port ?? 0;
     return listener;
+  }
+
+  /** 0 for a Unix socket. */
+  get port(): number {
+    return this.boundPort;
   }
 
   accept(options?: AsyncWaitOptions): Promise<Connection> {
@@ -92,6 +97,8 @@ export class Listener implements AsyncIterable<Connection>, AsyncDisposable {
     else this.unaccepted.push(connection);
   }
 }
+
+showOnly(Listener, 'Listener', ['port']);
 
 function closedError(): RankwireError {
   return new RankwireError('CLOSED', 'the listener is closed');

@@ -15,6 +15,7 @@ import type { Connection } from './connection';
 import { Connections } from './connections';
 import type { Listener } from './listener';
 import type { Services } from './services';
+import { showOnly } from './show-only';
 
 /** One process's part in a job, and the owner of everything that rankwire holds for it. */
 export class Runtime implements AsyncDisposable {
@@ -103,3 +104,5 @@ export class Runtime implements AsyncDisposable {
     if (this.closing) throw new RankwireError('CLOSED', 'the runtime is closed');
   }
 }
+
+showOnly(Runtime, 'Runtime', ['world']);

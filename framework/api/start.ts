@@ -1,7 +1,6 @@
-import type { ProgramParams } from '../../config';
-import { checkOptions, invalidArgument } from '../arguments';
+import { checkBoolean, checkOptions } from '../arguments';
 import { assemble, type AssemblyOptions, type BuiltIns } from '../assemble';
-import { BOOTSTRAP_FRAMEWORK } from '../contracts/bootstrap';
+import { BOOTSTRAP_FRAMEWORK, type BootstrapModule } from '../contracts/bootstrap';
 import { FRAMEWORKS } from '../contracts/define-component';
 import { MEMORY } from '../memory/memory';
 import { joinJob } from '../peers/job';
@@ -12,17 +11,18 @@ import type { Registry } from '../registry/registry';
 import { Runtime } from './runtime';
 import { Services } from './services';
 
-export interface InitOptions extends Pick<AssemblyOptions, 'components' | 'frameworks'> {
-  /** Defaults for this program. The environment and `--mca` outrank them. */
-  readonly params?: ProgramParams;
+export interface InitOptions extends AssemblyOptions {
   /** False opens a world of one, whatever launcher started this process. */
   readonly job?: boolean;
 }
 
+/** A world of one trades nothing with anybody. */
+const ALONE: BootstrapModule = { rank: 0, size: 1, singleHost: true, put() {}, fence() {}, get: () => '' };
+
 export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): Promise<Runtime> {
-  const { job = true, params, components, frameworks } = checkOptions(options);
-  if (typeof job !== 'boolean') throw invalidArgument('job', 'true or false', job);
-  const registry = await assemble(builtIns, { params, components, frameworks });
+  const { job = true, ...assembly } = checkOptions(options);
+  checkBoolean('job', job);
+  const registry = await assemble(builtIns, assembly);
   try {
     // These are made first so that they close last.
     registry.resolve(MEMORY);
@@ -39,8 +39,6 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     throw error;
   }
 }
-
-const ALONE = { rank: 0, size: 1, singleHost: true, put() {}, fence() {}, get: () => '' };
 
 /** What the user asked for by name must work, so it opens now and not on first use. */
 function openNamedComponents(registry: Registry): void {

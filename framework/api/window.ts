@@ -12,6 +12,7 @@ import type { Operation } from '../progress/operation';
 import type { Progress } from '../progress/progress';
 import { aborted } from '../progress/waiter';
 import type { Services } from './services';
+import { showOnly } from './show-only';
 
 export interface WindowOptions {
   /** This member's part allows only `get`. */
@@ -269,6 +270,8 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     throw invalidArgument(name, `a rank from 0 to ${this.group.size - 1}`, rank);
   }
 }
+
+showOnly(Window, 'Window', ['local']);
 
 function isIndex(value: unknown): value is number {
   return typeof value === 'number' && value >>> 0 === value;

@@ -1,6 +1,6 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import { WIRE_VERSION } from '../peers/fragment-kinds';
-import { GREETING_LIMIT, refused, type Conversation, type Remark } from './conversation';
+import { checkWireVersion, WIRE_VERSION } from '../peers/wire-version';
+import { GREETING_LIMIT, notUnderstood, refused, type Conversation, type Remark } from './conversation';
 
 /*
  * Each side picks a nonce and signs both with the token, so the token never travels and a recording is of no use.
@@ -45,13 +45,9 @@ function newHello() {
 
 /** Returns the nonce. */
 function checkHello({ label }: Conversation, { rankwire: version, nonce }: Remark): string {
-  if (typeof version === 'number' && version !== WIRE_VERSION) {
-    throw refused(
-      `${label} speaks wire version ${version}, and this side version ${WIRE_VERSION}; use the same rankwire release on both`,
-    );
-  }
+  if (typeof version === 'number') checkWireVersion(version, label);
   if (version === WIRE_VERSION && typeof nonce === 'string' && /^[0-9a-f]{32}$/.test(nonce)) return nonce;
-  throw refused(`${label} does not speak rankwire's protocol`);
+  throw notUnderstood(label);
 }
 
 function signer(token: string, callerNonce: string, listenerNonce: string) {

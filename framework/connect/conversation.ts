@@ -3,7 +3,7 @@ import { RankwireError } from '../errors';
 
 /** Until a peer has proved the token, it can make us hold no more than this. */
 export const GREETING_LIMIT = 512;
-export const CARD_LIMIT = 64 * 1024;
+const CARD_LIMIT = 64 * 1024;
 
 export type Remark = Record<string, unknown>;
 
@@ -11,15 +11,17 @@ export function refused(problem: string): RankwireError {
   return new RankwireError('REFUSED', problem);
 }
 
+export const notUnderstood = (label: string): RankwireError => refused(`${label} does not speak rankwire's protocol`);
+
 /** One line of JSON that holds an object. A remark with `refusal` is the other side's reason for ending the talk. */
-export function parseRemark(line: Buffer, label: string): Remark {
+function parseRemark(line: Buffer, label: string): Remark {
   let remark: unknown;
   try {
     remark = JSON.parse(line.toString());
   } catch {
     // Reported below, like any other shape.
   }
-  if (typeof remark !== 'object' || remark === null) throw refused(`${label} does not speak rankwire's protocol`);
+  if (typeof remark !== 'object' || remark === null) throw notUnderstood(label);
   const { refusal } = remark as Remark;
   if (typeof refusal === 'string') throw refused(`${label} refused the connection: ${refusal}`);
   return remark as Remark;
@@ -27,6 +29,7 @@ export function parseRemark(line: Buffer, label: string): Remark {
 
 /** The handshake's lines over a socket. It reads only when asked, so the kernel holds whatever comes early. */
 export class Conversation {
+  onAbort: (error: RankwireError) => void = () => {};
   private unread: Buffer = Buffer.alloc(0);
   private failure: RankwireError | null = null;
   private wake = () => {};
@@ -50,8 +53,7 @@ export class Conversation {
   async hear(limit: number): Promise<Remark> {
     for (;;) {
       const end = this.unread.indexOf('\n');
-      if ((end < 0 ? this.unread.length : end) > limit)
-        throw refused(`${this.label} does not speak rankwire's protocol`);
+      if ((end < 0 ? this.unread.length : end) > limit) throw notUnderstood(this.label);
       if (end >= 0) {
         const line = this.unread.subarray(0, end);
         this.unread = this.unread.subarray(end + 1);
@@ -77,8 +79,6 @@ export class Conversation {
     this.wake();
     this.onAbort(this.failure);
   }
-
-  onAbort: (error: RankwireError) => void = () => {};
 
   /** Hangs up once what was said has been written. */
   end(): void {

@@ -1,26 +1,15 @@
-import { MESSAGING, type MessageContext } from '../contracts/messaging';
 import { MIN_FRAGMENT } from '../contracts/transport';
 import { messageOf, RankwireError } from '../errors';
-import { NO_BYTES } from '../memory/bytes';
-import { HostPayload } from '../memory/host-payload';
-import { MEMORY } from '../memory/memory';
 import { describeNetworkRealm } from '../native/realm';
 import { checkCompatible, chooseRoute, makeCard, type Card } from '../peers/card';
 import { Team } from '../peers/team';
 import { TRANSPORTS, type Transports } from '../peers/transports';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
+import { Control } from './control';
 import { refused, type Conversation } from './conversation';
 
 const TRIAL_TIMEOUT_MS = 10_000;
-
-/** The context for the few messages that a connection sends for itself. */
-export function controlContextOf(registry: Registry, { group }: Team): MessageContext {
-  return registry.resolve(MESSAGING).contextOf(
-    group.subgroup('control', group.rank, group.size, (rank) => rank),
-    'internal',
-  );
-}
 
 /** Agrees on the best transport that really carries a message between two runtimes that know each other's secret. */
 export async function negotiate(
@@ -64,15 +53,13 @@ function chooseTransport(transports: Transports, mine: Card, theirs: Card, label
 /** Null if a message got through each way; otherwise why not, and the team is gone. */
 async function tryOut(registry: Registry, conversation: Conversation, team: Team): Promise<string | null> {
   const progress = registry.resolve(PROGRESS);
-  const control = controlContextOf(registry, team);
-  const other = 1 - team.group.rank;
-  const nothing = () => new HostPayload(registry.resolve(MEMORY), NO_BYTES, 0, 0);
+  const control = new Control(registry, team);
   let problem: string | null = 'the handshake broke off';
   try {
     // Neither may call before the other can admit it.
     await conversation.trade({});
-    control.send(other, 0, nothing());
-    const echo = control.receive(other, 0, nothing());
+    control.say('hello');
+    const echo = control.hear('hello');
     conversation.onAbort = (error) => echo.cancel(error);
     const mine = await progress.promise(echo, TRIAL_TIMEOUT_MS, undefined).then(() => null, messageOf);
     const { problem: theirs } = await conversation.trade({ problem: mine });

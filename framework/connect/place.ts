@@ -1,4 +1,5 @@
 import { checkInteger, invalidArgument } from '../arguments';
+import { RankwireError } from '../errors';
 
 /** A TCP port, on loopback unless `host` is given, or the path of a Unix socket. */
 export interface PlaceOptions {
@@ -30,7 +31,8 @@ export function checkPlace({ host, port, path }: PlaceOptions, lowestPort: numbe
 /** The empty string stands for no token. The value is a secret, so no error shows it. */
 export function checkToken(token: unknown): string {
   if (token === undefined || isText(token)) return token ?? '';
-  throw invalidArgument('token', 'a string that is not empty', token === '' ? token : typeof token);
+  const given = token === '' ? 'empty' : `of type ${typeof token}`;
+  throw new RankwireError('INVALID_ARGUMENT', `\`token\` must be a string that is not empty, but is ${given}`);
 }
 
 export function describePlace(place: Place): string {

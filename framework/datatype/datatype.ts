@@ -60,7 +60,7 @@ export class Datatype {
     Object.freeze(this);
   }
 
-  /** Also checks that the argument `name` is a datatype. */
+  /** @internal Also checks that the argument `name` is a datatype. */
   static typemapOf(name: string, value: unknown): Typemap {
     if (typeof value === 'object' && value !== null && #typemap in value) return value.#typemap;
     throw invalidArgument(name, 'a datatype from `types`, such as types.float64', value);

@@ -1,1 +1,2 @@
-export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './launch';
+export { launch, type LaunchResult, type RankResult } from './launch';
+export type { LaunchOptions } from './options';

@@ -1,39 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { commandLineEnvironment, RankwireError, type Environment } from '../../config';
-import { checkInteger, checkOptions, checkSignal, invalidArgument, MAX_TIMER_MS } from '../arguments';
+import { commandLineEnvironment, type Environment } from '../../config';
 import { Job } from './job';
 import { MergedOutput } from './merged-output';
+import { checkLaunchOptions, commandLineOf, type LaunchOptions } from './options';
 import { PmiServer } from './pmi-server';
 import { PMI_FD, startRank, type OutputStream, type RankExit, type RankProcess } from './rank-process';
-
-type ParamValue = string | number | boolean;
-
-export interface LaunchOptions {
-  readonly size: number;
-  /** The Node.js that is running, unless given. */
-  readonly command?: string;
-  readonly args?: readonly string[];
-  /** Parameters with the strength of `--mca`. */
-  readonly params?: Readonly<Record<string, ParamValue>> | readonly (readonly [string, ParamValue])[];
-  /** Added to this process's environment; `undefined` removes a variable. */
-  readonly env?: Environment;
-  readonly cwd?: string;
-  /** Lets the other ranks go on when one fails. */
-  readonly keepGoing?: boolean;
-  /** Starts each forwarded line with `[rank]`. */
-  readonly label?: boolean;
-  /** Collects output in the result instead of forwarding it to this process's streams. */
-  readonly capture?: boolean;
-  /** Receives output, in whole lines, instead of this process's streams. */
-  readonly onOutput?: (rank: number, stream: OutputStream, lines: string) => void;
-  readonly onSpawn?: (rank: number, pid: number) => void;
-  /** Gives rank 0 this process's standard input, and passes this process's signals on to the ranks. */
-  readonly foreground?: boolean;
-  /** Ends the job, as SIGTERM would. */
-  readonly signal?: AbortSignal;
-  /** Milliseconds between asking ranks to end and killing them: 2000 unless given. */
-  readonly killTimeout?: number;
-}
 
 /** `stdout` and `stderr` are empty without `capture`. */
 export interface RankResult extends RankExit, Readonly<Record<OutputStream, string>> {}
@@ -45,34 +16,17 @@ export interface LaunchResult {
   readonly ranks: readonly RankResult[];
 }
 
-const MAX_RANKS = 4096;
 /** PMI_GNI_* are a Cray job's network credentials, which its ranks need. */
 const OUTER_LAUNCHER_VARIABLE = /^(PMI|PMIX)_(?!GNI_)/;
 
-const isText = (value: unknown) => typeof value === 'string' && !value.includes('\0');
-
-function checkLaunchOptions(options: LaunchOptions): void {
-  const { size, command = 'node', args = [], params = [], killTimeout = 0, signal } = checkOptions(options);
-  checkInteger('size', size, 1, MAX_RANKS);
-  checkInteger('killTimeout', killTimeout, 0, MAX_TIMER_MS);
-  if (!command || !isText(command)) throw invalidArgument('command', 'the name or path of a program', command);
-  if (!Array.isArray(args) || !args.every(isText)) throw invalidArgument('args', 'an array of strings', args);
-  if (typeof params !== 'object' || !params) throw invalidArgument('params', 'an object of names and values', params);
-  if (checkSignal(signal)?.aborted) throw new RankwireError('ABORTED', 'launch: the signal was already aborted');
-}
-
-function jobEnvironment({ size, params = [], env }: LaunchOptions, jobId: string): Environment {
-  const given = { ...process.env, ...env };
-  const pairs = Array.isArray(params) ? params : Object.entries(params);
+function jobEnvironment(options: LaunchOptions, jobId: string): Environment {
+  const given = { ...process.env, ...options.env };
   return {
     ...Object.fromEntries(Object.entries(given).filter(([name]) => !OUTER_LAUNCHER_VARIABLE.test(name))),
-    ...commandLineEnvironment(
-      pairs.map(([name, value]) => [name, String(value)]),
-      given,
-    ),
+    ...commandLineEnvironment(commandLineOf(options), given),
     RANKWIRE_JOB: jobId,
     RANKWIRE_FD: String(PMI_FD),
-    RANKWIRE_SIZE: String(size),
+    RANKWIRE_SIZE: String(options.size),
   };
 }
 

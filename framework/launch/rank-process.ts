@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import type { Duplex, Readable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { RankwireError } from '../../config';
+import { RankwireError } from '../errors';
 import { LineBuffer } from './line-buffer';
 
 export type OutputStream = 'stdout' | 'stderr';

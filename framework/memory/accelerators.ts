@@ -1,4 +1,4 @@
-import { checkInteger, checkOptions, invalidArgument } from '../arguments';
+import { checkBoolean, checkInteger, checkOptions, invalidArgument } from '../arguments';
 import { ACCELERATOR_FRAMEWORK, type AcceleratorModule, type DriverAllocation } from '../contracts/accelerator';
 import { defineService, type ComponentContext, type Token } from '../contracts/component';
 import type { DeviceBuffer } from '../contracts/memory';
@@ -47,7 +47,7 @@ export class Accelerators {
     checkInteger('bytes', bytes);
     const { accelerator: name, managed = false } = checkOptions(options);
     if (name !== undefined && typeof name !== 'string') throw invalidArgument('accelerator', 'a name', name);
-    if (typeof managed !== 'boolean') throw invalidArgument('managed', 'true or false', managed);
+    checkBoolean('managed', managed);
     const accelerator = this.open(name);
     const { module } = accelerator;
     // No driver allocates 0 bytes.

@@ -1,7 +1,7 @@
 import { RankwireError } from '../errors';
-import { WIRE_VERSION } from './fragment-kinds';
 import type { OpenTransport } from './open-transport';
 import { SELF, type Transports } from './transports';
+import { checkWireVersion, WIRE_VERSION } from './wire-version';
 
 export interface Offer {
   readonly name: string;
@@ -10,7 +10,7 @@ export interface Offer {
   readonly address: unknown;
 }
 
-/** What a runtime tells its peers about itself. It travels as JSON. */
+/** A business card: what a runtime tells its peers about itself. It travels as JSON. */
 export interface Card {
   readonly wireVersion: number;
   readonly settings: Readonly<Record<string, string>>;
@@ -37,12 +37,7 @@ export function makeCard(transports: Transports, settings: Card['settings']): Ca
 
 /** Throws `REFUSED` if the two runtimes would misunderstand each other. */
 export function checkCompatible(mine: Card, theirs: Card, label: string): void {
-  if (theirs.wireVersion !== mine.wireVersion) {
-    throw new RankwireError(
-      'REFUSED',
-      `${label} speaks wire version ${theirs.wireVersion}, and this side version ${mine.wireVersion}; use the same rankwire release on both`,
-    );
-  }
+  checkWireVersion(theirs.wireVersion, label);
   for (const [name, value] of Object.entries(mine.settings)) {
     const other = theirs.settings[name] ?? value;
     if (other === value) continue;

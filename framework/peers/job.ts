@@ -11,7 +11,10 @@ export const MAX_RANKS = 2 ** 20;
 /** Opens the transports that this job needs, and trades cards with its other ranks. */
 export async function joinJob(registry: Registry, bootstrap: BootstrapModule): Promise<Team> {
   const { rank, size, singleHost } = bootstrap;
-  if (!(size <= MAX_RANKS)) throw new RankwireError('UNAVAILABLE', `a job has at most ${MAX_RANKS} ranks, not ${size}`);
+  if (!(Number.isInteger(size) && Number.isInteger(rank) && rank >= 0 && rank < size)) {
+    throw new RankwireError('INVALID_COMPONENT', `the bootstrap gave the rank ${rank} in a job of size ${size}`);
+  }
+  if (size > MAX_RANKS) throw new RankwireError('UNAVAILABLE', `a job has at most ${MAX_RANKS} ranks, not ${size}`);
   const transports = registry.resolve(TRANSPORTS);
   transports.job = { rank, size, singleHost };
   await transports.openRequired();

@@ -1,7 +1,7 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { checkTimeout } from '../arguments';
 import { RankwireError } from '../errors';
-import { printDiagnostic } from '../logger';
+import { printWarning } from '../logger';
 import { Condition } from '../progress/condition';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
@@ -40,9 +40,7 @@ export class Team {
     private readonly roster: Roster,
   ) {
     this.peers = registry.resolve(PEERS);
-    const mayNeedEventLoop = this.transports.open.some(({ attributes }) =>
-      attributes.capabilities.includes('eventLoop'),
-    );
+    const mayNeedEventLoop = transports.open.some(({ attributes }) => attributes.capabilities.includes('eventLoop'));
     this.group = new Group(
       '',
       roster.rank,
@@ -66,9 +64,7 @@ export class Team {
       .promise(new Condition('close', () => undrained().length === 0, progress), timeout, undefined)
       .catch(() => {
         const labels = undrained().map(({ label }) => label);
-        printDiagnostic(
-          `warning: close gave up after ${timeout} ms on what was still being sent to ${labels.join(', ')}`,
-        );
+        printWarning(`close gave up after ${timeout} ms on what was still being sent to ${labels.join(', ')}`);
       });
     this.abandon(new RankwireError('CLOSED', 'the communicator was closed before the operation could finish'));
   }

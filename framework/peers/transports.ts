@@ -21,7 +21,6 @@ export class Transports {
   readonly doorkeepers = new Set<(greeting: string) => Peer | null>();
   job: TransportHost['job'] = { rank: 0, size: 1, singleHost: true };
   private readonly attempts = new Map<TransportEntry, Promise<OpenTransport | null>>();
-
   private wider: Promise<Transports> | undefined;
 
   constructor(private readonly registry: Registry) {}
@@ -57,7 +56,8 @@ export class Transports {
   tryOpen(entry: TransportEntry): Promise<OpenTransport | null> {
     if (!this.attempts.has(entry)) {
       const attempt = this.openOne(entry).catch((error) => {
-        if (entry.module) throw error;
+        // Others cannot stand in for `self`, nor help with a fault that lies elsewhere, such as in the MR cache.
+        if (entry.name === SELF || entry.module || entry.state.status === 'available') throw error;
         this.registry.carryOnWithout(TRANSPORT_FRAMEWORK, entry, error);
         return null;
       });

@@ -39,18 +39,19 @@ export class Catalogue<M extends object = object, Host = never> {
     return this.entries.find((entry) => entry.name === wanted || entry.component.aliases?.includes(wanted));
   }
 
-  /** `parameter` is the one that gave the name. */
-  find(name: string, parameter = this.framework.name): Entry<M, Host> {
+  /** `parameter` is the one that gave the name. Without it, the name was an argument. */
+  find(name: string, parameter?: string): Entry<M, Host> {
     const entry = this.lookUp(name);
     if (entry) return entry;
     const absence = new Map(Object.entries(this.framework.absentComponents ?? {})).get(name.toLowerCase());
     if (absence) throw new RankwireError('UNAVAILABLE', `${this.framework.name} ${name} is not available: ${absence}`);
-    throw this.refusal(parameter, this.describeUnknown(name));
+    const problem = this.describeUnknown(name);
+    throw parameter === undefined ? new RankwireError('INVALID_ARGUMENT', problem) : this.refusal(parameter, problem);
   }
 
   /** The components that the user asked for by name. */
   named(): Entry<M, Host>[] {
-    return this.excluding ? [] : this.listed.map((name) => this.find(name));
+    return this.excluding ? [] : this.listed.map((name) => this.find(name, this.framework.name));
   }
 
   /** What the selection leaves, highest priority first. */

@@ -1,24 +1,30 @@
 import 'reflect-metadata';
 import { container as rootContainer, instanceCachingFactory } from 'tsyringe';
-import { Configuration, param, type ConfigurationOptions } from '../../config';
-import { snakeCase } from '../../config/setting';
+import { Configuration, param, snakeCase, type ConfigurationOptions } from '../../config';
+import { checkOptions, invalidArgument } from '../arguments';
 import type { ComponentContext, Framework, Module, Service, Token } from '../contracts/component';
 import { Counters } from '../counters';
 import { messageOf, RankwireError } from '../errors';
-import { createLogger, printDiagnostic, type Verbosity } from '../logger';
+import { createLogger, printWarning, type Verbosity } from '../logger';
 import { Catalogue } from './catalogue';
 import { Entry } from './entry';
-import { checkComponent, invalidComponent, isValidName, NAME_RULE } from './validate';
+import { checkComponent, checkFramework, invalidComponent } from './validate';
 
 export type RegistryOptions = Partial<ConfigurationOptions>;
+
+export interface Opened<M> {
+  readonly name: string;
+  readonly module: M;
+}
 
 export const REGISTRY: Token<Registry> = 'registry';
 
 /** Frameworks, their components and the shared services of one runtime. It opens nothing until asked. */
 export class Registry {
-  readonly configuration: Configuration;
   readonly counters = new Counters();
-  /** The parameters on which peers must agree. */
+  /** @internal */
+  readonly configuration: Configuration;
+  /** @internal The parameters on which peers must agree. */
   readonly sharedSettings: Record<string, string> = {};
   private readonly container = rootContainer.createChildContainer();
   private readonly byFramework = new Map<string, Catalogue>();
@@ -27,15 +33,17 @@ export class Registry {
   private readonly warn: (message: string) => void;
   private isClosed = false;
 
-  constructor(options: RegistryOptions = {}) {
-    this.warn = options.warn ?? ((message) => printDiagnostic(`warning: ${message}`));
-    this.configuration = new Configuration({ ...options, warn: this.warn });
+  constructor(options?: RegistryOptions) {
+    const { params, commandLine, env = process.env, warn = printWarning } = checkOptions(options);
+    if (typeof env !== 'object' || env === null) throw invalidArgument('env', 'an object', env);
+    if (typeof warn !== 'function') throw invalidArgument('warn', 'a function', warn);
+    this.warn = warn;
+    this.configuration = new Configuration({ params, commandLine, env, warn });
     this.container.registerInstance(REGISTRY, this);
   }
 
   addFramework(framework: Framework): void {
-    const name = framework?.name;
-    if (!isValidName(name)) throw new RankwireError('INVALID_ARGUMENT', `the framework name "${name}" ${NAME_RULE}`);
+    const { name } = checkFramework(framework);
     if (this.byFramework.has(name)) throw new RankwireError('INVALID_ARGUMENT', `the framework ${name} already exists`);
     this.byFramework.set(name, new Catalogue(framework, this.configuration));
   }
@@ -72,6 +80,7 @@ export class Registry {
     catalogue.entries.push(new Entry(component, source, params.priority, context, (module) => this.closeLater(module)));
   }
 
+  /** @internal */
   addService({ token, params = {}, sameOnAllRanks, create }: Service): void {
     const context = this.contextFor(token, this.configuration.declare(token, params), 'warn');
     for (const [key, value] of sameOnAllRanks ? Object.entries(context.params) : []) {
@@ -81,12 +90,13 @@ export class Registry {
     this.container.register(token, { useFactory });
   }
 
+  /** @internal */
   resolve<T>(token: Token<T>): T {
     if (this.container.isRegistered(token)) return this.container.resolve(token);
     throw new RankwireError('INVALID_ARGUMENT', `there is no service "${token}"`);
   }
 
-  /** Adds something to what `close` closes. */
+  /** @internal Adds something to what `close` closes. */
   closeLater<T extends Module>(resource: T): T {
     this.opened.push(resource);
     // It was still opening when the rest closed.
@@ -103,10 +113,12 @@ export class Registry {
     this.configuration.warnAboutUnknown();
   }
 
+  /** @internal */
   catalogues(): Catalogue[] {
     return [...this.byFramework.values()];
   }
 
+  /** @internal */
   catalogueOf<M extends object, Host>({ name }: Framework<M, Host>): Catalogue<M, Host> {
     const catalogue = this.byFramework.get(name);
     if (!catalogue) throw new RankwireError('INVALID_ARGUMENT', `the framework ${name} was not added to this registry`);
@@ -148,17 +160,17 @@ export class Registry {
     });
   }
 
-  /** `parameter` is the one that gave the name, if one did. */
+  /** `parameter` is the one that gave the name, if one did, for the error that an unknown name gives. */
   openNamedSync<M extends object>(framework: Framework<M, void>, name: string, parameter?: string): Opened<M> {
     const entry = this.catalogueOf(framework).find(name, parameter);
     return { name: entry.name, module: entry.openSync() };
   }
 
-  /** Where others can stand in, a failed component is a warning, unless the user asked for it or misconfigured it. */
+  /** @internal Where others can stand in, a failure is a warning, unless the user named or misconfigured the component. */
   carryOnWithout<M extends object, Host>(framework: Framework<M, Host>, entry: Entry<M, Host>, error: unknown): void {
     const { code, message } = error as RankwireError;
-    if (code === 'INVALID_PARAM' || code === 'CLOSED' || this.catalogueOf(framework).named().includes(entry))
-      throw error;
+    const isNamed = this.catalogueOf(framework).named().includes(entry);
+    if (isNamed || code === 'INVALID_PARAM' || code === 'CLOSED') throw error;
     if (code !== 'UNAVAILABLE') this.warn(`${message}; carrying on without it`);
   }
 
@@ -198,9 +210,4 @@ export class Registry {
       resolve: (token) => this.resolve(token),
     };
   }
-}
-
-export interface Opened<M> {
-  readonly name: string;
-  readonly module: M;
 }

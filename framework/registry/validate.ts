@@ -1,13 +1,21 @@
-import { CONTRACT_VERSION, type Component } from '../contracts/component';
+import { CONTRACT_VERSION, type Component, type Framework } from '../contracts/component';
 import { RankwireError } from '../errors';
 
 const RESERVED_NAMES = ['select', 'base'];
 
-export function isValidName(name: unknown): name is string {
+function isValidName(name: unknown): name is string {
   return typeof name === 'string' && /^[a-z][a-z0-9]*$/.test(name) && !RESERVED_NAMES.includes(name);
 }
 
-export const NAME_RULE = 'must match [a-z][a-z0-9]* and be neither "select" nor "base"';
+const NAME_RULE = 'must match [a-z][a-z0-9]* and be neither "select" nor "base"';
+
+const areValidNames = (names: unknown) => Array.isArray(names) && names.every(isValidName);
+
+export function checkFramework(framework: Framework): Framework {
+  const { name, aliases = [] } = framework ?? {};
+  if (isValidName(name) && areValidNames(aliases)) return framework;
+  throw new RankwireError('INVALID_ARGUMENT', `the framework name "${name}", and each of its aliases, ${NAME_RULE}`);
+}
 
 export function invalidComponent(source: string, problem: string): RankwireError {
   return new RankwireError('INVALID_COMPONENT', `cannot register a component from ${source}: ${problem}`);
@@ -21,8 +29,9 @@ export function checkComponent(candidate: unknown, source: string): Component {
 }
 
 function findProblem(component: Partial<Component> | null): string | null {
-  if (typeof component !== 'object' || component === null) return 'it is not an object made by defineComponent()';
-  const { name, framework, contractVersion, priority, params, aliases, query, open } = component;
+  const { name, framework, contractVersion, priority, params, aliases, query, open } = component ?? {};
+  if (typeof component !== 'object' || (name === undefined && open === undefined))
+    return 'it is not an object made by defineComponent()';
   if (!isValidName(name)) return `its name "${String(name)}" ${NAME_RULE}`;
   if (contractVersion === undefined) return `"${name}" has no contract version; make it with defineComponent()`;
   if (contractVersion !== CONTRACT_VERSION) {
@@ -33,8 +42,6 @@ function findProblem(component: Partial<Component> | null): string | null {
   if (query !== undefined && typeof query !== 'function') return `the query of "${name}" is not a function`;
   if (priority !== undefined && !Number.isSafeInteger(priority)) return `the priority of "${name}" is not an integer`;
   if (params !== undefined && typeof params !== 'object') return `the params of "${name}" are not an object`;
-  if (aliases !== undefined && !(Array.isArray(aliases) && aliases.every(isValidName))) {
-    return `each alias of "${name}" ${NAME_RULE}`;
-  }
+  if (aliases !== undefined && !areValidNames(aliases)) return `each alias of "${name}" ${NAME_RULE}`;
   return null;
 }

@@ -14,7 +14,7 @@ export interface ConformanceReport {
   readonly skipped: readonly ScenarioResult[];
 }
 
-export function reportOf(results: readonly ScenarioResult[]): ConformanceReport {
+function reportOf(results: readonly ScenarioResult[]): ConformanceReport {
   const [passed, failed, skipped] = ['passed', 'failed', 'skipped'].map((wanted) =>
     results.filter(({ status }) => status === wanted),
   );

@@ -1,4 +1,4 @@
-import type { TransportAttributes } from '../../index';
+import { RankwireError, type TransportAttributes } from '../../index';
 import { Job } from './job';
 import type { Params, Scenario } from './scenario';
 import { isIsolated, SCENARIOS } from './scenarios';
@@ -46,6 +46,9 @@ export class ConformanceSuite {
   private acceleratorLack?: Promise<string | undefined>;
 
   constructor(private readonly options: ConformanceOptions) {
+    if (typeof options?.transport !== 'string') {
+      throw new RankwireError('INVALID_ARGUMENT', '`transport` must name the transport under test, such as "shm"');
+    }
     const filter = new RegExp(options.filter ?? '');
     const selected = SCENARIOS.filter(({ name }) => name.search(filter) >= 0);
     const keys = [...new Set([this.keyOf({}), ...selected.map((scenario) => this.keyOf(scenario))])];

@@ -139,7 +139,33 @@ describe('launch', () => {
     expect(process.kill(Number(ranks[0].stdout))).toBe(true);
   });
 
-  test.each([{ size: 1.5 }, { args: 'app.js' }, { command: '' }, { params: 'a' }, { signal: 1 }])('refuses %j', (bad) =>
+  test('takes parameters in every form that init does', async () => {
+    const params = {
+      transport: { select: ['shm', 'self'], shm: { eagerLimit: '4k', mrcache: null } },
+      mrcache: undefined,
+    };
+    const args = [CLI, 'info', 'transport', 'shm', '--changed', '--json'];
+    const { ranks } = await launch({ size: 1, args, params, capture: true });
+    expect(ranks[0].stderr).toBe('');
+    expect(JSON.parse(ranks[0].stdout).params).toMatchObject([
+      { name: 'transport_shm_eager_limit', value: 4096, source: 'command-line' },
+      { name: 'transport_shm_mrcache', value: null, source: 'command-line' },
+    ]);
+  });
+
+  test.each([
+    { size: 1.5 },
+    { args: 'app.js' },
+    { command: '' },
+    { params: 'a' },
+    { params: [1] },
+    { signal: 1 },
+    { env: 'A=1' },
+    { cwd: 5 },
+    { keepGoing: 'false' },
+    { onOutput: 1 },
+    { onSpawn: 1 },
+  ])('refuses %j', (bad) =>
     expect(shell('true', bad)).rejects.toMatchObject({
       code: 'INVALID_ARGUMENT',
       message: expect.stringContaining(Object.keys(bad)[0]),

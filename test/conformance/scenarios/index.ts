@@ -9,8 +9,8 @@ import { FLOW_CONTROL } from './flow-control';
 import { MATCHING } from './matching';
 import { MISUSE } from './misuse';
 import { RANDOM } from './random';
-import { STRIDED } from './strided';
 import { REGISTRATION } from './registration';
+import { STRIDED } from './strided';
 import { WAITING } from './waiting';
 import { WINDOWS } from './windows';
 
