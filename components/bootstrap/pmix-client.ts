@@ -2,6 +2,7 @@ import { RankwireError, type ErrorCode } from '../../framework/errors';
 import { addressOf, Block } from '../../framework/native/block';
 import { koffi } from '../../framework/native/koffi';
 import { bindLibrary } from '../../framework/native/library';
+import { StatusPipe } from './status-pipe';
 
 /** Sizes, offsets and constants from pmix_common.h, the same in PMIx 3 to 5. */
 export const PMIX = {
@@ -29,7 +30,7 @@ interface Functions {
   finalize(info: null, infoCount: number): number;
   put(scope: number, key: string, value: Uint8Array): number;
   commit(): number;
-  fence(procs: null, procCount: number, info: number, infoCount: number, callback: bigint, data: null): number;
+  fence(procs: null, procCount: number, info: number, infoCount: number, callback: number, data: number): number;
   get(proc: Uint8Array, key: string, info: number, infoCount: number, value: Uint8Array): number;
   errorString(status: number): string;
 }
@@ -51,6 +52,8 @@ export class PmixClient {
   private readonly collectData = attribute('pmix.collect', PMIX.typeBool, 1);
   // Not pmix.optional or pmix.immediate: with either, a version 4 client misses values that a version 5 server has.
   private readonly getTimeout = attribute('pmix.timeout', PMIX.typeInt, GET_TIMEOUT_SECONDS);
+  /** A peer that has left a fence may call while we are still in it, and admitting it takes a `get`. */
+  private readonly fenceEnds = new StatusPipe();
 
   constructor(path: string) {
     const remedy = 'install PMIx (libpmix2 on Debian), or set bootstrap_pmix_library to its path';
@@ -59,7 +62,7 @@ export class PmixClient {
       finalize: 'int PMIx_Finalize(void *, size_t)',
       put: 'int PMIx_Put(uint8_t, const char *, void *)',
       commit: 'int PMIx_Commit()',
-      fence: 'int PMIx_Fence_nb(void *, size_t, uintptr_t, size_t, void *, void *)',
+      fence: 'int PMIx_Fence_nb(void *, size_t, uintptr_t, size_t, uintptr_t, uintptr_t)',
       get: 'int PMIx_Get(void *, const char *, uintptr_t, size_t, void *)',
       errorString: 'const char *PMIx_Error_string(int)',
     });
@@ -81,12 +84,10 @@ export class PmixClient {
   /** Collects every rank's values, so that `getBytes` never waits on a rank that may have ended. */
   async fence(): Promise<void> {
     this.check('PMIx_Commit', this.pmix.commit());
-    const status = await new Promise<number>((resolve) => {
-      // PMIx calls from its own thread, and koffi relays that to ours. It is never unregistered: the thread may be in it.
-      const callback = koffi.register(resolve, koffi.pointer(koffi.proto('void', ['int', 'void *'])));
-      const started = this.pmix.fence(null, 0, this.collectData.address, 1, callback, null);
-      if (started !== 0) resolve(started === PMIX.operationSucceeded ? 0 : started);
-    });
+    const { fenceEnds } = this;
+    const started = this.pmix.fence(null, 0, this.collectData.address, 1, fenceEnds.callback, fenceEnds.data);
+    if (started === PMIX.operationSucceeded) return;
+    const status = started === 0 ? await fenceEnds.next() : started;
     this.check('PMIx_Fence', status, 'PEER_LOST', "every rank must call init(), so see the other ranks' output");
   }
 

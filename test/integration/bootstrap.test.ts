@@ -76,6 +76,20 @@ for (const { name, launcher, passing, keeping, wrapper = [] } of [
       });
     });
 
+    test('answers a get while a fence that has ended waits for the event loop', async () => {
+      const overlap = rankCommand(async ({ init }) => {
+        const { module } = (await init()).registry.catalogues()[0].entries.find(({ module }) => module);
+        module.put('early', 'yes');
+        await module.fence();
+        const fence = module.fence();
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+        const value = module.get(1 - module.rank, 'early');
+        await fence;
+        return value;
+      });
+      expect(await execute([...launcher, '-n', '2', ...overlap])).toMatchObject({ status: 0, results: ['yes', 'yes'] });
+    });
+
     test("does not give the rank to a rank's children, workers or later runtimes", async () => {
       const family = rankCommand(async ({ init }, require) => {
         const { once } = require('node:events');
