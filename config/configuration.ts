@@ -55,6 +55,7 @@ export class Configuration {
   private readonly knownKeys = new Set<string>();
   private readonly reportedUnknown = new Set<Setting>();
 
+  /** @internal */
   constructor({ params = {}, commandLine = [], env = process.env, warn }: ConfigurationOptions) {
     const keyed = (settings: Setting[]) => settings.map((setting) => ({ key: nameKey(setting.name), setting }));
     const weaker = keyed([...sources.systemSettings(env), ...sources.userSettings(env)]);
