@@ -3,8 +3,8 @@ import type { Memory } from '../../framework/memory/memory';
 import type { Rma } from '../../framework/contracts/rma';
 import type { Peer } from '../../framework/peers/peer';
 import { Flow } from './flow';
+import type { Intake } from './intake';
 import type { Link } from './link';
-import type { Receive } from './receive';
 import type { Send } from './send';
 import type { Stalls } from './stalls';
 import { Streams } from './streams';
@@ -37,7 +37,7 @@ export class Channel {
   linksOpened = 0;
   /** Long messages under way, by id. `offers` are the peer's that no receive has matched. */
   readonly sends = new Map<number, Send>();
-  readonly receives = new Map<number, Receive>();
+  readonly intakes = new Map<number, Intake>();
   readonly offers = new Map<number, Unexpected>();
   /** Starts just short of the wrap, so that wrapping is not a rare event. */
   private lastId = 2 ** 31 - 8;
@@ -59,7 +59,7 @@ export class Channel {
 
   newId(): number {
     do this.lastId = (this.lastId + 1) | 0;
-    while (this.sends.has(this.lastId) || this.receives.has(this.lastId));
+    while (this.sends.has(this.lastId) || this.intakes.has(this.lastId));
     return this.lastId;
   }
 }

@@ -1,7 +1,7 @@
 import type { Payload } from '../../framework/contracts/memory';
 import { ANY_SOURCE, type Message, type MessageContext, type Status } from '../../framework/contracts/messaging';
 import { RankwireError } from '../../framework/errors';
-import { copyBytes } from '../../framework/memory/bytes';
+import { copyOf } from '../../framework/memory/bytes';
 import type { Group } from '../../framework/peers/group';
 import type { Peer } from '../../framework/peers/peer';
 import type { Operation } from '../../framework/progress/operation';
@@ -9,8 +9,8 @@ import { Channel, type Shared } from './channel';
 import { MESSAGE_OVERHEAD } from './flow';
 import { Link } from './link';
 import { MatchQueue } from './match-queue';
-import { Kind } from './protocol';
-import { Receive } from './receive';
+import { decodeSize, Kind, SIZE_BYTES } from './protocol';
+import { PROBE, Receive } from './receive';
 import { Send } from './send';
 import { Unexpected } from './unexpected';
 
@@ -57,9 +57,11 @@ export class Context implements MessageContext {
   }
 
   receive(from: number, tag: number, payload: Payload): Operation<Status> {
-    const receive = this.spare?.renew(from, tag, payload) ?? new Receive(this, from, tag, payload, payload.size);
-    this.spare = null;
-    return this.post(receive) as Operation<Status>;
+    return this.post(from, tag, null, payload, payload.size) as Operation<Status>;
+  }
+
+  receiveBytes(from: number, tag: number, bytes: Uint8Array): Operation<Status> {
+    return this.post(from, tag, bytes, null, bytes.length) as Operation<Status>;
   }
 
   recycle(receive: Operation<Status>): void {
@@ -67,14 +69,14 @@ export class Context implements MessageContext {
   }
 
   receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message> {
-    return this.post(new Receive(this, from, tag, null, maxBytes)) as Operation<Message>;
+    return this.post(from, tag, null, null, maxBytes) as Operation<Message>;
   }
 
   probe(from: number, tag: number): Operation<Status> {
-    const probe = new Receive(this, from, tag, null, -1);
+    const probe = new Receive(this, from, tag, null, null, PROBE);
     const message = this.unexpected.find(from, tag);
     if (message) probe.succeed(statusOf(message));
-    else this.wait(probe);
+    else this.wait(probe, this.probes);
     return probe as Operation<Status>;
   }
 
@@ -98,21 +100,21 @@ export class Context implements MessageContext {
     return link;
   }
 
-  /** A short message, or with `sendId` the offer of a long one, has arrived. */
-  arrive(
-    link: Link,
-    tag: number,
-    size: number,
-    sendId: number | null,
-    data: Uint8Array,
-    offset: number,
-    length: number,
-  ) {
+  onMessage(link: Link, tag: number, data: Uint8Array, offset: number, length: number): void {
     const receive = this.receives.find(link.rank, tag);
-    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, copyOf(data, offset, length)));
+    if (receive === null) return this.keep(new Unexpected(link, tag, length, null, copyOf(data, offset, length)));
     this.receives.remove(receive);
     link.flow.repay(length + MESSAGE_OVERHEAD);
-    receive.match(link, tag, size, sendId, data, offset, length);
+    receive.fill(link.rank, tag, data, offset, length);
+  }
+
+  onOffer(link: Link, tag: number, sendId: number, offer: Uint8Array): void {
+    const size = decodeSize(offer, 0, offer.length);
+    const receive = this.receives.find(link.rank, tag);
+    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, offer));
+    this.receives.remove(receive);
+    link.flow.repay(offer.length + MESSAGE_OVERHEAD);
+    receive.fetch(link, tag, size, sendId, offer.subarray(SIZE_BYTES));
   }
 
   isWaitingFor(rank: number): boolean {
@@ -143,21 +145,31 @@ export class Context implements MessageContext {
     for (const message of this.unexpected.toArray()) this.decline(message);
   }
 
-  private post(receive: Receive): Receive {
-    const message = this.unexpected.find(receive.source, receive.tag);
-    if (message === null) this.wait(receive);
-    else {
-      const { link, tag, size, sendId, data } = message;
-      this.forget(message);
-      receive.match(link, tag, size, sendId, data, 0, data.length);
-    }
+  private post(from: number, tag: number, bytes: Uint8Array | null, payload: Payload | null, capacity: number) {
+    const receive =
+      this.spare?.renew(from, tag, bytes, payload, capacity) ?? new Receive(this, from, tag, bytes, payload, capacity);
+    this.spare = null;
+    const message = this.unexpected.find(from, tag);
+    if (message === null) this.wait(receive, this.receives);
+    else this.hand(message, receive);
     return receive;
   }
 
-  private wait(receive: Receive): void {
-    const hopeless = this.whyNothingCanCome(receive.source);
-    if (hopeless !== null) return receive.conclude(hopeless);
-    (receive.isProbe ? this.probes : this.receives).add(receive);
+  private hand(message: Unexpected, receive: Receive): void {
+    const { link, tag, size, sendId, data } = message;
+    this.forget(message);
+    if (sendId === null) receive.fill(link.rank, tag, data, 0, size);
+    else receive.fetch(link, tag, size, sendId, data.subarray(SIZE_BYTES));
+  }
+
+  private wait(receive: Receive, queue: MatchQueue<Receive>): void {
+    const { source } = receive;
+    const peer = (source === ANY_SOURCE ? this.watched : this.links[source])?.peer;
+    if (peer === undefined || peer.lost !== null || peer.scope.closed) {
+      const hopeless = this.whyNothingCanCome(source);
+      if (hopeless !== null) return receive.conclude(hopeless);
+    }
+    queue.add(receive);
     if (this.shared.stalls.any) this.shared.stalls.check();
   }
 
@@ -212,10 +224,4 @@ function isMember(group: Group, rank: number, peer: Peer): boolean {
 
 function statusOf({ source, tag, size }: Unexpected): Status {
   return { source, tag, bytes: size };
-}
-
-function copyOf(data: Uint8Array, offset: number, length: number): Uint8Array {
-  const copy = new Uint8Array(length);
-  copyBytes(copy, 0, data, offset, length);
-  return copy;
 }

@@ -1,4 +1,5 @@
 import { RankwireError } from '../../framework/errors';
+import { copyOf } from '../../framework/memory/bytes';
 import type { GroupScope } from '../../framework/peers/group';
 import { MAX_RANKS } from '../../framework/peers/job';
 import type { Peer } from '../../framework/peers/peer';
@@ -15,11 +16,11 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
 
   peers.handle(Kind.Eager, (peer, header, data, offset, length) => {
     const link = channelOf(peer).inbound[header[1]];
-    link.context.arrive(link, checkTag(header[2]), length, null, data, offset, length);
+    link.context.onMessage(link, checkTag(header[2]), data, offset, length);
   });
   peers.handle(Kind.Offer, (peer, header, data, offset, length) => {
     const link = channelOf(peer).inbound[header[1]];
-    link.context.arrive(link, checkTag(header[2]), decodeSize(data, offset, length), header[3], data, offset, length);
+    link.context.onOffer(link, checkTag(header[2]), header[3], copyOf(data, offset, length));
   });
   peers.handle(Kind.Accept, (peer, header, data, offset, length) => {
     channelOf(peer)
@@ -27,7 +28,7 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
       .accepted(header[2], decodeSize(data, offset, length));
   });
   peers.handle(Kind.Data, (peer, header, data, offset, length) => {
-    channelOf(peer).receives.get(header[1])!.append(data, offset, length);
+    channelOf(peer).intakes.get(header[1])!.append(data, offset, length);
   });
   peers.handle(Kind.Taken, (peer, header) => channelOf(peer).sends.get(header[1])!.taken());
   peers.handle(Kind.Declined, (peer, header) => channelOf(peer).sends.get(header[1])!.declined());
@@ -37,7 +38,7 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
   });
   peers.handle(Kind.Broken, (peer, header) => {
     const error = new RankwireError('TRANSFER_FAILED', `${peer.label} could not finish sending: its buffer is gone`);
-    channelOf(peer).receives.get(header[1])!.conclude(error);
+    channelOf(peer).intakes.get(header[1])!.conclude(error);
   });
   peers.handle(Kind.Credit, (peer, header) => channelOf(peer).flows[header[1]].grant(header[2]));
   peers.handle(Kind.Open, (peer, [, rank, lane, assumedCredit], data, offset, length) => {
@@ -55,10 +56,10 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
   });
   peers.onLost((peer) => {
     if (peer.messaging === null) return;
-    const { flows, sends, receives, links } = channelOf(peer);
+    const { flows, sends, intakes, links } = channelOf(peer);
     for (const send of [...sends.values(), ...flows.flatMap((flow) => flow.waiting.toArray())])
       send.conclude(peer.lost);
-    for (const receive of receives.values()) receive.conclude(peer.lost);
+    for (const intake of intakes.values()) intake.conclude(peer.lost);
     for (const { context } of links) context.reconsider();
   });
 }

@@ -1,82 +1,74 @@
-import { MemoryKind, type Payload } from '../../framework/contracts/memory';
+import type { Payload } from '../../framework/contracts/memory';
 import { ANY_SOURCE, ANY_TAG, type Message, type Status } from '../../framework/contracts/messaging';
 import { RankwireError } from '../../framework/errors';
-import { finishPayload, HostPayload, transferFailure } from '../../framework/memory/host-payload';
-import type { Peer } from '../../framework/peers/peer';
+import { copyBytes } from '../../framework/memory/bytes';
+import { finishPayload, HostPayload, writePayload } from '../../framework/memory/host-payload';
 import { Operation } from '../../framework/progress/operation';
 import type { Context } from './context';
+import { Intake } from './intake';
 import type { Link } from './link';
 import type { Matchable } from './match-queue';
-import { encodeSize, Kind, SIZE_BYTES } from './protocol';
 
-/** A receive into the program's buffer or, with no payload, into a new one. With no capacity either, a probe. */
+type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
+
+export const PROBE = -1;
+
+/** A receive into `bytes`, into `payload` or, with neither, into a new buffer. With the capacity `PROBE`, a probe. */
 export class Receive extends Operation<Status | Message> implements Matchable<Receive> {
   previous: Receive | null = null;
   next: Receive | null = null;
   ticket = -1;
   indexed = false;
-  /** What will be reported when the transfer has run its course. The rest of a stream is then discarded. */
-  private failure: RankwireError | null = null;
-  /** Set while a long message is under way. */
-  private link: Link | null = null;
-  private id: number | null = null;
-  private position = 0;
-  private end = 0;
 
   constructor(
     private readonly context: Context,
     public source: number,
     public tag: number,
+    private bytes: Uint8Array | null,
     private payload: Payload | null,
+    /** Once matched, how much is to be stored. */
     private capacity: number,
   ) {
     super();
+    this.result = { source, tag, bytes: 0 };
   }
 
   get isProbe(): boolean {
-    return this.capacity < 0;
+    return this.capacity === PROBE;
   }
 
-  /** Lets go of the program's buffer. False if an index or a transfer may still know this receive. */
+  /** Lets go of the program's buffer. False if an index may still know this receive. */
   retire(): boolean {
-    this.payload = this.listener = null;
-    return !this.indexed && this.link === null;
+    this.bytes = this.payload = this.listener = null;
+    return !this.indexed;
   }
 
-  renew(source: number, tag: number, payload: Payload): this {
+  renew(source: number, tag: number, bytes: Uint8Array | null, payload: Payload | null, capacity: number): this {
     this.settled = false;
     this.source = source;
     this.tag = tag;
+    this.bytes = bytes;
     this.payload = payload;
-    this.capacity = payload.size;
+    this.capacity = capacity;
     return this;
   }
 
-  /** `data` is the message, or with `sendId` its offer. */
-  match(
-    link: Link,
-    tag: number,
-    size: number,
-    sendId: number | null,
-    data: Uint8Array,
-    offset: number,
-    length: number,
-  ) {
-    this.end = size;
-    if (this.payload === null) this.allocate(link.rank, tag, size);
-    else this.result = { source: link.rank, tag, bytes: size };
-    if (size > this.capacity) this.truncate(link.rank, tag, size);
-    if (sendId !== null) return this.fetch(link, sendId, data.subarray(offset + SIZE_BYTES, offset + length));
-    this.store(data, offset, this.end);
-    this.conclude(null);
+  /** Takes a message that came whole. */
+  fill(source: number, tag: number, data: Uint8Array, offset: number, length: number): void {
+    const { bytes, capacity } = this;
+    if (bytes === null || length > capacity || capacity > bytes.length)
+      return this.fillPayload(source, tag, data, offset, length);
+    copyBytes(bytes, 0, data, offset, length);
+    this.report(source, tag, length);
+    // What `succeed` does, at call sites that see only receives.
+    this.settled = true;
+    this.listener?.onSettled(this);
   }
 
-  /** The next piece of a stream has come. */
-  append(data: Uint8Array, offset: number, length: number): void {
-    if (length > this.end - this.position) throw new Error('it overruns the message');
-    this.store(data, offset, length);
-    this.position += length;
-    if (this.position === this.end) this.conclude(null);
+  /** Takes a message that was offered. */
+  fetch(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
+    const refusal = this.accept((this.source = link.rank), tag, size);
+    new Intake(this, link, sendId, this.payload, this.capacity, refusal).start(descriptor);
   }
 
   cancel(reason: RankwireError): void {
@@ -86,80 +78,58 @@ export class Receive extends Operation<Status | Message> implements Matchable<Re
   }
 
   conclude(error: RankwireError | null): void {
-    if (this.link !== null) {
-      this.link.peer.underWay--;
-      if (this.id !== null) this.link.channel.receives.delete(this.id);
-    }
-    let failure = error ?? this.failure;
-    if (this.payload !== null) failure = finishPayload(this.payload, failure);
+    const failure = this.payload === null ? error : finishPayload(this.payload, error);
     if (failure === null) this.succeed(this.result);
     else this.fail(failure);
   }
 
   describe(): string {
-    const source = this.link?.rank ?? this.source;
-    const from = source === ANY_SOURCE ? 'any rank' : `rank ${source}`;
+    const from = this.source === ANY_SOURCE ? 'any rank' : `rank ${this.source}`;
     return `${this.isProbe ? 'probe' : 'recv'} from ${from}, ${this.tag === ANY_TAG ? 'any tag' : `tag ${this.tag}`}`;
   }
 
-  private allocate(source: number, tag: number, size: number): void {
-    if (size > this.capacity) return;
+  private fillPayload(source: number, tag: number, data: Uint8Array, offset: number, length: number): void {
+    const refusal = this.accept(source, tag, length);
+    const { payload, capacity } = this;
+    this.conclude((capacity > 0 ? writePayload(payload!, 0, data, offset, capacity) : null) ?? refusal);
+  }
+
+  private report(source: number, tag: number, size: number): void {
+    const status = this.result as Mutable<Status>;
+    status.source = source;
+    status.tag = tag;
+    status.bytes = size;
+  }
+
+  /** Readies `payload` and `capacity` for a message. Returns what to report once as much as fits has been stored. */
+  private accept(source: number, tag: number, size: number): RankwireError | null {
+    const { bytes, capacity } = this;
+    if (bytes !== null) this.payload = new HostPayload(this.context.shared.memory, bytes, 0, capacity);
+    else if (this.payload === null) return this.allocate(source, tag, size);
+    this.report(source, tag, size);
+    if (size > capacity) return truncated(source, tag, size, `the receive has room for ${capacity}`);
+    this.capacity = size;
+    return null;
+  }
+
+  private allocate(source: number, tag: number, size: number): RankwireError | null {
+    const maxBytes = this.capacity;
+    this.capacity = 0;
+    if (size > maxBytes) return truncated(source, tag, size, `\`maxBytes\` is ${maxBytes}`);
     try {
       const data = new Uint8Array(size);
-      this.payload = new HostPayload(this.context.shared.memory, data, 0, size);
+      this.payload = new HostPayload(this.context.shared.memory, data, 0, (this.capacity = size));
       this.result = { data, source, tag };
+      return null;
     } catch (cause) {
-      this.end = 0;
-      this.failure = new RankwireError('RESOURCE_EXHAUSTED', `cannot allocate ${size} bytes for a message`, { cause });
+      return new RankwireError('RESOURCE_EXHAUSTED', `cannot allocate ${size} bytes for a message`, { cause });
     }
   }
+}
 
-  private truncate(source: number, tag: number, size: number): void {
-    const limit = this.payload ? 'the receive has room for' : '`maxBytes` is';
-    this.end = this.payload ? this.capacity : 0;
-    this.failure = new RankwireError(
-      'TRUNCATED',
-      `the message from rank ${source} with tag ${tag} has ${size} bytes, but ${limit} ${this.capacity}; probe gives a message's size`,
-    );
-  }
-
-  private store(data: Uint8Array, offset: number, length: number): void {
-    if (length === 0 || (this.failure !== null && this.failure.code !== 'TRUNCATED')) return;
-    try {
-      this.payload!.write(this.position, data, offset, length);
-    } catch (thrown) {
-      this.failure = transferFailure(thrown);
-    }
-  }
-
-  /** Gets a long message by RDMA where the sender has exposed it, and otherwise asks for a stream. */
-  private fetch(link: Link, sendId: number, descriptor: Uint8Array): void {
-    const { peer, channel } = link;
-    this.link = link;
-    peer.underWay++;
-    const rma =
-      descriptor.length > 0 && this.end > 0 && !peer.lost && this.suitsRdma(peer) ? channel.shared.rma() : null;
-    const remote = rma?.attach(peer, descriptor);
-    if (!rma || !remote) return this.requestStream(link, sendId);
-    rma.getMessage(peer, this.payload!, remote, this.end, (error) => {
-      remote.release();
-      if (error?.code === 'RESOURCE_EXHAUSTED' || error?.code === 'UNAVAILABLE')
-        return this.requestStream(link, sendId);
-      peer.send(Kind.Taken, sendId, 0, 0);
-      this.conclude(error);
-    });
-  }
-
-  /** A card cannot place strided data, and a stream of fragments beats fetching it piece by piece. */
-  private suitsRdma({ transport }: Peer): boolean {
-    const { bytes, kind } = this.payload!;
-    return bytes !== null || !(kind & MemoryKind.Host) || transport.attributes.capabilities.includes('map');
-  }
-
-  private requestStream({ peer, channel }: Link, sendId: number): void {
-    if (peer.lost) return this.conclude(peer.lost);
-    channel.receives.set((this.id = channel.newId()), this);
-    peer.send(Kind.Accept, sendId, this.id, 0, encodeSize(this.end));
-    if (this.end === 0) this.conclude(null);
-  }
+function truncated(source: number, tag: number, size: number, limit: string): RankwireError {
+  return new RankwireError(
+    'TRUNCATED',
+    `the message from rank ${source} with tag ${tag} has ${size} bytes, but ${limit}; probe gives a message's size`,
+  );
 }

@@ -5,12 +5,12 @@ import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
 import type { RankwireError } from '../errors';
-import { bytesOf, NO_BYTES } from '../memory/bytes';
+import { bytesOf } from '../memory/bytes';
 import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
-import { checkLiveSignal, type Progress } from '../progress/progress';
+import { checkLiveSignal, RESOLVED, type Progress } from '../progress/progress';
 import type { Services } from './services';
 
 export interface SendOptions extends Layout {
@@ -44,8 +44,6 @@ export class PointToPoint {
   readonly size: number;
   protected readonly progress: Progress;
   private readonly context: MessageContext;
-  /** Serves every blocking receive of plain host data, so that a loop of them makes no garbage. */
-  private readonly blockingPayload: HostPayload;
 
   constructor(
     protected readonly services: Services,
@@ -55,7 +53,6 @@ export class PointToPoint {
     this.size = group.size;
     this.progress = services.progress;
     this.context = services.messaging.contextOf(group, 'program');
-    this.blockingPayload = new HostPayload(services.memory, NO_BYTES, 0, 0);
   }
 
   /** Settles when `data` may be changed again, which for a small message is before it is received. */
@@ -67,7 +64,7 @@ export class PointToPoint {
       this.progress.mayBatch = true;
       const operation = this.startSend(data, checkOptions(options), false);
       return operation === null
-        ? this.progress.ready(undefined)
+        ? this.progress.readyWith(RESOLVED)
         : this.progress.promise(operation, timeoutMs, liveSignal);
     } catch (error) {
       return this.progress.failed(error);
@@ -88,7 +85,11 @@ export class PointToPoint {
       const { timeout, signal } = checkOptions(options);
       const timeoutMs = checkTimeout(timeout);
       const liveSignal = checkLiveSignal(signal);
-      return this.progress.promise(this.startReceive(into, checkOptions(options), false), timeoutMs, liveSignal);
+      const receive = this.startReceive(into, checkOptions(options), false);
+      if (!this.progress.settlesAtOnce(receive)) return this.progress.promise(receive, timeoutMs, liveSignal);
+      const { source, tag, bytes } = receive.result;
+      this.context.recycle(receive);
+      return this.progress.readyWith(Promise.resolve({ source, tag, bytes }));
     } catch (error) {
       return this.progress.failed(error);
     }
@@ -98,13 +99,9 @@ export class PointToPoint {
     const timeout = checkTimeout(checkOptions(options).timeout);
     this.progress.checkMayBlock();
     const receive = this.startReceive(into, checkOptions(options), true);
-    try {
-      const status = this.progress.waitSync(receive, timeout);
-      this.context.recycle(receive);
-      return status;
-    } finally {
-      this.blockingPayload.moveTo(NO_BYTES);
-    }
+    const { source, tag, bytes } = this.progress.waitSync(receive, timeout);
+    this.context.recycle(receive);
+    return { source, tag, bytes };
   }
 
   /** Receives a message of any size into a new buffer. */
@@ -171,7 +168,7 @@ export class PointToPoint {
     const { scope } = this.group;
     scope.checkOpen();
     const to = this.checkRank('to', options.to);
-    const tag = options.tag === undefined ? 0 : checkInteger('tag', options.tag, 0, MAX_TAG);
+    const tag = options.tag === undefined ? 0 : checkTag(options.tag);
     if (blocking && scope.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
     const bytes = isPlain(options.type, options.count, options.base) ? bytesOf('data', data) : null;
     if (bytes !== null && this.context.sendNow(to, tag, bytes, 0, bytes.length)) return null;
@@ -182,11 +179,8 @@ export class PointToPoint {
     const from = this.checkSource(options.from, blocking);
     const tag = checkWantedTag(options.tag);
     const bytes = isPlain(options.type, options.count, options.base) ? bytesOf('into', into) : null;
-    if (bytes === null) return this.context.receive(from, tag, this.payloadOf('into', into, options));
-    const payload = blocking
-      ? this.blockingPayload.moveTo(bytes)
-      : new HostPayload(this.services.memory, bytes, 0, bytes.length);
-    return this.context.receive(from, tag, payload);
+    if (bytes !== null) return this.context.receiveBytes(from, tag, bytes);
+    return this.context.receive(from, tag, this.services.typerep.payloadOf('into', into, options));
   }
 
   private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
@@ -219,6 +213,11 @@ export function isPlain(type: unknown, count: unknown, base: unknown): boolean {
   return type === undefined && count === undefined && base === undefined;
 }
 
+function checkTag(tag: unknown): number {
+  if (typeof tag === 'number' && (tag & MAX_TAG) === tag) return tag | 0;
+  throw invalidArgument('tag', `an integer from 0 to ${MAX_TAG}`, tag);
+}
+
 function checkWantedTag(tag: number | undefined): number {
-  return tag === undefined || tag === ANY_TAG ? ANY_TAG : checkInteger('tag', tag, 0, MAX_TAG);
+  return tag === undefined || tag === ANY_TAG ? ANY_TAG : checkTag(tag);
 }

@@ -32,7 +32,9 @@ export interface MessageContext {
   send(to: number, tag: number, payload: Payload): Operation;
   /** Writes the payload front to back. A longer message fills it and fails with `TRUNCATED`; `result` is set even then. */
   receive(from: number, tag: number, payload: Payload): Operation<Status>;
-  /** The caller has done with what `receive` gave, which succeeded, so the next may reuse it and allocate nothing. */
+  /** The same for a whole array, which needs no payload unless the message is long. */
+  receiveBytes(from: number, tag: number, bytes: Uint8Array): Operation<Status>;
+  /** The caller has done with a receive that succeeded, and with its `result`, so the next may reuse both. */
   recycle(receive: Operation<Status>): void;
   receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message>;
   /** Settles when a matching message is waiting, and leaves it there. */

@@ -30,6 +30,12 @@ export function copyBytes(
   else to.set(new Uint8Array(from.buffer, from.byteOffset + fromOffset, length), toOffset);
 }
 
+export function copyOf(data: Uint8Array, offset: number, length: number): Uint8Array {
+  const copy = new Uint8Array(length);
+  copyBytes(copy, 0, data, offset, length);
+  return copy;
+}
+
 /** Eight at a time, because V8 repeats its checks of both arrays at each turn of a loop. */
 function copyShort(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffset: number, length: number): void {
   for (; length >= 8; length -= 8, toOffset += 8, fromOffset += 8) {

@@ -9,17 +9,10 @@ export class HostPayload implements Payload {
 
   constructor(
     private readonly memory: Memory,
-    public bytes: Uint8Array,
+    readonly bytes: Uint8Array,
     readonly offset: number,
-    public size: number,
+    readonly size: number,
   ) {}
-
-  /** Makes a finished payload, whose offset is 0, that of another array. */
-  moveTo(bytes: Uint8Array): this {
-    this.bytes = bytes;
-    this.size = bytes.length;
-    return this;
-  }
 
   get kind(): number {
     return MemoryKind.UnregisteredHost;
@@ -61,6 +54,22 @@ export function bufferGone(): RankwireError {
 
 export function transferFailure(thrown: unknown): RankwireError {
   return asRankwireError(thrown, 'TRANSFER_FAILED', 'copying the data failed');
+}
+
+/** Returns what went wrong, if anything. */
+export function writePayload(
+  payload: Payload,
+  position: number,
+  from: Uint8Array,
+  fromOffset: number,
+  length: number,
+): RankwireError | null {
+  try {
+    payload.write(position, from, fromOffset, length);
+    return null;
+  } catch (thrown) {
+    return transferFailure(thrown);
+  }
 }
 
 /** Finishes a payload, and gives the operation's outcome: `error`, or else what finishing threw. */

@@ -16,8 +16,9 @@ const POLLS_PER_BURST = 64;
 /** The event loop gets a turn at least this often. */
 const SLICE_MS = 1;
 const MOST_CALLS_PER_CLOCK = 32;
+const MOST_EMPTY_LOOKS = 32;
 const SYNC_SLEEP_MS = 100;
-const RESOLVED = Promise.resolve();
+export const RESOLVED = Promise.resolve();
 
 export interface PendingOperation {
   readonly operation: string;
@@ -48,6 +49,7 @@ export class Progress {
   private clock = 0;
   private callsPerClock = 1;
   private callsUntilClock = 1;
+  private emptyLooks = 0;
   private inProgramCall = false;
   private closed = false;
 
@@ -85,7 +87,10 @@ export class Progress {
 
   /** Makes sure that the event loop comes back here. Call it after touching a transport outside any wait. */
   attend(): void {
-    if (this.turnScheduled) return;
+    if (!this.turnScheduled) this.scheduleTurn();
+  }
+
+  private scheduleTurn(): void {
     this.turnScheduled = true;
     this.sliceSpent = false;
     this.sliceStart = this.clock = performance.now();
@@ -126,17 +131,34 @@ export class Progress {
     this.burst = POLLS_PER_BURST;
     this.spinSoon();
     return new Promise<T>((resolve, reject) => {
-      const waiter = new Waiter(operation, this.clock, this.pending, this, resolve, reject);
+      const waiter = new Waiter(operation, this.clock | 0, this.pending, this, resolve, reject);
       if (timeout !== Infinity || signal !== undefined) waiter.arm(timeout, signal, this.canceller(operation));
     });
   }
 
-  /** The promise for work that finished at once. A loop that awaits only these must not starve the timers. */
+  /**
+   * Whether `operation` succeeds on what has arrived already, which spares it the cost of a pending promise. A program
+   * that posts receives well ahead of their messages stops paying for the look.
+   */
+  settlesAtOnce(operation: Operation<unknown>): boolean {
+    if (this.emptyLooks < MOST_EMPTY_LOOKS) {
+      let events = 0;
+      while (!operation.settled && events < POLLS_PER_BURST && this.sources.poll() > 0) events++;
+      this.emptyLooks = events > 0 ? 0 : this.emptyLooks + 1;
+    }
+    return operation.settled && operation.error === null;
+  }
+
+  /** The promise for work that finished at once. */
   ready<T>(value: T): Promise<T> {
+    return this.readyWith(value === undefined ? (RESOLVED as Promise<T>) : Promise.resolve(value));
+  }
+
+  /** A loop that awaits only settled promises must not starve the timers. */
+  readyWith<T>(settled: Promise<T>): Promise<T> {
     this.burst = 1;
     this.attend();
-    if (this.isSliceSpent()) return new Promise((resolve) => setImmediate(resolve, value));
-    return value === undefined ? (RESOLVED as Promise<T>) : Promise.resolve(value);
+    return this.isSliceSpent() ? afterTurn(settled) : settled;
   }
 
   failed(error: unknown): Promise<never> {
@@ -162,7 +184,7 @@ export class Progress {
     const now = performance.now();
     return this.pending
       .toArray()
-      .map(({ operation, since }) => ({ operation: operation.describe(), ageMs: now - since }));
+      .map(({ operation, since }) => ({ operation: operation.describe(), ageMs: (now - since) % 2 ** 32 }));
   }
 
   /** For what is still pending when no transport is left to finish it. */
@@ -243,6 +265,7 @@ export class Progress {
   /** One burst, so that the program's other microtasks run in between. A turn is always scheduled meanwhile. */
   private readonly spin = (): void => {
     this.spinScheduled = false;
+    this.emptyLooks = 0;
     if (this.isSliceSpent()) return;
     const waiting = this.pending.length;
     let events = 0;
@@ -287,6 +310,10 @@ export class Progress {
     this.sleeps.value++;
     return true;
   }
+}
+
+function afterTurn<T>(settled: Promise<T>): Promise<T> {
+  return new Promise((resolve) => setImmediate(resolve, settled));
 }
 
 function blockedInProgramCall(): RankwireError {

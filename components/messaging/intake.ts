@@ -1,0 +1,68 @@
+import { MemoryKind, type Payload } from '../../framework/contracts/memory';
+import type { RankwireError } from '../../framework/errors';
+import { writePayload } from '../../framework/memory/host-payload';
+import type { Link } from './link';
+import { encodeSize, Kind } from './protocol';
+import type { Receive } from './receive';
+
+/** Brings in a long message that a receive has matched: by RDMA where the sender has exposed it, or as a stream. */
+export class Intake {
+  private id: number | null = null;
+  private position = 0;
+  /** Once set, the rest of the stream is discarded. */
+  private writeFailure: RankwireError | null = null;
+
+  constructor(
+    private readonly receive: Receive,
+    private readonly link: Link,
+    private readonly sendId: number,
+    /** Null only if `end` is 0. */
+    private readonly payload: Payload | null,
+    private readonly end: number,
+    /** What to report once the transfer has run its course. */
+    private readonly refusal: RankwireError | null,
+  ) {}
+
+  start(descriptor: Uint8Array): void {
+    const { peer, channel } = this.link;
+    peer.underWay++;
+    const rma = descriptor.length > 0 && this.end > 0 && !peer.lost && this.suitsRdma() ? channel.shared.rma() : null;
+    const remote = rma?.attach(peer, descriptor);
+    if (!rma || !remote) return this.requestStream();
+    rma.getMessage(peer, this.payload!, remote, this.end, (error) => {
+      remote.release();
+      if (error?.code === 'RESOURCE_EXHAUSTED' || error?.code === 'UNAVAILABLE') return this.requestStream();
+      peer.send(Kind.Taken, this.sendId, 0, 0);
+      this.conclude(error);
+    });
+  }
+
+  /** The next piece of the stream has come. */
+  append(data: Uint8Array, offset: number, length: number): void {
+    if (length > this.end - this.position) throw new Error('it overruns the message');
+    this.writeFailure ??= writePayload(this.payload!, this.position, data, offset, length);
+    this.position += length;
+    if (this.position === this.end) this.conclude(null);
+  }
+
+  conclude(error: RankwireError | null): void {
+    this.link.peer.underWay--;
+    if (this.id !== null) this.link.channel.intakes.delete(this.id);
+    this.receive.conclude(error ?? this.writeFailure ?? this.refusal);
+  }
+
+  /** A card cannot place strided data, and a stream of fragments beats fetching it piece by piece. */
+  private suitsRdma(): boolean {
+    const { bytes, kind } = this.payload!;
+    const { capabilities } = this.link.peer.transport.attributes;
+    return bytes !== null || !(kind & MemoryKind.Host) || capabilities.includes('map');
+  }
+
+  private requestStream(): void {
+    const { peer, channel } = this.link;
+    if (peer.lost) return this.conclude(peer.lost);
+    channel.intakes.set((this.id = channel.newId()), this);
+    peer.send(Kind.Accept, this.sendId, this.id, 0, encodeSize(this.end));
+    if (this.end === 0) this.conclude(null);
+  }
+}
