@@ -163,7 +163,7 @@ export { Registry } from './framework/registry/registry';
 // What the built-in transports use beside the contracts, so that a package can do all that they do.
 export { messageOf } from './framework/errors';
 export * as lifeline from './framework/lifeline';
-export { copyBytes, NO_BYTES } from './framework/memory/bytes';
+export { copyBytes, copyMemory, NO_BYTES } from './framework/memory/bytes';
 export * as native from './framework/native';
 export { Queue } from './framework/queue';
 

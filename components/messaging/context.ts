@@ -9,7 +9,7 @@ import { Channel, type Shared } from './channel';
 import { MESSAGE_OVERHEAD } from './flow';
 import { Link } from './link';
 import { MatchQueue } from './match-queue';
-import { decodeSize, Kind, SIZE_BYTES } from './protocol';
+import { Kind, SIZE_BYTES } from './protocol';
 import { PROBE, Receive } from './receive';
 import { Send } from './send';
 import { Unexpected } from './unexpected';
@@ -108,13 +108,12 @@ export class Context implements MessageContext {
     receive.fill(link.rank, tag, data, offset, length);
   }
 
-  onOffer(link: Link, tag: number, sendId: number, offer: Uint8Array): void {
-    const size = decodeSize(offer, 0, offer.length);
+  onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
     const receive = this.receives.find(link.rank, tag);
-    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, offer));
+    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, descriptor));
     this.receives.remove(receive);
-    link.flow.repay(offer.length + MESSAGE_OVERHEAD);
-    receive.fetch(link, tag, size, sendId, offer.subarray(SIZE_BYTES));
+    link.flow.repay(SIZE_BYTES + descriptor.length + MESSAGE_OVERHEAD);
+    receive.fetch(link, tag, size, sendId, descriptor);
   }
 
   isWaitingFor(rank: number): boolean {
@@ -159,7 +158,7 @@ export class Context implements MessageContext {
     const { link, tag, size, sendId, data } = message;
     this.forget(message);
     if (sendId === null) receive.fill(link.rank, tag, data, 0, size);
-    else receive.fetch(link, tag, size, sendId, data.subarray(SIZE_BYTES));
+    else receive.fetch(link, tag, size, sendId, data);
   }
 
   private wait(receive: Receive, queue: MatchQueue<Receive>): void {

@@ -6,7 +6,7 @@ import type { Peer } from '../../framework/peers/peer';
 import type { PeerTable } from '../../framework/peers/peer-table';
 import { Channel, LANES, type Shared } from './channel';
 import type { Context } from './context';
-import { decodeSize, Kind } from './protocol';
+import { decodeSize, Kind, SIZE_BYTES } from './protocol';
 
 type ContextFinder = (scope: GroupScope, name: string, lane: number) => Context;
 
@@ -20,7 +20,9 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
   });
   peers.handle(Kind.Offer, (peer, header, data, offset, length) => {
     const link = channelOf(peer).inbound[header[1]];
-    link.context.onOffer(link, checkTag(header[2]), header[3], copyOf(data, offset, length));
+    const size = decodeSize(data, offset, length);
+    const descriptor = copyOf(data, offset + SIZE_BYTES, length - SIZE_BYTES);
+    link.context.onOffer(link, checkTag(header[2]), size, header[3], descriptor);
   });
   peers.handle(Kind.Accept, (peer, header, data, offset, length) => {
     channelOf(peer)

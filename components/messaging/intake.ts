@@ -1,4 +1,5 @@
 import { MemoryKind, type Payload } from '../../framework/contracts/memory';
+import type { Attachment } from '../../framework/contracts/rma';
 import type { RankwireError } from '../../framework/errors';
 import { writePayload } from '../../framework/memory/host-payload';
 import type { Link } from './link';
@@ -26,10 +27,9 @@ export class Intake {
   start(descriptor: Uint8Array): void {
     const { peer, channel } = this.link;
     peer.underWay++;
-    const rma = descriptor.length > 0 && this.end > 0 && !peer.lost && this.suitsRdma() ? channel.shared.rma() : null;
-    const remote = rma?.attach(peer, descriptor);
-    if (!rma || !remote) return this.requestStream();
-    rma.getMessage(peer, this.payload!, remote, this.end, (error) => {
+    const remote = descriptor.length > 0 && this.end > 0 ? this.attach(descriptor) : null;
+    if (remote === null) return this.requestStream();
+    channel.shared.rma().getMessage(peer, this.payload!, remote, this.end, (error) => {
       remote.release();
       if (error?.code === 'RESOURCE_EXHAUSTED' || error?.code === 'UNAVAILABLE') return this.requestStream();
       peer.send(Kind.Taken, this.sendId, 0, 0);
@@ -51,11 +51,19 @@ export class Intake {
     this.receive.conclude(error ?? this.writeFailure ?? this.refusal);
   }
 
-  /** A card cannot place strided data, and a stream of fragments beats fetching it piece by piece. */
-  private suitsRdma(): boolean {
+  /** Null if a stream is the only way, or the better one. */
+  private attach(descriptor: Uint8Array): Attachment | null {
+    const { peer, channel } = this.link;
     const { bytes, kind } = this.payload!;
-    const { capabilities } = this.link.peer.transport.attributes;
-    return bytes !== null || !(kind & MemoryKind.Host) || capabilities.includes('map');
+    const maps = peer.transport.attributes.capabilities.includes('map');
+    // A card cannot place strided data, and a stream of fragments beats fetching it piece by piece.
+    if (bytes === null && kind & MemoryKind.Host && !maps) return null;
+    const attachment = channel.shared.rma().attach(peer, descriptor);
+    if (attachment === null || !maps || attachment.remote.mapped) return attachment;
+    // The kernel's copy pays only into one piece of memory, and with both cores: in an exchange, each has its own work.
+    if (bytes !== null && channel.sends.size === 0) return attachment;
+    attachment.release();
+    return null;
   }
 
   private requestStream(): void {

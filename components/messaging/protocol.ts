@@ -1,3 +1,4 @@
+import { copyBytes, NO_BYTES, readFloat64, writeFloat64 } from '../../framework/memory/bytes';
 import { FragmentKinds } from '../../framework/peers/fragment-kinds';
 
 const BASE = FragmentKinds.messaging;
@@ -28,19 +29,16 @@ export const Kind = {
 
 export const SIZE_BYTES = 8;
 
-const size = new Float64Array(1);
-const sizeBytes = new Uint8Array(size.buffer);
-
-export function encodeSize(value: number, suffix?: Uint8Array): Uint8Array {
-  const encoded = new Uint8Array(SIZE_BYTES + (suffix?.length ?? 0));
-  size[0] = value;
-  for (let i = 0; i < SIZE_BYTES; i++) encoded[i] = sizeBytes[i];
-  if (suffix) encoded.set(suffix, SIZE_BYTES);
+export function encodeSize(value: number, suffix: Uint8Array = NO_BYTES): Uint8Array {
+  const encoded = new Uint8Array(SIZE_BYTES + suffix.length);
+  writeFloat64(encoded, 0, value);
+  copyBytes(encoded, SIZE_BYTES, suffix, 0, suffix.length);
   return encoded;
 }
 
 export function decodeSize(data: Uint8Array, offset: number, length: number): number {
-  for (let i = 0; i < SIZE_BYTES; i++) sizeBytes[i] = data[offset + i];
-  if (length < SIZE_BYTES || !Number.isSafeInteger(size[0]) || size[0] < 0) throw new Error('its size is not valid');
-  return size[0];
+  const size = length < SIZE_BYTES ? -1 : readFloat64(data, offset);
+  if (!Number.isSafeInteger(size) || size < 0) throw new Error('its size is not valid');
+  // A size that stayed a double would slow every offset that is derived from it.
+  return (size | 0) === size ? size | 0 : size;
 }

@@ -1,6 +1,7 @@
 import { MESSAGE_OVERHEAD } from './flow';
 import type { Link } from './link';
 import type { Matchable } from './match-queue';
+import { SIZE_BYTES } from './protocol';
 
 /** A message that came before its receive: all of a short one, or the offer of a long one. */
 export class Unexpected implements Matchable<Unexpected> {
@@ -16,13 +17,13 @@ export class Unexpected implements Matchable<Unexpected> {
     readonly size: number,
     /** Null for a short message. */
     readonly sendId: number | null,
-    /** The fragment's data. */
+    /** The message, or the offer's descriptor. */
     readonly data: Uint8Array,
   ) {
     this.source = link.rank;
   }
 
   get cost(): number {
-    return this.data.length + MESSAGE_OVERHEAD;
+    return (this.sendId === null ? 0 : SIZE_BYTES) + this.data.length + MESSAGE_OVERHEAD;
   }
 }

@@ -1,4 +1,5 @@
 import { MAX_KEY_BYTES, MIN_FRAGMENT } from '../../framework/contracts/transport';
+import { copyBytes, copyOf, readFloat64, writeFloat64 } from '../../framework/memory/bytes';
 
 /** What a peer is told of exposed memory. */
 export interface Descriptor {
@@ -15,28 +16,41 @@ const [ADDRESS, LENGTH, KEY_LENGTH, HEAD_LENGTH, FIXED_BYTES] = [0, 8, 16, 18, 2
 export const MAX_EDGE_BYTES = MIN_FRAGMENT - 64 - FIXED_BYTES - MAX_KEY_BYTES;
 
 export function encodeDescriptor({ address, length, key, head, tail }: Descriptor): Uint8Array {
-  const bytes = Buffer.allocUnsafe(FIXED_BYTES + key.length + head.length + tail.length);
-  bytes.writeDoubleLE(address, ADDRESS);
-  bytes.writeDoubleLE(length, LENGTH);
-  bytes.writeUInt16LE(key.length, KEY_LENGTH);
-  bytes.writeUInt16LE(head.length, HEAD_LENGTH);
-  bytes.set(key, FIXED_BYTES);
-  bytes.set(head, FIXED_BYTES + key.length);
-  bytes.set(tail, FIXED_BYTES + key.length + head.length);
+  const bytes = new Uint8Array(FIXED_BYTES + key.length + head.length + tail.length);
+  writeFloat64(bytes, ADDRESS, address);
+  writeFloat64(bytes, LENGTH, length);
+  writeUint16(bytes, KEY_LENGTH, key.length);
+  writeUint16(bytes, HEAD_LENGTH, head.length);
+  copyBytes(bytes, FIXED_BYTES, key, 0, key.length);
+  copyBytes(bytes, FIXED_BYTES + key.length, head, 0, head.length);
+  copyBytes(bytes, FIXED_BYTES + key.length + head.length, tail, 0, tail.length);
   return bytes;
 }
 
-/** Keeps no reference to `encoded`. Null if it is malformed. */
-export function decodeDescriptor(encoded: Uint8Array): Descriptor | null {
-  if (encoded.length < FIXED_BYTES) return null;
-  const bytes = Buffer.from(encoded);
-  const address = bytes.readDoubleLE(ADDRESS);
-  const length = bytes.readDoubleLE(LENGTH);
-  const keyEnd = FIXED_BYTES + bytes.readUInt16LE(KEY_LENGTH);
-  const headEnd = keyEnd + bytes.readUInt16LE(HEAD_LENGTH);
-  const isRange = [address, length, address + length].every(Number.isSafeInteger) && address >= 0 && length > 0;
-  if (!isRange || keyEnd > FIXED_BYTES + MAX_KEY_BYTES || headEnd > bytes.length) return null;
-  if (bytes.length - keyEnd > length) return null;
-  const key = bytes.subarray(FIXED_BYTES, keyEnd);
-  return { address, length, key, head: bytes.subarray(keyEnd, headEnd), tail: bytes.subarray(headEnd) };
+/** Keeps no reference to `bytes`. Null if they are malformed. */
+export function decodeDescriptor(bytes: Uint8Array): Descriptor | null {
+  if (bytes.length < FIXED_BYTES) return null;
+  const address = readFloat64(bytes, ADDRESS);
+  const length = readFloat64(bytes, LENGTH);
+  const keyEnd = FIXED_BYTES + readUint16(bytes, KEY_LENGTH);
+  const headEnd = keyEnd + readUint16(bytes, HEAD_LENGTH);
+  const isWhole = Number.isSafeInteger(address) && Number.isInteger(length) && Number.isSafeInteger(address + length);
+  if (!isWhole || address < 0 || length <= 0) return null;
+  if (keyEnd > FIXED_BYTES + MAX_KEY_BYTES || headEnd > bytes.length || bytes.length - keyEnd > length) return null;
+  return {
+    address,
+    length,
+    key: copyOf(bytes, FIXED_BYTES, keyEnd - FIXED_BYTES),
+    head: copyOf(bytes, keyEnd, headEnd - keyEnd),
+    tail: copyOf(bytes, headEnd, bytes.length - headEnd),
+  };
+}
+
+function writeUint16(bytes: Uint8Array, offset: number, value: number): void {
+  bytes[offset] = value;
+  bytes[offset + 1] = value >> 8;
+}
+
+function readUint16(bytes: Uint8Array, offset: number): number {
+  return bytes[offset] | (bytes[offset + 1] << 8);
 }

@@ -6,6 +6,7 @@ import type { Descriptor } from './descriptor';
 /** Gets the aligned middle of a message. The bytes on either side of it came with the descriptor. */
 export class MessageGet implements RmaRequest {
   readonly direction = 'get';
+  readonly ownerWaits = true;
   readonly position: number;
   readonly offset: number;
   readonly length: number;

@@ -61,6 +61,8 @@ export class RmaService implements Rma {
   exposeExactly(transport: OpenTransport, region: MemoryRegion, access: number): Exposure | null {
     // The pages of a resizable buffer can change under a registration.
     if (region.bufferId === 0 || !isExact(region, transport.attributes.registrationGranularity)) return null;
+    // What a mapping transport cannot map, it reaches by address, and such a key would never die.
+    if (region.heapOffset < 0 && transport.attributes.capabilities.includes('map')) return null;
     const channel = this.channelOf(transport);
     const registration = channel.registerExactly(region, access);
     if (registration === null) return null;

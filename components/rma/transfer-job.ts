@@ -13,9 +13,11 @@ const BYTES_PER_TURN = 2 ** 22;
 /** One put or get as the transport sees it. */
 class Piece implements Transfer {
   readonly remote: RemoteRegion;
+  readonly ownerWaits: boolean;
   localAddress = 0;
   localBytes: Uint8Array | null = null;
   localOffset = 0;
+  localRegion: MemoryRegion | null = null;
   registration: Registration | null = null;
   buffer: BounceBuffer | null = null;
   completed = false;
@@ -31,6 +33,7 @@ class Piece implements Transfer {
     readonly size: number,
   ) {
     this.remote = job.attachment.remote;
+    this.ownerWaits = job.request.ownerWaits === true;
   }
 
   complete(error: RankwireError | null): void {
@@ -55,7 +58,7 @@ export class TransferJob implements Job {
   constructor(
     private readonly link: Link,
     readonly attachment: Attachment,
-    private readonly request: RmaRequest,
+    readonly request: RmaRequest,
   ) {
     this.rules = request.direction === 'put' ? link.channel.put : link.channel.get;
   }
@@ -92,11 +95,12 @@ export class TransferJob implements Job {
   }
 
   private chooseWay(): Way {
-    const { payload, position, offset, length } = this.request;
+    const { payload, position, offset, length, ownerWaits } = this.request;
     const { threshold, alignment, localAccess } = this.rules;
     const { channel } = this.link;
-    if (length <= threshold && this.attachment.remote.mapped) return 'mapped';
     const onHost = payload.bytes !== null;
+    // The transport's own get can have a waiting owner share the copy.
+    if (length <= threshold && this.attachment.remote.mapped && !(onHost && ownerWaits)) return 'mapped';
     // At or below the threshold the CPU may read the buffer, which rules device memory out.
     if (onHost ? length > threshold && length - threshold <= channel.params.bounceLimit : length <= threshold) {
       return 'bounced';
@@ -156,6 +160,7 @@ export class TransferJob implements Job {
       piece.localAddress = this.region.address + this.prepared;
       piece.localBytes = this.request.payload.bytes;
       piece.localOffset = this.request.payload.offset + position;
+      piece.localRegion = this.region;
       piece.registration = this.entry && this.entry.registration;
     } else {
       const most = this.region === null ? Math.min(this.link.channel.bounceSize, limit) : alignment;

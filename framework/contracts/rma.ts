@@ -32,6 +32,8 @@ export interface RmaRequest {
   readonly position: number;
   readonly offset: number;
   readonly length: number;
+  /** As in `Transfer`. */
+  readonly ownerWaits?: boolean;
   /** Asked when its turn has come, before anything is touched. On false the request is dropped without `done`. */
   start(): boolean;
   done: RmaCallback;

@@ -54,7 +54,7 @@ export interface TransportRegistrar<R extends Registration = Registration> exten
 
 /** A peer's registered memory, as its transport addresses it. */
 export interface RemoteRegion {
-  /** With the `map` capability: exactly the attached range. */
+  /** With the `map` capability, for `runtime.alloc` memory: exactly the attached range. */
   readonly mapped?: Uint8Array;
   /** Asked after a copy: a mapping outlives its owner's `close`, which leaves the owner free to reuse the memory. */
   ownerHasClosed?(): boolean;
@@ -74,9 +74,13 @@ export interface Transfer extends RemoteAccess {
   /** The same memory as a view, from `localOffset` on; null for device memory. */
   readonly localBytes: Uint8Array | null;
   readonly localOffset: number;
+  /** The program's buffer that the local memory is part of; null for a bounce buffer. */
+  readonly localRegion: MemoryRegion | null;
   /** Null only at or below the threshold. */
   readonly registration: Registration | null;
   readonly length: number;
+  /** The remote memory is a message whose sender waits for this get, so a transport may have it share the work. */
+  readonly ownerWaits: boolean;
 }
 
 export type AtomicOperation = 'fetchAdd' | 'swap' | 'compareSwap';

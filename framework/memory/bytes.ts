@@ -7,8 +7,8 @@ import { MAX_VIEW_BYTES } from '../native/mapping';
 
 export const NO_BYTES = new Uint8Array(0);
 
-/** Up to here a loop beats the fixed cost of `set` and a temporary view. */
-const LOOP_LIMIT = 48;
+/** Up to here a loop beats `set` and a temporary view, which would also move so small an array out of V8's heap. */
+const LOOP_LIMIT = 64;
 /** Below this, learning the addresses would cost too much of the copy's time. */
 const ALIASING_CHECK_ABOVE = 32 * 1024;
 /** From the size of the L2 cache on, glibc copies another way. */
@@ -31,6 +31,7 @@ export function copyBytes(
 }
 
 export function copyOf(data: Uint8Array, offset: number, length: number): Uint8Array {
+  if (length === 0) return NO_BYTES;
   const copy = new Uint8Array(length);
   copyBytes(copy, 0, data, offset, length);
   return copy;
@@ -51,14 +52,17 @@ function copyShort(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffse
   for (let i = 0; i < length; i++) to[toOffset + i] = from[fromOffset + i];
 }
 
+function copyLong(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffset: number, length: number): void {
+  if (toOffset + length > to.length || fromOffset + length > from.length)
+    throw new RangeError('a copy leaves its array');
+  copyMemory(addressOf(to) + toOffset, addressOf(from) + fromOffset, length);
+}
+
 /**
  * On AMD Zen 3 and 4, glibc's memcpy is twenty times slower when the target lies 1 to 31 bytes further into its page
  * than the source, which is just how a large typed array lies to mapped memory. Two copies are then faster than one.
  */
-function copyLong(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffset: number, length: number): void {
-  const [target, source] = [addressOf(to) + toOffset, addressOf(from) + fromOffset];
-  if (toOffset + length > to.length || fromOffset + length > from.length)
-    throw new RangeError('a copy leaves its array');
+export function copyMemory(target: number, source: number, length: number): void {
   const lead = (target - source) & (PAGE - 1);
   if (lead === 0 || lead >= 32 || length >= ALIASING_ENDS) return libc.memmove(target, source, length);
   relay ??= Block.allocate(RELAY_BYTES + PAGE, PAGE);
@@ -68,6 +72,20 @@ function copyLong(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffset
     libc.memmove(middle, source + done, piece);
     libc.memmove(target + done, middle, piece);
   }
+}
+
+const float = new Float64Array(1);
+const floatBytes = new Uint8Array(float.buffer);
+
+/** Needs no `DataView`, whose making moves a small array out of V8's heap. */
+export function readFloat64(bytes: Uint8Array, offset: number): number {
+  copyShort(floatBytes, 0, bytes, offset, 8);
+  return float[0];
+}
+
+export function writeFloat64(bytes: Uint8Array, offset: number, value: number): void {
+  float[0] = value;
+  copyShort(bytes, offset, floatBytes, 0, 8);
 }
 
 const byteViews = new WeakMap<object, Uint8Array>();

@@ -11,7 +11,8 @@ export { describeUserRealm, type Realm } from './realm';
 export { preservingSignalHandlers } from './signals';
 
 type SocketCall = 'socket' | 'bind' | 'listen' | 'accept' | 'connect' | 'getsockopt' | 'shutdown';
-type TransferCall = 'send' | 'recv' | 'sendmsg' | 'recvmsg';
+type TransferCall = 'send' | 'recv' | 'sendmsg' | 'recvmsg' | 'processRead' | 'processWrite';
+type OtherCall = 'close' | 'fcntl' | 'poll' | 'getpagesize';
 
 /** Bind any other call with `bindLibrary`. */
-export const libc: Pick<typeof wholeLibc, SocketCall | TransferCall | 'close' | 'fcntl' | 'getpagesize'> = wholeLibc;
+export const libc: Pick<typeof wholeLibc, SocketCall | TransferCall | OtherCall> = wholeLibc;

@@ -5,10 +5,13 @@ import { koffi } from './koffi';
 import { bindLazily } from './library';
 
 type Pointer = ArrayBufferView | null;
+type ProcessCopy = (pid: number, local: number, locals: number, remote: number, remotes: number, flags: 0) => number;
 
 interface Libc {
   close(fd: number): number;
   memmove(to: number, from: number, length: number): void;
+  processRead: ProcessCopy;
+  processWrite: ProcessCopy;
   mmap(address: number, length: number, protection: number, flags: number, fd: number, offset: number): number;
   munmap(address: number, length: number): number;
   memfdCreate(name: string, flags: number): number;
@@ -52,6 +55,8 @@ let thisProcess: LibraryHandle | undefined;
 export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   close: 'int close(int)',
   memmove: 'void memmove(uintptr_t, uintptr_t, size_t)',
+  processRead: 'intptr_t process_vm_readv(int, uintptr_t, size_t, uintptr_t, size_t, size_t)',
+  processWrite: 'intptr_t process_vm_writev(int, uintptr_t, size_t, uintptr_t, size_t, size_t)',
   mmap: 'intptr_t mmap(uintptr_t, size_t, int, int, int, int64_t)',
   munmap: 'int munmap(uintptr_t, size_t)',
   memfdCreate: 'int memfd_create(const char *, unsigned int)',

@@ -1,13 +1,18 @@
 import { fstatSync } from 'node:fs';
 import type { Endpoint, Transfer, TransportPeer } from '../../framework/contracts/transport';
-import { messageOf } from '../../framework/errors';
+import type { Counter } from '../../framework/counters';
+import { messageOf, RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
 import { READABLE, type Epoll } from '../../framework/native/epoll';
 import { libc } from '../../framework/native/libc';
 import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/native/mapping';
 import type { Realm } from '../../framework/native/realm';
-import { openHeapAt, type HeapLocation } from './heap-location';
-import type { MappedRegion, PeerHeaps } from './peer-heaps';
+import type { HeapLocation } from './heap-location';
+import { JointCopy } from './joint-copy';
+import type { Keys } from './keys';
+import type { PeerHeaps } from './peer-heaps';
+import { PeerMemory, type ShmRegion } from './peer-memory';
+import { PeerProcess } from './peer-process';
 import type { Poller } from './poller';
 import { ringBytes, RingReader, RingWriter } from './ring';
 import { answerBell, connectTo, createSocket, isSameUser, ringBell, sendParcel } from './unix-socket';
@@ -24,6 +29,8 @@ export interface Switchboard {
   readonly epoll: Epoll;
   readonly poller: Poller;
   readonly heaps: PeerHeaps;
+  readonly registrar: Keys;
+  readonly jointCopies: Counter;
   readonly ownHeap: number;
   readonly dataBytes: number;
   readonly endpoints: Map<TransportPeer, ShmEndpoint>;
@@ -42,7 +49,8 @@ export class ShmEndpoint implements Endpoint {
   isAnswered = false;
   private writer: RingWriter | null = null;
   private reader: RingReader | null = null;
-  private heapId = 0;
+  private peerMemory: PeerMemory | null = null;
+  private jointCopy: JointCopy | null = null;
   private full = false;
   private lossReason: string | null = null;
   private readonly sockets: number[] = [];
@@ -73,8 +81,10 @@ export class ShmEndpoint implements Endpoint {
       }
       // The peer's backlog is full, or too many descriptors are in flight to busy peers.
       if (failure === 'EAGAIN' || failure === 'ETOOMANYREFS') return false;
-      if (failure === null) this.watch(temporary.shift()!);
-      else this.lossReason = `it has ended or closed (${failure})`;
+      if (failure === null) {
+        this.watch(temporary.shift()!);
+        this.jointCopy = new JointCopy(this.writer!, this.peerMemory!, board.registrar, board.jointCopies);
+      } else this.lossReason = `it has ended or closed (${failure})`;
     } catch (thrown) {
       this.lossReason = `cannot connect: ${messageOf(thrown)}`;
     } finally {
@@ -87,10 +97,14 @@ export class ShmEndpoint implements Endpoint {
   answer(socket: number, [ringFile, heapFile]: readonly number[]): void {
     this.watch(socket);
     this.isAnswered = true;
-    if (this.heapId === 0) this.heapId = this.board.heaps.add(heapFile);
-    else libc.close(heapFile);
+    this.peerMemory!.adoptHeap(heapFile);
     try {
-      this.reader = new RingReader(this.map(ringFile, fstatSync(ringFile).size), this.peer, () => ringBell(socket));
+      this.reader = new RingReader(
+        this.map(ringFile, fstatSync(ringFile).size),
+        this.peer,
+        () => ringBell(socket),
+        (numbers) => this.jointCopy?.onNote(numbers, this.reader!.claim),
+      );
       this.board.poller.heat(this.reader);
     } catch (thrown) {
       this.peer.lose(`cannot map its ring: ${messageOf(thrown)}`);
@@ -119,17 +133,16 @@ export class ShmEndpoint implements Endpoint {
     this.writer?.requestWakeUp();
   }
 
-  attach(key: Uint8Array, address: number, length: number): MappedRegion {
+  attach(key: Uint8Array, address: number, length: number): ShmRegion {
     // A key can come by way of a third rank, before this peer's own call has been taken.
-    if (this.heapId === 0) this.board.acceptCallers();
-    // A window's owner need never call, nor even look up from its work. Our own call has shown that it is our user's.
-    if (this.heapId === 0 && this.writer) this.heapId = this.board.heaps.add(openHeapAt(this.peer.address.heap));
-    const { mapped, entry } = this.board.heaps.attach(this.heapId, key, address, length);
-    return { mapped, entry, ownerHasClosed: this.peerHasClosed };
+    if (!this.isAnswered) this.board.acceptCallers();
+    // Either socket has shown that the peer is our user's.
+    if (this.peerMemory === null) throw new RankwireError('UNREACHABLE', 'it is not connected');
+    return this.peerMemory.attach(key, address, length);
   }
 
-  detach(remote: MappedRegion): void {
-    this.board.heaps.detach(remote);
+  detach(remote: ShmRegion): void {
+    this.peerMemory!.detach(remote);
   }
 
   put(transfer: Transfer): boolean {
@@ -140,10 +153,7 @@ export class ShmEndpoint implements Endpoint {
   }
 
   get(transfer: Transfer): boolean {
-    const { remote, remoteOffset, localBytes, localOffset, length } = transfer;
-    copyBytes(localBytes!, localOffset, remote.mapped!, remoteOffset, length);
-    transfer.complete(null);
-    return true;
+    return this.jointCopy !== null && this.jointCopy.get(transfer);
   }
 
   close(): void {
@@ -152,9 +162,10 @@ export class ShmEndpoint implements Endpoint {
     board.blocked.delete(this);
     board.connecting.delete(this);
     if (this.reader) board.poller.remove(this.reader);
-    if (this.heapId !== 0) board.heaps.remove(this.heapId);
+    this.jointCopy?.close();
+    this.peerMemory?.close();
     this.writer?.close();
-    this.reader = this.writer = null;
+    this.reader = this.writer = this.jointCopy = null;
     for (const mapping of this.mappings.splice(0)) unmap(mapping);
     for (const socket of this.sockets.splice(0)) {
       board.epoll.forget(socket);
@@ -171,10 +182,12 @@ export class ShmEndpoint implements Endpoint {
   }
 
   private watch(socket: number): void {
+    const { board, peer } = this;
+    this.peerMemory ??= new PeerMemory(new PeerProcess(socket), board.heaps, peer.address.heap, this.peerHasClosed);
     this.sockets.push(socket);
-    this.board.epoll.watch(socket, READABLE, () => {
+    board.epoll.watch(socket, READABLE, () => {
       if (!answerBell(socket)) this.hangUp('it has ended or closed');
-      else if (this.reader) this.board.poller.heat(this.reader);
+      else if (this.reader) board.poller.heat(this.reader);
     });
   }
 

@@ -39,17 +39,19 @@ export const shmTransport = defineComponent({
     rdmaMinimum: param.size({
       default: '16k',
       level: 'tuner',
-      help: 'From this size on, a message in `runtime.alloc` memory is copied once, by its receiver.',
+      help: 'From this size on, a message in `runtime.alloc` memory is copied once, through a mapping.',
+    }),
+    crossMemoryMinimum: param.size({
+      default: '128k',
+      level: 'tuner',
+      help: 'From this size on, a message in ordinary memory is copied once, by `process_vm_readv` and `process_vm_writev`, where the kernel allows them. `inf` never tries.',
     }),
   },
-  open({ params: { eagerLimit, rdmaMinimum, ringSize, ...params }, log, resolve }, host) {
+  open({ params: { eagerLimit, rdmaMinimum, crossMemoryMinimum, ringSize, ...params }, log, counters, resolve }, host) {
     const maxFragment = Math.max(params.maxFragment, eagerLimit);
     const wanted = ringSize ?? Math.min(RINGS_BUDGET / host.job.size, LARGEST_AUTOMATIC_RING);
     const dataBytes = 2 ** Math.ceil(Math.log2(Math.max(wanted, MIN_DATA_BYTES, MIN_FRAGMENTS_PER_RING * maxFragment)));
-    return new ShmModule(
-      { eagerLimit, maxFragment, rdmaMinimum, dataBytes, ownHeap: resolve(MEMORY).heap.fd },
-      host,
-      log,
-    );
+    const settings = { eagerLimit, maxFragment, rdmaMinimum, crossMemoryMinimum, dataBytes };
+    return new ShmModule(settings, host, resolve(MEMORY).heap.fd, { log, counters });
   },
 });

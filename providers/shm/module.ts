@@ -1,44 +1,54 @@
+import type { ComponentContext } from '../../framework/contracts/component';
 import type { TransportHost, TransportModule, TransportPeer } from '../../framework/contracts/transport';
-import type { Logger } from '../../framework/logger';
+import type { Counter } from '../../framework/counters';
 import { Epoll } from '../../framework/native/epoll';
 import { describeUserRealm } from '../../framework/native/realm';
 import { Doorway } from './doorway';
 import { ShmEndpoint, type ShmAddress, type Switchboard } from './endpoint';
 import { locateHeap } from './heap-location';
-import { heapRegistrar, PeerHeaps } from './peer-heaps';
+import { Keys } from './keys';
+import { PeerHeaps } from './peer-heaps';
 import { Poller } from './poller';
 
 /** Calls and hang-ups come by descriptor, and a look at those costs a system call. */
 const POLLS_PER_SYSTEM_CALL = 4096;
 const RECONNECT_MS = 2;
+/** A get holds the thread while it copies, and this much takes under a millisecond. */
+const GET_LIMIT = 4 * 2 ** 20;
 
 export interface ShmSettings {
   readonly eagerLimit: number;
   readonly maxFragment: number;
   readonly rdmaMinimum: number;
   readonly dataBytes: number;
-  readonly ownHeap: number;
+  readonly crossMemoryMinimum: number;
 }
 
 export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
   readonly attributes;
   readonly address: ShmAddress;
-  readonly registrar = heapRegistrar;
+  readonly registrar: Keys;
   readonly epoll = new Epoll();
   readonly descriptors = [this.epoll.fd];
   readonly poller = new Poller();
   readonly heaps: PeerHeaps;
-  readonly ownHeap: number;
   readonly dataBytes: number;
+  readonly jointCopies: Counter;
   readonly endpoints = new Map<TransportPeer, ShmEndpoint>();
   readonly blocked = new Set<ShmEndpoint>();
   readonly connecting = new Set<ShmEndpoint>();
   private readonly doorway: Doorway;
   private pollsUntilSystemCall = 1;
 
-  constructor({ ownHeap, dataBytes, ...limits }: ShmSettings, host: TransportHost, log: Logger) {
-    this.attributes = { ...limits, capabilities: ['put', 'get', 'map'] as const };
-    this.ownHeap = ownHeap;
+  constructor(
+    { dataBytes, crossMemoryMinimum, ...limits }: ShmSettings,
+    host: TransportHost,
+    readonly ownHeap: number,
+    { log, counters }: Pick<ComponentContext<unknown>, 'log' | 'counters'>,
+  ) {
+    this.jointCopies = counters.counter('joint_copies');
+    this.attributes = { ...limits, getLimit: GET_LIMIT, capabilities: ['put', 'get', 'map'] as const };
+    this.registrar = new Keys(crossMemoryMinimum);
     this.dataBytes = dataBytes;
     this.heaps = new PeerHeaps(host);
     this.doorway = new Doorway(this.epoll, log, (socket, { text, fds }) => {
@@ -79,10 +89,10 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
   prepareToSleep(): number {
     for (const endpoint of this.blocked) endpoint.requestRoom();
     this.blocked.clear();
-    if (!this.poller.coolAll()) return 0;
-    if (this.connecting.size === 0) return Infinity;
+    const sleepMs = this.poller.prepareToSleep();
+    if (this.connecting.size === 0) return sleepMs;
     this.onReadable();
-    return RECONNECT_MS;
+    return Math.min(sleepMs, RECONNECT_MS);
   }
 
   close(): void {

@@ -1,8 +1,14 @@
+import { performance } from 'node:perf_hooks';
 import type { RingReader } from './ring';
 
 /** Up to this many rings are cheap enough to poll whether or not they are in use. */
 const ALWAYS_HOT = 4;
 const POLLS_PER_GLANCE = 8;
+/**
+ * A writer spares itself a fence, so it may miss a request for a wake-up that crosses its fragment. By this time the
+ * fragment is long visible, and the reader looks once more.
+ */
+const SECOND_LOOK_MS = 1;
 
 /**
  * Keeps the cost of a poll independent of how many peers are idle. Hot rings are polled every time. A cold ring has
@@ -13,6 +19,8 @@ export class Poller {
   private readonly cold: RingReader[] = [];
   private nextCold = 0;
   private emptyPolls = 0;
+  /** When a ring last went cold; -1 after the second look. */
+  private cooledAt = -1;
 
   poll(): number {
     const { hot } = this;
@@ -39,10 +47,15 @@ export class Poller {
     for (const ring of this.hot) ring.active = false;
   }
 
-  /** False if a fragment is waiting. */
-  coolAll(): boolean {
+  /** Cools every ring, and returns how long the runtime may sleep. */
+  prepareToSleep(): number {
     if (this.hot.length > 0) this.hot = this.hot.filter((ring) => !this.cool(ring));
-    return this.hot.length === 0;
+    if (this.hot.length > 0) return 0;
+    if (this.cooledAt < 0) return Infinity;
+    if (performance.now() - this.cooledAt < SECOND_LOOK_MS / 10) return SECOND_LOOK_MS;
+    this.cooledAt = -1;
+    for (const ring of this.cold.filter((cold) => cold.hasFragment())) this.heat(ring);
+    return this.hot.length > 0 ? 0 : Infinity;
   }
 
   private isGlanceDue(): boolean {
@@ -51,7 +64,10 @@ export class Poller {
   }
 
   private cool(ring: RingReader): boolean {
-    return ring.requestWakeUp() && this.cold.push(ring) > 0;
+    if (!ring.requestWakeUp()) return false;
+    this.cooledAt = performance.now();
+    this.cold.push(ring);
+    return true;
   }
 
   private glance(): number {

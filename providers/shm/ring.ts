@@ -1,6 +1,7 @@
 import { HEADER_WORDS, type TransportPeer } from '../../framework/contracts/transport';
 import { copyBytes } from '../../framework/memory/bytes';
 import type { Mapping } from '../../framework/native/mapping';
+import { RecurringViews } from './views';
 
 /*
  * A ring carries fragments one way between two processes, without locks. It has three parts:
@@ -12,13 +13,18 @@ import type { Mapping } from '../../framework/native/mapping';
  */
 const LINE = 64;
 const [READER_ASLEEP, WRITER_ASLEEP, CELLS_READ, DATA_READ] = [0, 32, 64, 65];
-const WRITER_CLOSED = 96;
+const [WRITER_CLOSED, CLAIM] = [96, 112];
 const CELLS_START = 512;
 const CELLS = 512;
 const [SEQUENCE, LENGTH, HEADER] = [0, 1, 2];
 const INLINE_START = 4 * (HEADER + HEADER_WORDS);
 const INLINE_BYTES = LINE - INLINE_START;
 const PAGE = 4096;
+/** Lines that the writer asks for together, ahead of use, so that their misses overlap. */
+const LINES_AHEAD = 16;
+/** In place of a length: the cell holds numbers for the endpoint at the other end. */
+const NOTE = -1;
+export const NOTE_NUMBERS = 7;
 /** Long data starts in mid-page, far from where large arrays do: see memory/bytes.ts for what being near would cost. */
 const DATA_START = CELLS * LINE + (PAGE >> 1);
 /** Counters start just short of their wrap, so that wrapping is not a rare event. `| 0` keeps V8 from boxing them. */
@@ -33,9 +39,12 @@ export function ringBytes(dataBytes: number): number {
   return DATA_START + dataBytes;
 }
 
-/** V8 makes a call of `Atomics.load`, but on x86 every load already has its ordering. */
-const load: (words: Int32Array, index: number) => number =
-  process.arch === 'x64' ? (words, index) => words[index] : Atomics.load;
+/** V8 makes calls of `Atomics`, but on x86 plain loads and stores already keep their order. */
+const IS_X86 = process.arch === 'x64';
+const load: (words: Int32Array, index: number) => number = IS_X86 ? (words, index) => words[index] : Atomics.load;
+const store: (words: Int32Array, index: number, value: number) => number = IS_X86
+  ? (words, index, value) => (words[index] = value)
+  : Atomics.store;
 
 const cellWord = (cell: number) => (CELLS_START + (cell & (CELLS - 1)) * LINE) >> 2;
 const wholeLines = (length: number) => (length + LINE - 1) & -LINE;
@@ -48,6 +57,9 @@ function placeData(position: number, length: number, dataBytes: number): number 
 }
 
 export class RingWriter {
+  /** One word for the two ends' own use. */
+  readonly claim: Int32Array;
+  private readonly numbers: Float64Array;
   private readonly words: Int32Array;
   private readonly bytes: Uint8Array;
   private readonly dataBytes: number;
@@ -63,6 +75,8 @@ export class RingWriter {
   ) {
     this.words = new Int32Array(buffer);
     this.bytes = new Uint8Array(buffer);
+    this.numbers = new Float64Array(buffer, 0, DATA_START / 8);
+    this.claim = new Int32Array(buffer, 4 * CLAIM, 1);
     this.dataBytes = (buffer.byteLength - DATA_START) | 0;
     this.words[CELLS_READ] = FIRST_CELL;
     this.words[DATA_READ] = FIRST_POSITION;
@@ -71,7 +85,7 @@ export class RingWriter {
   write(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean {
     const { words } = this;
     const at = cellWord(this.cell);
-    if (((this.cell - this.cellsRead) | 0) === CELLS && !this.sawProgress(CELLS_READ)) return false;
+    if (!this.hasCell()) return false;
     if (length <= INLINE_BYTES) copyBytes(this.bytes, 4 * at + INLINE_START, data, offset, length);
     else if (!this.writeData(data, offset, length)) return false;
     words[at + LENGTH] = length;
@@ -79,10 +93,20 @@ export class RingWriter {
     words[at + HEADER + 1] = header[1];
     words[at + HEADER + 2] = header[2];
     words[at + HEADER + 3] = header[3];
-    // The store is a full fence, so either the reader sees the cell before it sleeps, or we see that it sleeps.
-    Atomics.store(words, at + SEQUENCE, (this.cell = (this.cell + 1) | 0));
-    if (takeFlag(words, READER_ASLEEP)) this.wakeReader();
+    this.publish(at);
     return true;
+  }
+
+  hasCell(): boolean {
+    return ((this.cell - this.cellsRead) | 0) !== CELLS || this.sawProgress(CELLS_READ);
+  }
+
+  /** Only after `hasCell`. */
+  writeNote(numbers: Float64Array): void {
+    const at = cellWord(this.cell);
+    for (let i = 0; i < NOTE_NUMBERS; i++) this.numbers[((at + HEADER) >> 1) + i] = numbers[i];
+    this.words[at + LENGTH] = NOTE;
+    this.publish(at);
   }
 
   /** Asks the reader for a wake-up when it makes room. The caller must try to write once more before it sleeps. */
@@ -92,6 +116,18 @@ export class RingWriter {
 
   close(): void {
     Atomics.store(this.words, WRITER_CLOSED, 1);
+  }
+
+  private publish(at: number): void {
+    store(this.words, at + SEQUENCE, (this.cell = (this.cell + 1) | 0));
+    if (takeFlag(this.words, READER_ASLEEP)) this.wakeReader();
+    if ((this.cell & (LINES_AHEAD - 1)) === 0) this.touchLinesAhead();
+  }
+
+  /** Leaves out the next cell, which the reader may be polling. */
+  private touchLinesAhead(): void {
+    if (((this.cell + LINES_AHEAD - this.cellsRead) | 0) >= CELLS) return;
+    for (let i = 1; i <= LINES_AHEAD; i++) this.words[cellWord(this.cell + i) + LENGTH] = 0;
   }
 
   private writeData(data: Uint8Array, offset: number, length: number): boolean {
@@ -113,6 +149,10 @@ export class RingWriter {
 export class RingReader {
   /** Whether anything has come since this was last cleared. */
   active = false;
+  readonly claim: Int32Array;
+  private readonly numbers: Float64Array;
+  private views: RecurringViews | null = null;
+  private readonly note = new Float64Array(NOTE_NUMBERS);
   private readonly words: Int32Array;
   private readonly bytes: Uint8Array;
   private readonly dataBytes: number;
@@ -126,9 +166,12 @@ export class RingReader {
     { buffer }: Mapping,
     private readonly peer: TransportPeer,
     private readonly wakeWriter: () => void,
+    private readonly onNote: (numbers: Float64Array) => void,
   ) {
     this.words = new Int32Array(buffer);
     this.bytes = new Uint8Array(buffer);
+    this.numbers = new Float64Array(buffer, 0, DATA_START / 8);
+    this.claim = new Int32Array(buffer, 4 * CLAIM, 1);
     this.dataBytes = (buffer.byteLength - DATA_START) | 0;
   }
 
@@ -142,7 +185,7 @@ export class RingReader {
     return 1;
   }
 
-  /** Asks the writer for a wake-up with its next fragment. False if one has come already. */
+  /** Asks the writer for a wake-up with its next fragment. False if one has come already; see `Poller` for one that is on its way. */
   requestWakeUp(): boolean {
     Atomics.store(this.words, READER_ASLEEP, 1);
     return !this.hasFragment();
@@ -152,35 +195,42 @@ export class RingReader {
     return Atomics.load(this.words, WRITER_CLOSED) !== 0;
   }
 
-  private hasFragment(): boolean {
+  hasFragment(): boolean {
     return load(this.words, cellWord(this.cell) + SEQUENCE) === ((this.cell + 1) | 0);
   }
 
   private deliverOne(): void {
-    const { words, header, dataBytes } = this;
+    const { words, header } = this;
     const at = cellWord(this.cell);
     const length = words[at + LENGTH];
-    let offset = 4 * at + INLINE_START;
-    if (length >>> 0 > INLINE_BYTES) {
-      if (length >>> 0 > dataBytes) return this.refuse();
-      const start = placeData(this.position, length, dataBytes);
-      offset = DATA_START + (start & (dataBytes - 1));
-      this.position = (start + wholeLines(length)) | 0;
-    }
     header[0] = words[at + HEADER];
     header[1] = words[at + HEADER + 1];
     header[2] = words[at + HEADER + 2];
     header[3] = words[at + HEADER + 3];
     this.cell = (this.cell + 1) | 0;
     this.active = true;
-    this.peer.deliver(header, this.bytes, offset, length);
-    const dataUnreported = (this.position - this.reportedPosition) | 0;
-    if (((this.cell - this.reportedCell) | 0) >= CELLS / 4 || dataUnreported >= dataBytes >> 3) this.report();
+    if (length >>> 0 <= INLINE_BYTES) this.peer.deliver(header, this.bytes, 4 * at + INLINE_START, length);
+    else if (length === NOTE) this.deliverNote(at);
+    else this.deliverData(length);
+    if (((this.cell - this.reportedCell) | 0) >= CELLS / 4) this.report();
   }
 
-  private refuse(): void {
-    this.cell = (this.cell + 1) | 0;
-    this.peer.lose('its ring is corrupt');
+  private deliverData(length: number): void {
+    const { bytes, dataBytes } = this;
+    if (length >>> 0 > dataBytes) return this.peer.lose('its ring is corrupt');
+    const start = placeData(this.position, length, dataBytes);
+    const offset = DATA_START + (start & (dataBytes - 1));
+    this.position = (start + wholeLines(length)) | 0;
+    const view = RecurringViews.areWorthIt(length)
+      ? (this.views ??= new RecurringViews(bytes.buffer)).find(offset, length)
+      : null;
+    this.peer.deliver(this.header, view ?? bytes, view ? 0 : offset, length);
+    if (((this.position - this.reportedPosition) | 0) >= dataBytes >> 3) this.report();
+  }
+
+  private deliverNote(at: number): void {
+    for (let i = 0; i < NOTE_NUMBERS; i++) this.note[i] = this.numbers[((at + HEADER) >> 1) + i];
+    this.onNote(this.note);
   }
 
   private report(): void {

@@ -55,9 +55,28 @@ export function acceptFrom(listener: number): number {
 
 /** Abstract sockets have no permissions, so both ends ask the kernel who the other is. */
 export function isSameUser(fd: number): boolean {
+  return peerCredentials(fd)?.[1] === process.geteuid!();
+}
+
+/** 0 if the other end is outside this PID namespace. */
+export function peerPid(fd: number): number {
+  return peerCredentials(fd)?.[0] ?? 0;
+}
+
+/** A struct ucred: pid, uid and gid. */
+function peerCredentials(fd: number): Uint32Array | null {
   const credentials = new Uint32Array(3);
-  const known = libc.getsockopt(fd, SOL_SOCKET, SO_PEERCRED, credentials, Uint32Array.of(credentials.byteLength)) === 0;
-  return known && credentials[1] === process.geteuid!();
+  const length = Uint32Array.of(credentials.byteLength);
+  return libc.getsockopt(fd, SOL_SOCKET, SO_PEERCRED, credentials, length) === 0 ? credentials : null;
+}
+
+const pollFd = new Int32Array(2);
+
+/** Asks for no events, so that only a hang-up or an error counts. */
+export function hasHungUp(fd: number): boolean {
+  pollFd[0] = fd;
+  pollFd[1] = 0;
+  return libc.poll(pollFd, 1, 0) > 0;
 }
 
 function newMessage(textBytes: number): Block {

@@ -33,7 +33,7 @@ describeIf(notRoot || missingCommand('cc'))('in a container', () => {
     expect((await runJob({ size: 3, wrapper }, passRound)).results).toEqual(['shm', 'shm', 'shm']);
   });
 
-  it('shm works when one rank is refused process_vm_readv', async () => {
+  it('shm works when one rank is refused process_vm_readv and process_vm_writev', async () => {
     const folder = mkdtempSync(join(tmpdir(), 'rankwire-seccomp-'));
     try {
       const filter = join(folder, 'without-cma');

@@ -13,6 +13,45 @@ describeConformance(
   'shm conforms with its smallest fragments and rings',
 );
 
+describeConformance(
+  {
+    transport: 'shm',
+    params: { transport_shm_cross_memory_minimum: 0 },
+    filter: /^(delivery|cancellation|endings|misuse)(?!.*every rank)/,
+    quick: true,
+  },
+  'shm conforms when every long message goes by cross-memory attach',
+);
+
+describe.each(['ordinary', 'alloc'])('a long message in %s memory', (input) => {
+  it('is copied by both ranks, to the byte', async () => {
+    await runJob({ input }, async ({ runtime, world, rank, input, assert }) => {
+      const SIZE = (5 << 20) + 13;
+      const memory = input === 'alloc' ? runtime.alloc(SIZE + 8) : new Uint8Array(SIZE + 8);
+      const data = memory.subarray(3 + rank, 3 + rank + SIZE);
+      for (let round = 1; world.allreduceSync(runtime.stats().transport_shm_joint_copies, { op: 'sum' }) < 3; round++) {
+        const expected = Buffer.alloc(SIZE, `round ${round}, `);
+        if (rank === 0) data.set(expected);
+        if (rank === 0) world.sendSync(data, { to: 1 });
+        else await world.recv(data);
+        assert(expected.equals(data));
+        assert.deepEqual([memory[2 + rank], memory[3 + rank + SIZE]], [0, 0]);
+      }
+    });
+  });
+
+  it('is received while its sender is stopped', async () => {
+    await runJob({ input }, async ({ runtime, world, rank, input, assert, require }) => {
+      const data = input === 'alloc' ? runtime.alloc(1 << 20) : new Uint8Array(1 << 20);
+      const pid = await world.allreduce(rank === 0 ? process.pid : 0, { op: 'sum' });
+      if (rank === 0) return Promise.all([world.send(data.fill(7), { to: 1 }), process.kill(pid, 'SIGSTOP')]);
+      while (!require('node:fs').readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') T '));
+      await world.recv(data).finally(() => process.kill(pid, 'SIGCONT'));
+      assert(data.every((byte) => byte === 7));
+    });
+  });
+});
+
 it('carries a message of more than 2 GiB to its last byte', async () => {
   const { results } = await runJob({ timeout: 110_000 }, async ({ world }) => {
     const data = new Uint8Array(2 ** 31 + 100);

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { Poller } from '../../providers/shm/poller';
 import { MIN_DATA_BYTES, ringBytes, RingReader, RingWriter } from '../../providers/shm/ring';
 
 const DATA_BYTES = MIN_DATA_BYTES;
@@ -43,4 +44,17 @@ it('wakes each side once, and only when it has asked', () => {
   writer.requestWakeUp();
   while (reader.read() > 0);
   expect(woken).toEqual({ reader: 1, writer: 1 });
+});
+
+it('looks once more, before a long sleep, for a fragment whose writer missed the request for a wake-up', async () => {
+  const { writer, reader, received } = setUp();
+  const poller = new Poller();
+  poller.heat(reader);
+  expect(poller.prepareToSleep()).toBe(1);
+  writer.write(new Int32Array(4), new Uint8Array(8), 0, 8);
+  await new Promise((resolve) => setTimeout(resolve, 2));
+  expect([poller.prepareToSleep(), poller.poll(), received.length]).toEqual([0, 1, 1]);
+  poller.prepareToSleep();
+  await new Promise((resolve) => setTimeout(resolve, 2));
+  expect(poller.prepareToSleep()).toBe(Infinity);
 });
