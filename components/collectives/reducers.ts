@@ -1,16 +1,25 @@
 import { invalidArgument } from '../../framework/arguments';
-import { ELEMENT_ARRAYS, type ElementType, type ReduceOp, type Reducer } from '../../framework/contracts/collectives';
+import {
+  ELEMENT_ARRAYS,
+  type ElementType,
+  type ReduceOp,
+  type ReduceOpName,
+  type Reducer,
+} from '../../framework/contracts/collectives';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
 import type { Progress } from '../../framework/progress/progress';
 import { genericKernel, operatorsOn, specialisedKernel, type Elements, type Kernel, type Operator } from './kernels';
 import { signatureOf } from './signature';
+import { VECTOR_BYTES, VectorUnit, type VectorKernel } from './vector-unit';
 
 type ElementArray = new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Elements;
 
 /** Up to here, copying the operands costs less than making typed views of them. */
 const COPY_LIMIT = 48;
 const BENCH_BYTES = 4096;
+/** From here on, vector instructions repay their copies. */
+const VECTOR_MINIMUM = 2048;
 
 /** Aligned room for two operands of one type. */
 class Workbench {
@@ -36,12 +45,16 @@ class KernelReducer implements Reducer {
   readonly element: ElementType;
   readonly elementSize: number;
   readonly id: number;
+  /** Undefined until it is first wanted. */
+  private vectorKernel: VectorKernel | null | undefined;
 
   constructor(
     readonly op: ReduceOp,
     private readonly bench: Workbench,
     private readonly kernel: Kernel,
+    private readonly vectorUnit: () => VectorUnit | null,
   ) {
+    this.vectorKernel = typeof op === 'string' ? undefined : null;
     ({ element: this.element, elementSize: this.elementSize } = bench);
     this.id = signatureOf(typeof op === 'string' ? op : 'function', this.element);
   }
@@ -55,6 +68,16 @@ class KernelReducer implements Reducer {
     rightOffset: number,
     length: number,
   ): void {
+    if (length >= VECTOR_MINIMUM && this.hasVectorKernel()) {
+      const unit = this.vectorUnit()!;
+      for (let done = 0; done < length; done += VECTOR_BYTES) {
+        const part = Math.min(length - done, VECTOR_BYTES);
+        unit.load(left, leftOffset + done, right, rightOffset + done, part);
+        this.vectorKernel!(part);
+        unit.store(target, targetOffset + done, part);
+      }
+      return;
+    }
     const { bench, elementSize } = this;
     if (length > COPY_LIMIT) {
       const starts =
@@ -76,12 +99,20 @@ class KernelReducer implements Reducer {
       copyBytes(target, targetOffset + done, bench.bytes, 0, part);
     }
   }
+
+  private hasVectorKernel(): boolean {
+    if (this.vectorKernel === undefined)
+      this.vectorKernel = this.vectorUnit()?.compile(this.op as ReduceOpName, this.element) ?? null;
+    return this.vectorKernel !== null;
+  }
 }
 
 /** One runtime's reducers, each made when first wanted. */
 export class Reducers {
   private readonly byElement = new Map<ElementType, { bench: Workbench; named: Map<string, Reducer> }>();
   private latest: Reducer | null = null;
+  private unit: VectorUnit | null | undefined;
+  private readonly vectorUnit = () => (this.unit === undefined ? (this.unit = VectorUnit.open()) : this.unit);
 
   constructor(private readonly progress: Progress) {}
 
@@ -95,8 +126,9 @@ export class Reducers {
     let known = this.byElement.get(element);
     if (!known) this.byElement.set(element, (known = { bench: new Workbench(element), named: new Map() }));
     const { bench, named } = known;
-    if (typeof op === 'function') return new KernelReducer(op, bench, programKernel(op as Operator, this.progress));
-    if (!named.has(op)) named.set(op, new KernelReducer(op, bench, namedKernel(op, element)));
+    const reducerOn = (kernel: Kernel) => new KernelReducer(op, bench, kernel, this.vectorUnit);
+    if (typeof op === 'function') return reducerOn(programKernel(op as Operator, this.progress));
+    if (!named.has(op)) named.set(op, reducerOn(namedKernel(op, element)));
     return named.get(op)!;
   }
 }

@@ -1,6 +1,8 @@
+import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { Reducers } from '../../components/collectives/reducers';
 import { ReducingPayload } from '../../components/collectives/reducing-payload';
+import { VectorUnit } from '../../components/collectives/vector-unit';
 import { ELEMENT_ARRAYS } from '../../framework/contracts/collectives';
 import { HostPayload } from '../../framework/memory/host-payload';
 
@@ -47,6 +49,30 @@ it.each(Object.keys(ELEMENT_ARRAYS))(
     fc.assert(property, { seed: 7, numRuns: 100 });
   },
 );
+
+describe.each(Object.keys(ELEMENT_ARRAYS))('vector instructions on a %s', (element) => {
+  const Elements = ELEMENT_ARRAYS[element];
+  const ops = Object.keys(element.startsWith('Float') ? ARITHMETIC : { ...ARITHMETIC, ...BITWISE });
+  const SPECIAL = element.startsWith('Float') ? [0, -0, NaN, Infinity, -Infinity, 1] : [];
+  const operand = (seed, special) => {
+    const elements = new Elements(createHash('shake128', { outputLength: 20_008 }).update(seed).digest().buffer);
+    for (let i = 0; i < SPECIAL.length ** 2; i++) elements[i] = SPECIAL[special(i)];
+    return elements;
+  };
+
+  it.each(ops)('give the same bits as the plain %s', (op) => {
+    const [left, right] = [operand('a', (i) => i % 6), operand('b', (i) => Math.floor(i / 6))];
+    const cuts = Array.from({ length: 20 }, (_, i) => 1000 * (i + 1));
+    const [whole, inShortPieces] = [{ shift: 1 }, { cuts }].map((how) =>
+      Buffer.from(receive(reducers.get(op, element), left, right, how).buffer),
+    );
+    expect(whole.equals(inShortPieces)).toBe(true);
+  });
+
+  it('are there for a sum', () => {
+    expect(VectorUnit.open().compile('sum', element)).not.toBeNull();
+  });
+});
 
 it('reduces long misaligned data', () => {
   const data = new Float64Array(3000).map((_, index) => index);
