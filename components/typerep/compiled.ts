@@ -2,10 +2,8 @@ import { param } from '../../config';
 import { defineComponent } from '../../framework/contracts/define-component';
 import type { Counter } from '../../framework/counters';
 import type { Lanes } from './lanes';
-import { generateLoop, unitFor, widestUnit, type PieceLoop, type Unit } from './loop-generator';
+import { generateLoop, LARGEST_INDEX, unitFor, widestUnit, type PieceLoop, type Unit } from './loop-generator';
 import { startOf, Walker, WalkingKernel, type Composite } from './walker';
-
-const LARGEST_INDEX = 2 ** 31 - 1;
 
 /** What is known of one shape in one direction. */
 interface Plan {

@@ -11,10 +11,12 @@ export type Unit = 1 | 4 | 8;
 export interface Variant {
   readonly packing: boolean;
   readonly unit: Unit;
-  /** Whether indices may pass 31 bits. Otherwise they wrap, which spares the engine an overflow check on each. */
+  /** Whether indices may pass `LARGEST_INDEX`. */
   readonly huge: boolean;
 }
 
+/** Masking with this tells the engine an index's range, which spares each access an overflow check and a sign extension. */
+export const LARGEST_INDEX = 2 ** 30 - 1;
 const UNROLLED_WORDS = 16;
 /** From here on a run is worth a call to memcpy. */
 const MEMCPY_WORDS = 128;
@@ -76,15 +78,16 @@ class LoopGenerator {
     const toIndex = (lanes: string, byte: string) =>
       this.integer(unit === 1 ? byte : `(${byte} + ${lanes}.skew) / ${unit}`);
     const body = this.pieces(shape, ['o', 0], ['p', 0], 'first', 'end');
-    // As constants, the tables have their addresses and lengths compiled in.
+    const tables = this.tables.map((_, i) => `outer${i}`);
+    // As constants, the tables have their addresses and lengths compiled in, but only if they are read before the loops.
     const source = `'use strict';
-      ${lines(this.tables.length, (i) => `const table${i} = tables[${i}];`)}
       return function ${this.variant.packing ? 'pack' : 'unpack'}(data, origin, first, end, packed, at) {
+        ${lines(tables.length, (i) => `const table${i} = ${tables[i]};`)}
         const d = data.${view}, k = packed.${view}, o = ${toIndex('data', 'origin')}, p = ${toIndex('packed', 'at')};
         first = ${this.integer('first')}, end = ${this.integer('end')};
         ${body}
       };`;
-    return new Function('copyRun', 'tables', source)(copyRun, this.tables);
+    return new Function('copyRun', ...tables, source)(copyRun, ...this.tables);
   }
 
   private whole(shape: Shape, data: Index, packed: Index): string {
@@ -113,10 +116,10 @@ class LoopGenerator {
     const dataOf = this.piecesOrigins(shape, i, o);
     const { body } = shape;
     const loop = (step: number) => `
-      for (; ${i} <= ${end} - ${step}; ${i} += ${step}) {
+      for (; ${i} <= ${end} - ${step}; ${i} = ${this.integer(`${i} + ${step}`)}) {
         ${lines(step, (n) => this.whole(body, dataOf(n), [p, n * body.size]))}
-        ${o} = ${this.index([o, step * stride])};
-        ${p} = ${this.index([p, step * body.size])};
+        ${o} = ${this.integer(this.index([o, step * stride]))};
+        ${p} = ${this.integer(this.index([p, step * body.size]))};
       }`;
     const unrolling = this.unrollingOf(body);
     const isEven = unrolling === 1 || Number(end) % unrolling === 0;
@@ -131,7 +134,7 @@ class LoopGenerator {
   private piecesOrigins(shape: Loop | Gather, i: string, o: string): (n: number) => Index {
     if (shape.kind === 'loop') return (n) => [o, n * shape.stride];
     const offsets = this.table(shape.offsets);
-    return (n) => [`${o} + ${offsets}[${i} + ${n} | 0]`, 0];
+    return (n) => [this.integer(`${o} + ${offsets}[${i} + ${n}]`), 0];
   }
 
   private runTable(shape: Sequence, data: Index, packed: Index, first: string, end: string): string {
@@ -182,11 +185,11 @@ class LoopGenerator {
   }
 
   private index([expression, bytes]: Index): string {
-    return this.integer(`${expression} + ${bytes / this.unit}`);
+    return `(${expression} + ${bytes / this.unit})`;
   }
 
   private integer(expression: string): string {
-    return this.variant.huge ? `(${expression})` : `(${expression} | 0)`;
+    return this.variant.huge ? `(${expression})` : `(${expression} & ${LARGEST_INDEX})`;
   }
 
   private table(bytes: Float64Array): string {
