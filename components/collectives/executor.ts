@@ -93,11 +93,12 @@ export class Executor implements OperationListener {
   }
 
   private perform(move: Move): void {
-    const { action, peer, memory, operand } = move;
+    const { action, peer, memory, operand, array } = move;
+    const { context } = this;
     memory.checkIntact();
-    if (action === 'receive' || action === 'combine') this.track(this.context.receive(peer, ANY_TAG, operand), move);
+    if (action === 'send' || action === 'sendCopy') this.send(move);
     else if (action === 'copy') operand.read(0, memory.bytes, memory.offset, memory.size);
-    else this.send(move);
+    else this.track(array ? context.receiveBytes(peer, ANY_TAG, array) : context.receive(peer, ANY_TAG, operand), move);
   }
 
   private send(move: Move): void {

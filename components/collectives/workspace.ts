@@ -43,6 +43,8 @@ export interface Move {
   readonly memory: HostPayload;
   /** What a receive fills, or a copy reads. */
   readonly operand: Payload;
+  /** For a plain receive of a whole array, which needs no payload. */
+  readonly array: Uint8Array | null;
 }
 
 /** Applies schedules to contiguous host memory, staging data that is strided, on a device, or in the way. */
@@ -75,7 +77,8 @@ export class Workspace {
       let operand: Payload = memory;
       if (action === 'copy') operand = locate(source);
       if (action === 'combine') operand = new ReducingPayload(reducer!, peer < schedule.rank, memory, locate(source));
-      return { action, peer, waits, memory, operand };
+      const isWhole = action === 'receive' && memory.size === memory.bytes.length;
+      return { action, peer, waits, memory, operand, array: isWhole ? memory.bytes : null };
     });
   }
 
