@@ -2,6 +2,7 @@ import type { Counter } from '../../framework/counters';
 import type { Memory } from '../../framework/memory/memory';
 import type { Rma } from '../../framework/contracts/rma';
 import type { Peer } from '../../framework/peers/peer';
+import type { Progress } from '../../framework/progress/progress';
 import { Flow } from './flow';
 import type { Intake } from './intake';
 import type { Link } from './link';
@@ -19,6 +20,7 @@ export interface Shared {
   readonly unexpectedLimit: number;
   readonly stalls: Stalls;
   readonly memory: Memory;
+  readonly progress: Progress;
   readonly rma: () => Rma;
   /** Buffers through which strided and device data pass on their way into a fragment. */
   readonly spareStaging: Uint8Array[];

@@ -7,12 +7,16 @@ import type { Peer } from '../../framework/peers/peer';
 import type { Operation } from '../../framework/progress/operation';
 import { Channel, type Shared } from './channel';
 import { MESSAGE_OVERHEAD } from './flow';
+import { InstantReceive } from './instant-receive';
 import { Link } from './link';
 import { MatchQueue } from './match-queue';
 import { Kind, SIZE_BYTES } from './protocol';
 import { PROBE, Receive } from './receive';
 import { Send } from './send';
 import { Unexpected } from './unexpected';
+
+/** A larger buffer is likely to be for a message that is offered first. */
+const LARGEST_INSTANT_RECEIVE = 16 * 1024;
 
 /** Matches one group's messages, on one lane, with its receives. */
 export class Context implements MessageContext {
@@ -25,6 +29,7 @@ export class Context implements MessageContext {
   /** To know that some peer remains, it is enough to watch one at a time. */
   private watched: Link | null = null;
   private nextToWatch = 1;
+  private readonly instant = new InstantReceive();
   private spare: Receive | null = null;
 
   constructor(
@@ -54,6 +59,19 @@ export class Context implements MessageContext {
       throw error;
     }
     return new Send(link, tag, payload).post();
+  }
+
+  receiveNow(from: number, tag: number, bytes: Uint8Array, spins: boolean): Status | null {
+    const { instant } = this;
+    if (bytes.length > LARGEST_INSTANT_RECEIVE || instant.inUse || this.unexpected.find(from, tag)) return null;
+    instant.open(from, tag, bytes);
+    try {
+      if (spins) this.shared.progress.spinBriefly(instant);
+      else this.shared.progress.catchUp(instant);
+    } finally {
+      instant.close();
+    }
+    return instant.bytes < 0 ? null : instant;
   }
 
   receive(from: number, tag: number, payload: Payload): Operation<Status> {
@@ -102,10 +120,12 @@ export class Context implements MessageContext {
 
   onMessage(link: Link, tag: number, data: Uint8Array, offset: number, length: number): void {
     const receive = this.receives.find(link.rank, tag);
-    if (receive === null) return this.keep(new Unexpected(link, tag, length, null, copyOf(data, offset, length)));
-    this.receives.remove(receive);
+    if (receive !== null) {
+      this.receives.remove(receive);
+      receive.fill(link.rank, tag, data, offset, length);
+    } else if (!this.instant.take(link.rank, tag, data, offset, length))
+      return this.keep(new Unexpected(link, tag, length, null, copyOf(data, offset, length)));
     link.flow.repay(length + MESSAGE_OVERHEAD);
-    receive.fill(link.rank, tag, data, offset, length);
   }
 
   onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
@@ -174,6 +194,7 @@ export class Context implements MessageContext {
 
   private keep(message: Unexpected): void {
     const { link, sendId, tag } = message;
+    this.instant.isWaiting = false;
     this.unexpected.add(message);
     if (sendId !== null) link.channel.offers.set(sendId, message);
     link.flow.hold(message.cost);

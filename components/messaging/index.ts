@@ -5,6 +5,7 @@ import { RMA, type Rma } from '../../framework/contracts/rma';
 import { MEMORY } from '../../framework/memory/memory';
 import type { GroupScope } from '../../framework/peers/group';
 import { PEERS } from '../../framework/peers/peer-table';
+import { PROGRESS } from '../../framework/progress/progress';
 import { LANES, type Shared } from './channel';
 import { Context } from './context';
 import { dispatchFragments } from './dispatch';
@@ -26,6 +27,7 @@ export const messagingService = defineService({
       unexpectedLimit: params.unexpectedLimit,
       stalls: new Stalls(log),
       memory: resolve(MEMORY),
+      progress: resolve(PROGRESS),
       rma: () => (rma ??= resolve(RMA)),
       spareStaging: [],
       counters: {

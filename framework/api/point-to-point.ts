@@ -82,26 +82,32 @@ export class PointToPoint {
 
   recv(into: Data, options?: ReceiveOptions & AsyncWaitOptions): Promise<Status> {
     try {
-      const { timeout, signal } = checkOptions(options);
+      const { timeout, signal, from, tag, type, count, base } = checkOptions(options);
       const timeoutMs = checkTimeout(timeout);
       const liveSignal = checkLiveSignal(signal);
-      const receive = this.startReceive(into, checkOptions(options), false);
-      if (!this.progress.settlesAtOnce(receive)) return this.progress.promise(receive, timeoutMs, liveSignal);
-      const { source, tag, bytes } = receive.result;
-      this.context.recycle(receive);
-      return this.progress.readyWith(Promise.resolve({ source, tag, bytes }));
+      const source = this.checkSource(from, false);
+      const wanted = checkWantedTag(tag);
+      const bytes = isPlain(type, count, base) ? bytesOf('into', into) : null;
+      const now = bytes && this.context.receiveNow(source, wanted, bytes, false);
+      if (now) return this.progress.readyWith(Promise.resolve({ source: now.source, tag: now.tag, bytes: now.bytes }));
+      return this.progress.promise(this.startReceive(source, wanted, bytes, into, options), timeoutMs, liveSignal);
     } catch (error) {
       return this.progress.failed(error);
     }
   }
 
   recvSync(into: Data, options?: ReceiveOptions & WaitOptions): Status {
-    const timeout = checkTimeout(checkOptions(options).timeout);
+    const { timeout, from, tag, type, count, base } = checkOptions(options);
+    const timeoutMs = checkTimeout(timeout);
     this.progress.checkMayBlock();
-    const receive = this.startReceive(into, checkOptions(options), true);
-    const { source, tag, bytes } = this.progress.waitSync(receive, timeout);
-    this.context.recycle(receive);
-    return { source, tag, bytes };
+    const source = this.checkSource(from, true);
+    const wanted = checkWantedTag(tag);
+    const bytes = isPlain(type, count, base) ? bytesOf('into', into) : null;
+    const status =
+      (bytes && this.context.receiveNow(source, wanted, bytes, true)) ??
+      this.waitFor(this.startReceive(source, wanted, bytes, into, options), timeoutMs);
+    // Both statuses are reused. Where the program ignores this copy, V8 need not make it.
+    return { source: status.source, tag: status.tag, bytes: status.bytes };
   }
 
   /** Receives a message of any size into a new buffer. */
@@ -175,12 +181,15 @@ export class PointToPoint {
     return this.context.send(to, tag, this.payloadOf('data', data, options));
   }
 
-  private startReceive(into: Data, options: ReceiveOptions, blocking: boolean): Operation<Status> {
-    const from = this.checkSource(options.from, blocking);
-    const tag = checkWantedTag(options.tag);
-    const bytes = isPlain(options.type, options.count, options.base) ? bytesOf('into', into) : null;
+  private startReceive(from: number, tag: number, bytes: Uint8Array | null, into: Data, layout: Layout = {}) {
     if (bytes !== null) return this.context.receiveBytes(from, tag, bytes);
-    return this.context.receive(from, tag, this.services.typerep.payloadOf('into', into, options));
+    return this.context.receive(from, tag, this.services.typerep.payloadOf('into', into, layout));
+  }
+
+  private waitFor(receive: Operation<Status>, timeout: number): Status {
+    const status = this.progress.waitSync(receive, timeout);
+    this.context.recycle(receive);
+    return status;
   }
 
   private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Operation<Message> {

@@ -30,6 +30,11 @@ export interface MessageContext {
   /** Sends a small message whole, with no operation, if nothing is in its way. On false nothing was sent: use `send`. */
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean;
   send(to: number, tag: number, payload: Payload): Operation;
+  /**
+   * Receives a small message, with no operation, if it has arrived or, with `spins`, comes within moments. The status
+   * holds until the next call. On null nothing was received: use `receiveBytes`.
+   */
+  receiveNow(from: number, tag: number, bytes: Uint8Array, spins: boolean): Status | null;
   /** Writes the payload front to back. A longer message fills it and fails with `TRUNCATED`; `result` is set even then. */
   receive(from: number, tag: number, payload: Payload): Operation<Status>;
   /** The same for a whole array, which needs no payload unless the message is long. */

@@ -124,7 +124,10 @@ export class Peer implements TransportPeer {
   deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void {
     if (this.lost !== null) return;
     try {
-      this.owner.handlers[header[0]](this, header, data, offset, length);
+      const kind = header[0];
+      // The commonest kind has a call of its own, which V8 can make directly.
+      if (kind === 0) this.owner.handlers[0](this, header, data, offset, length);
+      else this.owner.handlers[kind](this, header, data, offset, length);
     } catch (thrown) {
       this.lose(`it sent a malformed fragment of kind ${header[0]} (${messageOf(thrown)})`);
     }

@@ -20,6 +20,10 @@ const MOST_EMPTY_LOOKS = 32;
 const SYNC_SLEEP_MS = 100;
 export const RESOLVED = Promise.resolve();
 
+interface Wish {
+  readonly isWaiting: boolean;
+}
+
 export interface PendingOperation {
   readonly operation: string;
   readonly ageMs: number;
@@ -41,6 +45,7 @@ export class Progress {
   private readonly keepAlive = setInterval(() => {}, MAX_TIMER_MS).unref();
   private alarm: NodeJS.Timeout | undefined;
   private turnScheduled = false;
+  private nextTurn: Promise<void> | null = null;
   private spinScheduled = false;
   /** Short while the program has work of its own queued, which a standing receive must not hold up. */
   private burst = POLLS_PER_BURST;
@@ -136,17 +141,17 @@ export class Progress {
     });
   }
 
-  /**
-   * Whether `operation` succeeds on what has arrived already, which spares it the cost of a pending promise. A program
-   * that posts receives well ahead of their messages stops paying for the look.
-   */
-  settlesAtOnce(operation: Operation<unknown>): boolean {
-    if (this.emptyLooks < MOST_EMPTY_LOOKS) {
-      let events = 0;
-      while (!operation.settled && events < POLLS_PER_BURST && this.sources.poll() > 0) events++;
-      this.emptyLooks = events > 0 ? 0 : this.emptyLooks + 1;
-    }
-    return operation.settled && operation.error === null;
+  /** Polls for as long as `wish` waits and things arrive. A program that posts receives well ahead stops paying for it. */
+  catchUp(wish: Wish): void {
+    if (this.emptyLooks >= MOST_EMPTY_LOOKS) return;
+    let polls = 0;
+    while (this.sources.poll() > 0 && ++polls < POLLS_PER_BURST && wish.isWaiting);
+    this.emptyLooks = polls > 0 ? 0 : this.emptyLooks + 1;
+  }
+
+  spinBriefly(wish: Wish): void {
+    for (let polls = 0; polls < POLLS_PER_BURST && wish.isWaiting; polls++) this.sources.poll();
+    this.attend();
   }
 
   /** The promise for work that finished at once. */
@@ -158,7 +163,7 @@ export class Progress {
   readyWith<T>(settled: Promise<T>): Promise<T> {
     this.burst = 1;
     this.attend();
-    return this.isSliceSpent() ? afterTurn(settled) : settled;
+    return this.isSliceSpent() ? this.afterTurn(settled) : settled;
   }
 
   failed(error: unknown): Promise<never> {
@@ -256,6 +261,12 @@ export class Progress {
     return (this.sliceSpent = now - this.sliceStart > SLICE_MS);
   }
 
+  /** An immediate costs as much as ten messages, so all who wait for a turn share one. */
+  private afterTurn<T>(settled: Promise<T>): Promise<T> {
+    this.nextTurn ??= new Promise((resolve) => setImmediate(() => resolve(void (this.nextTurn = null))));
+    return settled === RESOLVED ? (this.nextTurn as Promise<T>) : this.nextTurn.then(() => settled);
+  }
+
   private spinSoon(): void {
     if (this.spinScheduled) return;
     this.spinScheduled = true;
@@ -310,10 +321,6 @@ export class Progress {
     this.sleeps.value++;
     return true;
   }
-}
-
-function afterTurn<T>(settled: Promise<T>): Promise<T> {
-  return new Promise((resolve) => setImmediate(resolve, settled));
 }
 
 function blockedInProgramCall(): RankwireError {
