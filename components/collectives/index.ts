@@ -20,7 +20,7 @@ export const collectivesService = defineService({
   params,
   create(context): Collectives {
     const messaging = context.resolve(MESSAGING);
-    const reducers = new Reducers(context.resolve(PROGRESS));
+    const reducers = new Reducers(context.resolve(PROGRESS).blocking);
     const resources: Resources = {
       memory: context.resolve(MEMORY),
       spare: new Spare(),

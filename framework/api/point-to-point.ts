@@ -10,7 +10,9 @@ import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
-import { checkLiveSignal, RESOLVED, type Progress } from '../progress/progress';
+import type { Progress } from '../progress/progress';
+import { RESOLVED } from '../progress/slice';
+import { checkLiveSignal } from '../progress/waiter';
 import type { Services } from './services';
 
 export interface SendOptions extends Layout {
@@ -99,7 +101,7 @@ export class PointToPoint {
   recvSync(into: Data, options?: ReceiveOptions & WaitOptions): Status {
     const { timeout, from, tag, type, count, base } = checkOptions(options);
     const timeoutMs = checkTimeout(timeout);
-    this.progress.checkMayBlock();
+    this.progress.blocking.checkAllowed();
     const source = this.checkSource(from, true);
     const wanted = checkWantedTag(tag);
     const bytes = isPlain(type, count, base) ? bytesOf('into', into) : null;

@@ -8,7 +8,7 @@ import { RankwireError } from '../errors';
 import { ACCELERATORS, type DeviceOptions } from '../memory/accelerators';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import { checkCloseTimeout, type Team } from '../peers/team';
-import type { PendingOperation } from '../progress/progress';
+import type { PendingOperation } from '../progress/waiter';
 import type { Registry } from '../registry/registry';
 import { Communicator } from './communicator';
 import type { Connection } from './connection';

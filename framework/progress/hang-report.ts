@@ -1,7 +1,8 @@
 import { param } from '../../config';
 import { defineService, type Module, type Token } from '../contracts/component';
 import { printDiagnostic } from '../logger';
-import { PROGRESS, type PendingOperation } from './progress';
+import { PROGRESS } from './progress';
+import type { PendingOperation } from './waiter';
 
 const MOST_SHOWN = 50;
 
@@ -30,7 +31,7 @@ export const hangReportService = defineService({
     const report = { rank: 0, close: () => void process.off(signal, onSignal) };
     if (signal !== 'none') {
       process.on(signal, onSignal);
-      progress.onInterrupted = print;
+      progress.blocking.onInterrupted = print;
     }
     return report;
   },

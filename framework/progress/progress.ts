@@ -1,32 +1,27 @@
 import { performance } from 'node:perf_hooks';
 import { param } from '../../config';
-import { checkOptions, checkSignal, checkTimeout, MAX_TIMER_MS } from '../arguments';
+import { checkOptions, checkTimeout, MAX_TIMER_MS } from '../arguments';
 import { defineService, type Token } from '../contracts/component';
 import type { AsyncWaitOptions, ProgressSource, WaitOptions } from '../contracts/progress';
 import type { Counter } from '../counters';
-import { RankwireError } from '../errors';
+import type { RankwireError } from '../errors';
 import { LinkedList } from '../linked-list';
+import { Blocking } from './blocking';
 import type { Operation } from './operation';
 import { Patience } from './patience';
+import { RESOLVED, Slice } from './slice';
 import { Sources } from './sources';
-import { aborted, timedOut, Waiter } from './waiter';
+import { checkLiveSignal, Waiter, type PendingOperation } from './waiter';
 
 /** Polls between two looks at the clock. */
 const POLLS_PER_BURST = 64;
-/** The event loop gets a turn at least this often. */
-const SLICE_MS = 1;
-const MOST_CALLS_PER_CLOCK = 32;
 const MOST_EMPTY_LOOKS = 32;
-const SYNC_SLEEP_MS = 100;
-export const RESOLVED = Promise.resolve();
+/** No descriptor need announce that a transport has flushed, so it is asked this often. */
+const FLUSH_CHECK_MS = 10;
 
+/** What a caller polls for without making an operation of it. */
 interface Wish {
   readonly isWaiting: boolean;
-}
-
-export interface PendingOperation {
-  readonly operation: string;
-  readonly ageMs: number;
 }
 
 /**
@@ -38,30 +33,25 @@ export class Progress {
   hasUnflushed: () => boolean = () => false;
   /** Set while the promise form of `send` posts its message. */
   mayBatch = false;
-  /** Called when a signal interrupts a Sync call, during which the signal's own listeners cannot run. */
-  onInterrupted: ((blocked: PendingOperation) => void) | null = null;
+  readonly blocking: Blocking;
   private readonly sources = new Sources(() => this.takeTurn());
+  private readonly slice = new Slice();
   private readonly pending = new LinkedList<Waiter>();
   private readonly keepAlive = setInterval(() => {}, MAX_TIMER_MS).unref();
   private alarm: NodeJS.Timeout | undefined;
   private turnScheduled = false;
-  private nextTurn: Promise<void> | null = null;
   private spinScheduled = false;
   /** Short while the program has work of its own queued, which a standing receive must not hold up. */
   private burst = POLLS_PER_BURST;
-  private sliceStart = 0;
-  private sliceSpent = false;
-  private clock = 0;
-  private callsPerClock = 1;
-  private callsUntilClock = 1;
   private emptyLooks = 0;
-  private inProgramCall = false;
   private closed = false;
 
   constructor(
     readonly patience: Patience,
     private readonly sleeps: Counter,
-  ) {}
+  ) {
+    this.blocking = new Blocking(this.sources, patience, sleeps);
+  }
 
   add(source: ProgressSource): void {
     this.sources.add(source);
@@ -83,10 +73,8 @@ export class Progress {
     this.attend();
   }
 
-  /** Also looks behind the descriptors, where new connections and hang-ups wait. It costs a system call. */
   pollThoroughly(): void {
-    this.sources.sleep(0);
-    this.drain();
+    this.sources.pollThoroughly();
     this.attend();
   }
 
@@ -95,33 +83,10 @@ export class Progress {
     if (!this.turnScheduled) this.scheduleTurn();
   }
 
-  private scheduleTurn(): void {
-    this.turnScheduled = true;
-    this.sliceSpent = false;
-    this.sliceStart = this.clock = performance.now();
-    this.callsUntilClock = this.callsPerClock = 1;
-    setImmediate(this.onImmediate);
-  }
-
-  /** Runs the program's own function from within progress, where it may start operations but not wait for them. */
-  callProgram(action: () => void): void {
-    const { inProgramCall } = this;
-    this.inProgramCall = true;
-    try {
-      this.sources.withhold(action);
-    } finally {
-      this.inProgramCall = inProgramCall;
-    }
-  }
-
-  checkMayBlock(): void {
-    if (this.inProgramCall) throw blockedInProgramCall();
-  }
-
   waitSync<T>(operation: Operation<T>, timeout: number): T {
     if (!operation.settled) {
       for (let i = 0; i < POLLS_PER_BURST && !operation.settled; i++) this.sources.poll();
-      if (!operation.settled) this.block(operation, timeout);
+      if (!operation.settled) this.blocking.until(operation, timeout);
     }
     this.attend();
     if (operation.error !== null) throw operation.error;
@@ -136,17 +101,19 @@ export class Progress {
     this.burst = POLLS_PER_BURST;
     this.spinSoon();
     return new Promise<T>((resolve, reject) => {
-      const waiter = new Waiter(operation, this.clock | 0, this.pending, this, resolve, reject);
+      const waiter = new Waiter(operation, this.slice.now | 0, this.pending, this, resolve, reject);
       if (timeout !== Infinity || signal !== undefined) waiter.arm(timeout, signal, this.canceller(operation));
     });
   }
 
-  /** Polls for as long as `wish` waits and things arrive. A program that posts receives well ahead stops paying for it. */
+  /** Handles what has arrived, as far as `wish` needs. A program that posts receives well ahead stops paying for this. */
   catchUp(wish: Wish): void {
     if (this.emptyLooks >= MOST_EMPTY_LOOKS) return;
-    let polls = 0;
-    while (this.sources.poll() > 0 && ++polls < POLLS_PER_BURST && wish.isWaiting);
-    this.emptyLooks = polls > 0 ? 0 : this.emptyLooks + 1;
+    const waiting = this.pending.length;
+    this.emptyLooks = this.sources.poll() > 0 ? 0 : this.emptyLooks + 1;
+    if (this.emptyLooks > 0 || !wish.isWaiting) return;
+    this.pollWhileSettling(waiting);
+    if (this.pending.length === 0) this.sources.poll();
   }
 
   spinBriefly(wish: Wish): void {
@@ -163,7 +130,7 @@ export class Progress {
   readyWith<T>(settled: Promise<T>): Promise<T> {
     this.burst = 1;
     this.attend();
-    return this.isSliceSpent() ? this.afterTurn(settled) : settled;
+    return this.slice.isSpent() ? this.slice.afterTurn(settled) : settled;
   }
 
   failed(error: unknown): Promise<never> {
@@ -203,43 +170,19 @@ export class Progress {
     clearTimeout(this.alarm);
   }
 
-  private block(operation: Operation<unknown>, timeout: number): void {
-    if (this.inProgramCall) operation.cancel(blockedInProgramCall());
-    this.checkMayBlock();
-    const since = performance.now();
-    let deadline = since + timeout;
-    this.patience.reset();
-    while (!operation.settled) {
-      const now = performance.now();
-      if (now >= deadline) {
-        deadline = Infinity;
-        this.pollThoroughly();
-        if (!operation.settled) operation.cancel(timedOut(operation, timeout));
-      } else if (!this.patience.shouldSpin(now)) {
-        const sleepMs = this.sources.prepareToSleep(this.patience.idleFor(now));
-        if (sleepMs > 0) this.sleeps.value++;
-        if (!this.sources.sleep(Math.min(sleepMs, deadline - now, SYNC_SLEEP_MS))) {
-          this.onInterrupted?.({ operation: operation.describe(), ageMs: now - since });
-        }
-      }
-      for (let i = 0; i < POLLS_PER_BURST / 8 && !operation.settled; i++) {
-        if (this.sources.poll() > 0) this.patience.reset();
-      }
-    }
+  private scheduleTurn(): void {
+    this.turnScheduled = true;
+    this.slice.begin();
+    setImmediate(this.onImmediate);
   }
 
-  /** Handles what has arrived, for at most half a slice. False if there was nothing. */
-  private drain(): boolean {
-    if (this.sources.poll() === 0) return false;
-    for (const end = performance.now() + SLICE_MS / 2; this.sources.poll() > 0 && performance.now() < end;);
-    return true;
-  }
-
-  /** A burst of short messages then costs one microtask, and not one each. */
-  private pollWhileSettling(): void {
-    const { pending } = this;
-    for (let i = 0, before = Infinity; i < POLLS_PER_BURST && pending.length > 0 && pending.length < before; i++) {
-      before = pending.length;
+  /** Follows a poll that had events, and began with `waiting` promises. A burst of messages then costs one microtask. */
+  private pollWhileSettling(waiting: number): void {
+    const { pending, slice } = this;
+    // Events that settle nothing are pieces of a long transfer, and take long.
+    if (pending.length === waiting) slice.distrust();
+    while (pending.length > 0 && pending.length < waiting && !slice.isSpent()) {
+      waiting = pending.length;
       this.sources.poll();
     }
   }
@@ -249,22 +192,6 @@ export class Progress {
       this.pollThoroughly();
       if (!operation.settled) operation.cancel(reason);
     };
-  }
-
-  /** Reads the clock only every few calls while calls are quick. */
-  private isSliceSpent(): boolean {
-    if (--this.callsUntilClock > 0) return this.sliceSpent;
-    const now = performance.now();
-    const quick = now - this.clock < SLICE_MS / 10;
-    this.callsUntilClock = this.callsPerClock = quick ? Math.min(2 * this.callsPerClock, MOST_CALLS_PER_CLOCK) : 1;
-    this.clock = now;
-    return (this.sliceSpent = now - this.sliceStart > SLICE_MS);
-  }
-
-  /** An immediate costs as much as ten messages, so all who wait for a turn share one. */
-  private afterTurn<T>(settled: Promise<T>): Promise<T> {
-    this.nextTurn ??= new Promise((resolve) => setImmediate(() => resolve(void (this.nextTurn = null))));
-    return settled === RESOLVED ? (this.nextTurn as Promise<T>) : this.nextTurn.then(() => settled);
   }
 
   private spinSoon(): void {
@@ -277,16 +204,14 @@ export class Progress {
   private readonly spin = (): void => {
     this.spinScheduled = false;
     this.emptyLooks = 0;
-    if (this.isSliceSpent()) return;
+    if (this.slice.isSpent()) return;
     const waiting = this.pending.length;
     let events = 0;
     for (let i = 0; i < this.burst && events === 0 && waiting > 0; i++) events = this.sources.poll();
     const wasShort = this.burst < POLLS_PER_BURST;
     const hasSettled = this.pending.length < waiting;
     this.burst = hasSettled ? 1 : Math.min(2 * this.burst, POLLS_PER_BURST);
-    if (hasSettled) this.pollWhileSettling();
-    // Events that settle nothing are pieces of a long transfer, and take long.
-    else if (events > 0) this.callsUntilClock = 1;
+    if (events > 0) this.pollWhileSettling(waiting);
     if (this.pending.length === 0) return;
     if (events > 0) this.patience.reset();
     if (events > 0 || wasShort || this.patience.shouldSpin(performance.now())) this.spinSoon();
@@ -299,7 +224,7 @@ export class Progress {
 
   private takeTurn(): void {
     if (this.closed) return;
-    if (this.drain()) this.patience.reset();
+    if (this.sources.drain()) this.patience.reset();
     else if (!this.turnScheduled && this.fallAsleep()) return;
     this.attend();
     if (this.pending.length > 0) this.spinSoon();
@@ -312,8 +237,7 @@ export class Progress {
     if (sleepMs === 0) return false;
     // Asking may cost a transport a round trip, so it waits until nothing else keeps the process alive.
     const unflushed = this.pending.length === 0 && this.hasUnflushed();
-    // No descriptor need announce that a transport has flushed.
-    if (unflushed) sleepMs = Math.min(sleepMs, SYNC_SLEEP_MS / 10);
+    if (unflushed) sleepMs = Math.min(sleepMs, FLUSH_CHECK_MS);
     if (unflushed || this.pending.length > 0) this.keepAlive.ref();
     else this.keepAlive.unref();
     clearTimeout(this.alarm);
@@ -321,17 +245,6 @@ export class Progress {
     this.sleeps.value++;
     return true;
   }
-}
-
-function blockedInProgramCall(): RankwireError {
-  return new RankwireError('WOULD_DEADLOCK', 'a Sync call cannot wait inside a reduction function');
-}
-
-/** An operation whose signal has already fired must not start. */
-export function checkLiveSignal(value: unknown): AbortSignal | undefined {
-  const signal = checkSignal(value);
-  if (signal?.aborted) throw aborted('the call', signal);
-  return signal;
 }
 
 export const PROGRESS: Token<Progress> = 'progress';

@@ -1,6 +1,8 @@
+import { performance } from 'node:perf_hooks';
 import type { ProgressSource } from '../contracts/progress';
 import { libc } from '../native/libc';
 import { watchReadable, type ReadableWatch } from '../native/readable';
+import { SLICE_MS } from './slice';
 
 const POLLIN = 1;
 const LONGEST_BACK_OFF_MS = 20;
@@ -39,6 +41,19 @@ export class Sources {
     let events = 0;
     for (let i = 0; i < sources.length; i++) events += sources[i].progress();
     return this.last === null ? events : events + this.last.progress();
+  }
+
+  /** Handles what has arrived, for at most half a slice. False if there was nothing. */
+  drain(): boolean {
+    if (this.poll() === 0) return false;
+    for (const end = performance.now() + SLICE_MS / 2; this.poll() > 0 && performance.now() < end;);
+    return true;
+  }
+
+  /** Also looks behind the descriptors, where new connections and hang-ups wait. It costs a system call. */
+  pollThoroughly(): void {
+    this.sleep(0);
+    this.drain();
   }
 
   /** While `action` runs, a poll does nothing: a transport is in mid-call, and must not be entered again. */

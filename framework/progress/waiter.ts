@@ -1,7 +1,12 @@
-import { MAX_TIMER_MS } from '../arguments';
+import { checkSignal, MAX_TIMER_MS } from '../arguments';
 import { RankwireError } from '../errors';
 import type { Linked, LinkedList } from '../linked-list';
 import type { Operation, OperationListener } from './operation';
+
+export interface PendingOperation {
+  readonly operation: string;
+  readonly ageMs: number;
+}
 
 export function timedOut(operation: Operation<unknown>, timeout: number): RankwireError {
   return new RankwireError('TIMEOUT', `${operation.describe()} timed out after ${timeout} ms`);
@@ -9,6 +14,13 @@ export function timedOut(operation: Operation<unknown>, timeout: number): Rankwi
 
 export function aborted(what: string, signal: AbortSignal): RankwireError {
   return new RankwireError('ABORTED', `${what} was aborted`, { cause: signal.reason });
+}
+
+/** An operation whose signal has already fired must not start. */
+export function checkLiveSignal(value: unknown): AbortSignal | undefined {
+  const signal = checkSignal(value);
+  if (signal?.aborted) throw aborted('the call', signal);
+  return signal;
 }
 
 /** Joins an operation to its promise, and stays in `pending` until it settles. */
@@ -19,6 +31,7 @@ export class Waiter implements OperationListener, Linked<Waiter> {
 
   constructor(
     readonly operation: Operation<unknown>,
+    /** Whole milliseconds, wrapped to 32 bits: a fraction would cost an allocation. */
     readonly since: number,
     private readonly pending: LinkedList<Waiter>,
     private readonly driver: { attend(): void },
