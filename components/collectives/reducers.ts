@@ -1,6 +1,7 @@
 import { invalidArgument } from '../../framework/arguments';
 import {
   ELEMENT_ARRAYS,
+  type BoundReduction,
   type ElementType,
   type ReduceOp,
   type ReduceOpName,
@@ -98,6 +99,19 @@ class KernelReducer implements Reducer {
       this.kernel(bench.left, bench.left, bench.right, part / elementSize);
       copyBytes(target, targetOffset + done, bench.bytes, 0, part);
     }
+  }
+
+  bind(target: Uint8Array, mine: Uint8Array, otherIsLeft: boolean): BoundReduction | null {
+    const { bench, kernel, elementSize } = this;
+    const { length } = target;
+    if (length >= VECTOR_MINIMUM || ((target.byteOffset | mine.byteOffset) & (elementSize - 1)) !== 0) return null;
+    const [results, own] = [bench.view(target, 0, length), bench.view(mine, 0, length)];
+    const [left, right] = otherIsLeft ? [bench.left, own] : [own, bench.left];
+    const count = length / elementSize;
+    return (other, offset) => {
+      copyBytes(bench.bytes, 0, other, offset, length);
+      kernel(results, left, right, count);
+    };
   }
 
   private hasVectorKernel(): boolean {

@@ -1,4 +1,4 @@
-import type { Reducer } from '../../framework/contracts/collectives';
+import type { BoundReduction, Reducer } from '../../framework/contracts/collectives';
 import { MemoryKind, type Payload } from '../../framework/contracts/memory';
 import { copyBytes } from '../../framework/memory/bytes';
 import type { HostPayload } from '../../framework/memory/host-payload';
@@ -6,6 +6,9 @@ import type { HostPayload } from '../../framework/memory/host-payload';
 /** Receives a message by reducing it straight out of the transport's fragments, so that it is never stored. */
 export class ReducingPayload implements Payload {
   private reduced = 0;
+  /** Made when the payload is used again, as in a loop of reductions. */
+  private bound: BoundReduction | null = null;
+  private uses = 0;
   /** The start of an element that a fragment's end cut in two. */
   private split: Uint8Array | null = null;
 
@@ -44,6 +47,10 @@ export class ReducingPayload implements Payload {
   /** A transfer that changes protocol half-way starts again from the front, and no byte may count twice. */
   write(position: number, from: Uint8Array, fromOffset: number, length: number): void {
     this.checkIntact();
+    if (this.bound !== null && this.reduced === 0 && length === this.size) {
+      this.reduced = length;
+      return this.bound(from, fromOffset);
+    }
     const repeated = this.reduced - position;
     if (repeated < 0) throw new RangeError('a reduction must be written front to back');
     if (repeated < length) this.append(from, fromOffset + repeated, length - repeated);
@@ -54,7 +61,10 @@ export class ReducingPayload implements Payload {
   }
 
   finish(): void {
+    const isComplete = this.reduced === this.size;
     this.reduced = 0;
+    if (this.bound === null && isComplete && ++this.uses === 2)
+      this.bound = this.reducer.bind(rangeOf(this.target), rangeOf(this.mine), this.arrivesOnLeft);
   }
 
   private append(from: Uint8Array, fromOffset: number, length: number): void {
@@ -85,4 +95,8 @@ export class ReducingPayload implements Payload {
     if (this.arrivesOnLeft) reducer.combine(target, targetOffset, from, fromOffset, mine, mineOffset, length);
     else reducer.combine(target, targetOffset, mine, mineOffset, from, fromOffset, length);
   }
+}
+
+function rangeOf({ bytes, offset, size }: HostPayload): Uint8Array {
+  return bytes.subarray(offset, offset + size);
 }

@@ -42,7 +42,11 @@ export interface Reducer {
     rightOffset: number,
     length: number,
   ): void;
+  /** `combine` for short ranges that are used again and again, with nothing left to prepare. Null if that gains nothing. */
+  bind(target: Uint8Array, mine: Uint8Array, otherIsLeft: boolean): BoundReduction | null;
 }
+
+export type BoundReduction = (other: Uint8Array, offset: number) => void;
 
 /** The bytes of each rank's block, or null when all are equal. */
 export type BlockSizes = readonly number[] | null;

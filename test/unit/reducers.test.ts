@@ -88,6 +88,23 @@ it('counts no byte twice when a transfer starts again', () => {
   expect([...target]).toEqual([11, 22, 33]);
 });
 
+it.each([
+  [true, 0],
+  [false, 0],
+  [true, 1],
+])('gives the same each time that a payload is used again (on the left: %s, shifted by %d)', (onLeft, shift) => {
+  const [target, mine] = [0, 0].map(() => shifted(new Uint8Array(8), shift));
+  const subtract = reducers.get((a, b) => a - b, 'Int32Array');
+  const payload = new ReducingPayload(subtract, onLeft, payloadOf(target), payloadOf(mine));
+  for (let round = 1; round < 5; round++) {
+    mine.set(bytesOf(Int32Array.of(round, 0)));
+    payload.write(0, bytesOf(Int32Array.of(0, 10, 20)), 4, 8);
+    payload.finish();
+    const expected = onLeft ? Int32Array.of(10 - round, 20) : Int32Array.of(round - 10, -20);
+    expect([...target]).toEqual([...bytesOf(expected)]);
+  }
+});
+
 it('gives a function the lower rank on the left', () => {
   const subtract = reducers.get((a, b) => a - b, 'Int32Array');
   expect(receive(subtract, Int32Array.of(5), Int32Array.of(3), { onLeft: true })[0]).toBe(2);
