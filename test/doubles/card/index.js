@@ -60,7 +60,7 @@ module.exports = defineComponent({
     const ports = new Map();
     const { rank } = host.job;
     const wire = shmTransport.open(
-      { params: WIRE, log, resolve },
+      { params: WIRE, counters, log, resolve },
       { ...host, admit: (greeting) => ports.get(host.admit(greeting))?.tap ?? null },
     );
     const sum = (of) => [...ports.values()].reduce((total, port) => total + of(port), 0);
