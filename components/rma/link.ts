@@ -3,8 +3,9 @@ import type { Outgoing, Peer } from '../../framework/peers/peer';
 import { Queue } from '../../framework/queue';
 import type { Channel } from './channel';
 
-/** Bounds the time between two looks at the event loop. */
+/** These bound the time between two looks at the event loop. */
 const JOBS_PER_TURN = 256;
+export const BYTES_PER_TURN = 2 ** 22;
 
 /**
  * `posted`: nothing is left to post. `full`: the transport has no room. `starved`: one of the link's bounce buffers
@@ -23,6 +24,8 @@ export class Link implements Outgoing {
   buffersInUse = 0;
   /** Above 0 within a call to or from the transport, when posting must wait for the next turn. */
   depth = 0;
+  /** What the jobs have copied or posted in this turn. */
+  bytesMoved = 0;
   private readonly jobs = new Queue<Job>();
   private starved = false;
 
@@ -42,9 +45,10 @@ export class Link implements Outgoing {
   pump(): boolean {
     let turns = 0;
     let outcome: Outcome = 'posted';
+    this.bytesMoved = 0;
     this.depth++;
     for (let job; outcome === 'posted' && !this.peer.lost && (job = this.jobs.peek());) {
-      outcome = turns++ === JOBS_PER_TURN ? 'paused' : job.advance();
+      outcome = turns++ === JOBS_PER_TURN || this.bytesMoved >= BYTES_PER_TURN ? 'paused' : job.advance();
       if (outcome === 'posted') this.jobs.shift();
     }
     this.depth--;

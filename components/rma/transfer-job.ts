@@ -5,10 +5,7 @@ import type { Registration, RemoteRegion, Transfer } from '../../framework/contr
 import { asRankwireError, RankwireError } from '../../framework/errors';
 import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
 import type { BounceBuffer, Rules, Way } from './channel';
-import type { Job, Link, Outcome } from './link';
-
-/** About the most that the CPU copies in one turn. */
-const BYTES_PER_TURN = 2 ** 22;
+import { BYTES_PER_TURN, type Job, type Link, type Outcome } from './link';
 
 /** One put or get as the transport sees it. */
 class Piece implements Transfer {
@@ -124,18 +121,19 @@ export class TransferJob implements Job {
     const mapped = this.attachment.remote.mapped!;
     if (direction === 'put') payload.read(position + prepared, mapped, offset + prepared, size);
     else payload.write(position + prepared, mapped, offset + prepared, size);
+    this.link.bytesMoved += size;
     return (this.prepared += size) === length ? 'posted' : 'paused';
   }
 
   private postPieces(): Outcome {
-    const { request } = this;
-    const turnEnd = this.prepared + BYTES_PER_TURN;
+    const { request, link } = this;
     while (this.error === null && (this.unposted !== null || this.prepared < request.length)) {
-      if (this.unposted === null && this.prepared >= turnEnd) return 'paused';
+      if (this.unposted === null && link.bytesMoved >= BYTES_PER_TURN) return 'paused';
       const piece = (this.unposted ??= this.prepare());
       if (piece === null) return 'starved';
       if (piece.buffer === null) request.payload.checkIntact();
       if (!this.post(piece)) return 'full';
+      link.bytesMoved += piece.size;
     }
     return 'posted';
   }
@@ -200,14 +198,14 @@ export class TransferJob implements Job {
   }
 
   private retire({ buffer, position, skip, size }: Piece): void {
-    if (buffer === null) return;
-    if (this.error === null && this.request.direction === 'get') {
-      try {
-        this.request.payload.write(position, buffer.block.bytes, skip, size);
-      } catch (thrown) {
-        this.error = asRankwireError(thrown, 'TRANSFER_FAILED', 'rma');
-      }
+    const { direction, payload } = this.request;
+    try {
+      if (buffer === null) payload.checkIntact();
+      else if (this.error === null && direction === 'get') payload.write(position, buffer.block.bytes, skip, size);
+    } catch (thrown) {
+      this.error ??= asRankwireError(thrown, 'TRANSFER_FAILED', 'rma');
     }
+    if (buffer === null) return;
     this.link.channel.returnBuffer(buffer);
     this.link.onBufferReturned();
   }
