@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { isMainThread } from 'node:worker_threads';
 import type { Transfer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { RankwireError } from '../../framework/errors';
@@ -15,6 +16,11 @@ import { NOTE_NUMBERS, type RingWriter } from './ring';
 const [TAKEN_BACK, COPYING, COPIED, FAILED] = [0, -1, -2, -3];
 /** The serial number of the note by which the owner says that it has finished. */
 const FINISHED = 0;
+/**
+ * The places in a note. The target is an address or, for a source that is mapped, an offset into the getter's
+ * allocation, which the last two locate in its heap.
+ */
+const [SERIAL, KEY_ID, SOURCE, TARGET, LENGTH, HEAP_OFFSET, ALLOCATION_LENGTH] = [0, 1, 2, 3, 4, 5, 6];
 /** Below these, the notes take longer than they save. */
 const [LEAST_MAPPED, LEAST_ATTACHED] = [256 * 1024, 32 * 1024];
 /** The owner starts later, by about the time that this much takes. */
@@ -40,6 +46,7 @@ export class JointCopy {
     private readonly helped: Counter,
   ) {}
 
+  /** False while the owner is still at work on the last one. */
   get(transfer: Transfer): boolean {
     if (this.waiting !== null) return false;
     const { length } = transfer;
@@ -59,7 +66,7 @@ export class JointCopy {
   }
 
   onNote(numbers: Float64Array, peerClaim: Int32Array): void {
-    if (numbers[0] !== FINISHED) return this.help(numbers, peerClaim);
+    if (numbers[SERIAL] !== FINISHED) return this.help(numbers, peerClaim);
     const { waiting } = this;
     const state = Atomics.load(this.writer.claim, 0);
     if (waiting === null || state === COPYING) return;
@@ -82,18 +89,21 @@ export class JointCopy {
   private offer({ ownerWaits, remote, remoteOffset, localRegion: target, localAddress, length }: Transfer): number {
     const { id, address, mapped } = remote as ShmRegion;
     if (!ownerWaits || length < (mapped ? LEAST_MAPPED : LEAST_ATTACHED) || !this.writer.hasCell()) return length;
+    // A bounce buffer has no region, and a resizable buffer no id: its pages could go while the owner writes.
     if (target === null || target.bufferId === 0) return length;
+    // So could a worker's, since `terminate()` frees them at any moment, and its process lives on.
+    if (!mapped && !isMainThread) return length;
     // The kernel's copy is four times slower than a mapped one, so it would only hold that up.
     if (mapped && target.heapOffset < 0) return length;
     const split = ((length + HEAD_START) >> 1) & -PAGE;
     this.serial = (this.serial % 2 ** 30) + 1;
-    note[0] = this.serial;
-    note[1] = id;
-    note[2] = address + remoteOffset + split;
-    note[3] = localAddress + split - (mapped ? target.allocationAddress : 0);
-    note[4] = length - split;
-    note[5] = target.heapOffset;
-    note[6] = target.allocationLength;
+    note[SERIAL] = this.serial;
+    note[KEY_ID] = id;
+    note[SOURCE] = address + remoteOffset + split;
+    note[TARGET] = localAddress + split - (mapped ? target.allocationAddress : 0);
+    note[LENGTH] = length - split;
+    note[HEAP_OFFSET] = target.heapOffset;
+    note[ALLOCATION_LENGTH] = target.allocationLength;
     Atomics.store(this.writer.claim, 0, this.serial);
     this.writer.writeNote(note);
     return split;
@@ -103,16 +113,17 @@ export class JointCopy {
     return this.peer.read(localAddress + start, remote as ShmRegion, remoteOffset + start, length);
   }
 
-  /** `target` is an address or, for a source that is mapped, an offset into the getter's allocation. */
+  /** The owner's part. Wherever it gives up before its claim, the getter copies that half too. */
   private help(numbers: Float64Array, claim: Int32Array): void {
-    const { 0: serial, 1: id, 2: source, 3: target, 4: length, 5: heapOffset, 6: allocationLength } = numbers;
-    const region = this.keys.find(id, source, length);
+    const { [SERIAL]: serial, [SOURCE]: source, [TARGET]: target, [LENGTH]: length } = numbers;
+    const region = this.keys.find(numbers[KEY_ID], source, length);
     if (region === null || Atomics.load(claim, 0) !== serial || !this.writer.hasCell()) return;
     const { process } = this.peer;
     if (region.heapOffset < 0) {
       if (process.isOpen) this.claim(claim, serial, () => process.write(source, target, length));
       return;
     }
+    const { [HEAP_OFFSET]: heapOffset, [ALLOCATION_LENGTH]: allocationLength } = numbers;
     const allocation: Allocation = { heapOffset, allocationAddress: 0, allocationLength };
     if (heapOffset < 0 || !covers(allocation, target, length)) return;
     this.peer.withMapping(allocation, (address) =>
@@ -127,7 +138,7 @@ export class JointCopy {
     if (Atomics.compareExchange(claim, 0, serial, COPYING) !== serial) return;
     Atomics.store(claim, 0, copy() ? COPIED : FAILED);
     this.helped.value++;
-    note[0] = FINISHED;
+    note[SERIAL] = FINISHED;
     this.writer.writeNote(note);
   }
 }

@@ -52,6 +52,45 @@ describe.each(['ordinary', 'alloc'])('a long message in %s memory', (input) => {
   });
 });
 
+it('never writes to the memory of a worker thread, which `terminate()` may free at any moment', async () => {
+  await runJob({ size: 1 }, async ({ runtime, require, assert }) => {
+    const listener = await runtime.listen({ port: 0 });
+    const code = `(async () => {
+      const runtime = await require(${JSON.stringify(require.resolve('rankwire'))}).init();
+      const [connection, into] = [await runtime.connect({ port: ${listener.port} }), new Uint8Array(8 << 20)];
+      for (let round = 0; round < 40; round++) connection.recvSync(into);
+      await runtime.close();
+    })()`;
+    const ended = require('node:events').once(
+      new (require('node:worker_threads').Worker)(code, { eval: true }),
+      'exit',
+    );
+    const [connection, data] = [await listener.accept(), new Uint8Array(8 << 20)];
+    for (let round = 0; round < 40; round++) await connection.send(data, { to: 1 });
+    await ended;
+    const { messaging_rdma_sends, transport_shm_joint_copies } = runtime.stats();
+    assert.deepEqual([messaging_rdma_sends, transport_shm_joint_copies], [40, 0]);
+  });
+});
+
+it('lets the event loop turn between messages that have queued behind a long one', async () => {
+  await runJob({}, async ({ runtime, world, rank, assert, require }) => {
+    const data = runtime.alloc(8 << 20);
+    const parts = [data, ...Array(200).fill(data.subarray(0, 4 << 20))];
+    if (rank === 0) return Promise.all(parts.map((part, tag) => world.send(part, { to: 1, tag })));
+    await world.probe({ tag: parts.length - 1 });
+    // Into ordinary memory, so that the sender cannot help.
+    const into = new Uint8Array(data.length);
+    let [settled, mostInOneTurn] = [0, 0];
+    for (let left = parts.length; left > 0; left--) void world.recv(into).then(() => settled++);
+    for (let before = 0; settled < parts.length; before = settled) {
+      await require('node:timers/promises').setImmediate();
+      mostInOneTurn = Math.max(mostInOneTurn, settled - before);
+    }
+    assert(mostInOneTurn <= 100, `${mostInOneTurn} messages were copied in one turn`);
+  });
+});
+
 it('carries a message of more than 2 GiB to its last byte', async () => {
   const { results } = await runJob({ timeout: 110_000 }, async ({ world }) => {
     const data = new Uint8Array(2 ** 31 + 100);
