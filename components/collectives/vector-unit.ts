@@ -1,5 +1,6 @@
 import { ELEMENT_ARRAYS, type ElementType, type ReduceOpName } from '../../framework/contracts/collectives';
 import { copyBytes } from '../../framework/memory/bytes';
+import { addressSpaceLimit } from '../../framework/native/libc';
 
 declare const WebAssembly: {
   Memory: new (limits: { initial: number; maximum: number }) => { buffer: ArrayBuffer };
@@ -43,6 +44,8 @@ export class VectorUnit {
 
   /** Null where there is no WebAssembly, or no address space for its memory. */
   static open(): VectorUnit | null {
+    // V8 reserves 10 GiB round even the smallest memory, which under `ulimit -v` the program would then lack.
+    if (addressSpaceLimit() < Infinity) return null;
     try {
       return new VectorUnit();
     } catch {

@@ -127,11 +127,20 @@ export function checked(result: number, call: string): number {
   throw new RankwireError('COMPONENT_FAILED', `${call} failed with ${errno}`);
 }
 
-const RLIMIT_MEMLOCK = 8;
+const [RLIMIT_MEMLOCK, RLIMIT_AS] = [8, 9];
 
 /** How many bytes this process may pin; Infinity if there is no limit. */
 export function memlockLimit(): number {
+  return softLimit(RLIMIT_MEMLOCK);
+}
+
+/** How many bytes this process may map; Infinity if there is no limit. */
+export function addressSpaceLimit(): number {
+  return softLimit(RLIMIT_AS);
+}
+
+function softLimit(resource: number): number {
   const limits = new BigInt64Array(2);
-  checked(libc.getrlimit(RLIMIT_MEMLOCK, limits), 'getrlimit');
+  checked(libc.getrlimit(resource, limits), 'getrlimit');
   return limits[0] < 0n ? Infinity : Number(limits[0]);
 }

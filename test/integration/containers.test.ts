@@ -57,6 +57,15 @@ describeIf(notRoot || missingCommand('cc'))('in a container', () => {
   });
 });
 
+it('a long reduction leaves a limited address space to the program', async () => {
+  await runJob({ wrapper: ['prlimit', `--as=${13 * 2 ** 30}`] }, async ({ world, assert }) => {
+    const data = new Float64Array(4096).fill(1);
+    await world.allreduce(data, { op: 'sum' });
+    assert(data.every((value) => value === 2));
+    assert.equal(new Uint8Array(3 * 2 ** 30).length, 3 * 2 ** 30);
+  });
+});
+
 describe('a limit that is reached is named, and the runtime carries on', () => {
   it.each([
     ['--fsize=4194304', 8 << 20, /ulimit -f/],
