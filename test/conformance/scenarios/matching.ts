@@ -1,7 +1,18 @@
 import assert from 'node:assert/strict';
-import { ANY_SOURCE, ANY_TAG } from '../../../index';
+import { ANY_SOURCE, ANY_TAG, type MatchOptions, type Status } from '../../../index';
 import type { Scenario } from '../scenario';
-import { assertBytes, assertPattern, pattern, protocolSizes, range, seededRandom, shuffled } from '../tools';
+import {
+  assertBytes,
+  assertPattern,
+  assertUntouched,
+  block,
+  pattern,
+  protocolSizes,
+  range,
+  rejectsWith,
+  seededRandom,
+  shuffled,
+} from '../tools';
 
 const LARGEST_TAG = 2 ** 31 - 1;
 
@@ -88,6 +99,64 @@ export const MATCHING: Scenario[] = [
           );
         },
       );
+    },
+  },
+  ...[false, true].map((sync): Scenario => ({
+    name: `matching: a ${sync ? 'blocking ' : ''}receive whose message is there already passes no older receive or message`,
+    needs: { sync },
+    async run({ world, attributes, meet, ms }) {
+      const [short, long] = protocolSizes(attributes);
+      const receive = async (into: Uint8Array, filter: MatchOptions) =>
+        sync ? world.recvSync(into, filter) : world.recv(into, filter);
+      /** Rank 0 sends a message of each size, with its index as tag. Rank 1 does not look until they have come. */
+      const afterArrivalOf = async (sizes: number[], check: () => Promise<void>) => {
+        await meet();
+        if (world.rank === 0) {
+          await Promise.all(sizes.map((size, tag) => world.send(pattern(size, tag), { to: 1, tag })));
+        } else {
+          block(ms(20));
+          await check();
+        }
+      };
+      const expect = async (tag: number, filter: MatchOptions, bytes = short) => {
+        const into = new Uint8Array(bytes + 1);
+        assert.deepEqual({ ...(await receive(into, filter)) }, { source: 0, tag, bytes });
+        assertPattern(into.subarray(0, bytes), tag);
+        assertUntouched(into.subarray(bytes));
+      };
+      for (const filter of [{}, { from: 0 }]) {
+        await afterArrivalOf([short, short], async () => {
+          const [older] = await Promise.all([world.recvMessage(), expect(1, filter)]);
+          assert.equal(older.tag, 0);
+        });
+        await afterArrivalOf([short, short, 0], async () => {
+          await expect(1, { ...filter, tag: 1 });
+          await expect(0, filter);
+          await expect(2, filter, 0);
+        });
+        for (const tooLong of [3, long + 2]) {
+          await afterArrivalOf([tooLong, 1], async () => {
+            const into = new Uint8Array(2);
+            await rejectsWith('TRUNCATED', receive(into, filter));
+            assertPattern(into, 0);
+            await expect(1, filter, 1);
+          });
+        }
+      }
+    },
+  })),
+  {
+    name: 'matching: a status is not changed by later receives',
+    needs: { sync: true },
+    async run({ world }) {
+      const expected = range(40).map((tag) => ({ source: 0, tag, bytes: tag % 7 }));
+      const [into, statuses] = [new Uint8Array(8), [] as Status[]];
+      for (const { tag, bytes } of expected) {
+        if (world.rank === 0) await world.send(new Uint8Array(bytes), { to: 1, tag });
+        else statuses.push(tag % 3 === 0 ? await world.recv(into) : world.recvSync(into));
+        if (tag % 4 === 0) await world.barrier();
+      }
+      if (world.rank === 1) assert.deepEqual(statuses, expected);
     },
   },
   {
