@@ -29,6 +29,7 @@ export class Intake {
     peer.underWay++;
     const remote = descriptor.length > 0 && this.end > 0 ? this.attach(descriptor) : null;
     if (remote === null) return this.requestStream();
+    channel.shared.progress.expectSlowCall();
     channel.shared.rma().getMessage(peer, this.payload!, remote, this.end, (error) => {
       remote.release();
       if (error?.code === 'RESOURCE_EXHAUSTED' || error?.code === 'UNAVAILABLE') return this.requestStream();

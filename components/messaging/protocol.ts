@@ -1,12 +1,12 @@
 import { copyBytes, NO_BYTES, readFloat64, writeFloat64 } from '../../framework/memory/bytes';
-import { FragmentKinds } from '../../framework/peers/fragment-kinds';
+import { FragmentKinds, SHORT_MESSAGE } from '../../framework/peers/fragment-kinds';
 
 const BASE = FragmentKinds.messaging;
 
 /** Each kind, with the three header words that follow it and its data. */
 export const Kind = {
   /** link, tag; the whole message. */
-  Eager: BASE,
+  Eager: SHORT_MESSAGE,
   /** link, tag, send id; the size as a float64, then an RMA descriptor if the receiver may get the data itself. */
   Offer: BASE + 1,
   /** send id, receive id; how many bytes to stream, as a float64. */

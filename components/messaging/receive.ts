@@ -26,7 +26,7 @@ export class Receive extends Operation<Status | Message> implements Matchable<Re
     public tag: number,
     private bytes: Uint8Array | null,
     private payload: Payload | null,
-    /** Once matched, how much is to be stored. */
+    /** The most that it may store. A match cuts it down to what it will. */
     private capacity: number,
   ) {
     super();

@@ -15,7 +15,10 @@ export interface Variant {
   readonly huge: boolean;
 }
 
-/** Masking with this tells the engine an index's range, which spares each access an overflow check and a sign extension. */
+/**
+ * Masking with this tells the engine an index's range, which spares each access an overflow check and a sign extension.
+ * It changes no index that is used: a shape's origin is a real byte, so only the constants added to it can be negative.
+ */
 export const LARGEST_INDEX = 2 ** 30 - 1;
 const UNROLLED_WORDS = 16;
 /** From here on a run is worth a call to memcpy. */

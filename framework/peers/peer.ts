@@ -3,6 +3,7 @@ import type { Counter } from '../counters';
 import { asRankwireError, messageOf, RankwireError } from '../errors';
 import { NO_BYTES } from '../memory/bytes';
 import { Queue } from '../queue';
+import { SHORT_MESSAGE } from './fragment-kinds';
 import type { GroupScope } from './group';
 import type { OpenTransport } from './open-transport';
 
@@ -125,8 +126,8 @@ export class Peer implements TransportPeer {
     if (this.lost !== null) return;
     try {
       const kind = header[0];
-      // The commonest kind has a call of its own, which V8 can make directly.
-      if (kind === 0) this.owner.handlers[0](this, header, data, offset, length);
+      // A short message has a call of its own, which V8 can make directly.
+      if (kind === SHORT_MESSAGE) this.owner.handlers[SHORT_MESSAGE](this, header, data, offset, length);
       else this.owner.handlers[kind](this, header, data, offset, length);
     } catch (thrown) {
       this.lose(`it sent a malformed fragment of kind ${header[0]} (${messageOf(thrown)})`);

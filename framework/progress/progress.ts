@@ -83,6 +83,11 @@ export class Progress {
     if (!this.turnScheduled) this.scheduleTurn();
   }
 
+  /** Says that the call under way may copy for long, so that the clock is read after it. */
+  expectSlowCall(): void {
+    this.slice.distrust();
+  }
+
   waitSync<T>(operation: Operation<T>, timeout: number): T {
     if (!operation.settled) {
       for (let i = 0; i < POLLS_PER_BURST && !operation.settled; i++) this.sources.poll();
