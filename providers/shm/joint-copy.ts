@@ -115,7 +115,10 @@ export class JointCopy {
 
   /** The owner's part. Wherever it gives up before its claim, the getter copies that half too. */
   private help(numbers: Float64Array, claim: Int32Array): void {
-    const { [SERIAL]: serial, [SOURCE]: source, [TARGET]: target, [LENGTH]: length } = numbers;
+    const serial = numbers[SERIAL];
+    const source = numbers[SOURCE];
+    const target = numbers[TARGET];
+    const length = numbers[LENGTH];
     const region = this.keys.find(numbers[KEY_ID], source, length);
     if (region === null || Atomics.load(claim, 0) !== serial || !this.writer.hasCell()) return;
     const { process } = this.peer;
@@ -123,8 +126,8 @@ export class JointCopy {
       if (process.isOpen) this.claim(claim, serial, () => process.write(source, target, length));
       return;
     }
-    const { [HEAP_OFFSET]: heapOffset, [ALLOCATION_LENGTH]: allocationLength } = numbers;
-    const allocation: Allocation = { heapOffset, allocationAddress: 0, allocationLength };
+    const heapOffset = numbers[HEAP_OFFSET];
+    const allocation: Allocation = { heapOffset, allocationAddress: 0, allocationLength: numbers[ALLOCATION_LENGTH] };
     if (heapOffset < 0 || !covers(allocation, target, length)) return;
     this.peer.withMapping(allocation, (address) =>
       this.claim(claim, serial, () => {
