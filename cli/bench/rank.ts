@@ -14,8 +14,8 @@ export interface CaseResult {
 export type BenchEvent = { transport: TransportReport } | { result: CaseResult } | { stats: Record<string, number> };
 
 const ROUND_MS = 20;
-/** They give the JIT compiler, which needs a core of its own for a while, time to finish. */
-const WARM_UP_ROUNDS = 15;
+/** They give the JIT compiler time to finish. It takes a rank's core, and comes late to code that long copies run seldom. */
+const WARM_UP_ROUNDS = 35;
 const ROUNDS = 7;
 
 /** Doubles the repeat count until a round takes 20 ms, then gives the median of the timed rounds, in ms a step. */
