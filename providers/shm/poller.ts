@@ -4,10 +4,7 @@ import type { RingReader } from './ring';
 /** Up to this many rings are cheap enough to poll whether or not they are in use. */
 const ALWAYS_HOT = 4;
 const POLLS_PER_GLANCE = 8;
-/**
- * A writer spares itself a fence, so it may miss a request for a wake-up that crosses its fragment. By this time the
- * fragment is long visible, and the reader looks once more.
- */
+/** By then, a fragment that crossed a busy reader's request for a wake-up has long been visible. */
 const SECOND_LOOK_MS = 1;
 
 /**
@@ -19,7 +16,7 @@ export class Poller {
   private readonly cold: RingReader[] = [];
   private nextCold = 0;
   private emptyPolls = 0;
-  /** When a ring last went cold; -1 after the second look. */
+  /** When a busy ring last went cold; -1 after the second look. */
   private cooledAt = -1;
 
   poll(): number {
@@ -64,8 +61,8 @@ export class Poller {
   }
 
   private cool(ring: RingReader): boolean {
-    if (!ring.requestWakeUp()) return false;
-    this.cooledAt = performance.now();
+    if (!ring.requestWakeUp()) this.cooledAt = performance.now();
+    if (ring.hasFragment()) return false;
     this.cold.push(ring);
     return true;
   }

@@ -12,8 +12,13 @@ import { RecurringViews } from './views';
  * used, so a pair that trades only short messages never pays for the data area.
  */
 const LINE = 64;
-const [READER_ASLEEP, WRITER_ASLEEP, CELLS_READ, DATA_READ] = [0, 32, 64, 65];
+const [READER_STATE, WRITER_ASLEEP, CELLS_READ, DATA_READ] = [0, 32, 64, 65];
 const [WRITER_CLOSED, CLAIM] = [96, 112];
+/**
+ * A writer fences, as a wake-up needs, only for a reader that has slept of late. A busy reader that goes to sleep can
+ * therefore be missed, and looks once more: see `Poller`.
+ */
+const [BUSY, DROWSY, ASLEEP] = [0, 1, 2];
 const CELLS_START = 512;
 const CELLS = 512;
 const [SEQUENCE, LENGTH, HEADER] = [0, 1, 2];
@@ -78,6 +83,7 @@ export class RingWriter {
     this.numbers = new Float64Array(buffer, 0, DATA_START / 8);
     this.claim = new Int32Array(buffer, 4 * CLAIM, 1);
     this.dataBytes = (buffer.byteLength - DATA_START) | 0;
+    this.words[READER_STATE] = DROWSY;
     this.words[CELLS_READ] = FIRST_CELL;
     this.words[DATA_READ] = FIRST_POSITION;
   }
@@ -120,8 +126,13 @@ export class RingWriter {
 
   private publish(at: number): void {
     store(this.words, at + SEQUENCE, (this.cell = (this.cell + 1) | 0));
-    if (takeFlag(this.words, READER_ASLEEP)) this.wakeReader();
+    if (load(this.words, READER_STATE) !== BUSY) this.wakeIfAsleep();
     if ((this.cell & (LINES_AHEAD - 1)) === 0) this.touchLinesAhead();
+  }
+
+  /** The exchange is a full fence, so either the reader sees the cell before it sleeps, or we see that it sleeps. */
+  private wakeIfAsleep(): void {
+    if (Atomics.compareExchange(this.words, READER_STATE, ASLEEP, DROWSY) === ASLEEP) this.wakeReader();
   }
 
   /** Leaves out the next cell, which the reader may be polling. */
@@ -159,6 +170,8 @@ export class RingReader {
   private readonly header = new Int32Array(HEADER_WORDS);
   private cell = FIRST_CELL;
   private position = FIRST_POSITION;
+  /** Since the last report. */
+  private hasSlept = false;
   private reportedCell = FIRST_CELL;
   private reportedPosition = FIRST_POSITION;
 
@@ -185,10 +198,10 @@ export class RingReader {
     return 1;
   }
 
-  /** Asks the writer for a wake-up with its next fragment. False if one has come already; see `Poller` for one that is on its way. */
+  /** Asks the writer for a wake-up with its next fragment. False if a fragment that is on its way now may bring none. */
   requestWakeUp(): boolean {
-    Atomics.store(this.words, READER_ASLEEP, 1);
-    return !this.hasFragment();
+    this.hasSlept = true;
+    return Atomics.exchange(this.words, READER_STATE, ASLEEP) !== BUSY;
   }
 
   get writerHasClosed(): boolean {
@@ -236,11 +249,9 @@ export class RingReader {
   private report(): void {
     Atomics.store(this.words, CELLS_READ, (this.reportedCell = this.cell));
     Atomics.store(this.words, DATA_READ, (this.reportedPosition = this.position));
-    if (takeFlag(this.words, WRITER_ASLEEP)) this.wakeWriter();
+    // Clearing the flag makes one sleep cost one wake-up.
+    if (load(this.words, WRITER_ASLEEP) && Atomics.exchange(this.words, WRITER_ASLEEP, 0)) this.wakeWriter();
+    if (!this.hasSlept && load(this.words, READER_STATE) === DROWSY) Atomics.store(this.words, READER_STATE, BUSY);
+    this.hasSlept = false;
   }
-}
-
-/** Clears the flag, so that one sleep costs one wake-up. */
-function takeFlag(words: Int32Array, flag: number): boolean {
-  return load(words, flag) !== 0 && Atomics.exchange(words, flag, 0) !== 0;
 }

@@ -38,9 +38,8 @@ it('wakes each side once, and only when it has asked', () => {
   write();
   expect(woken).toEqual({ reader: 0, writer: 0 });
   reader.read();
-  expect(reader.requestWakeUp()).toBe(true);
+  reader.requestWakeUp();
   while (write());
-  expect(reader.requestWakeUp()).toBe(false);
   writer.requestWakeUp();
   while (reader.read() > 0);
   expect(woken).toEqual({ reader: 1, writer: 1 });
@@ -49,12 +48,13 @@ it('wakes each side once, and only when it has asked', () => {
 it('looks once more, before a long sleep, for a fragment whose writer missed the request for a wake-up', async () => {
   const { writer, reader, received } = setUp();
   const poller = new Poller();
+  const write = () => writer.write(new Int32Array(4), new Uint8Array(8), 0, 8);
   poller.heat(reader);
+  for (let i = 0; i < 200; i++) expect([write(), poller.poll()]).toEqual([true, 1]);
   expect(poller.prepareToSleep()).toBe(1);
-  writer.write(new Int32Array(4), new Uint8Array(8), 0, 8);
+  write();
   await new Promise((resolve) => setTimeout(resolve, 2));
-  expect([poller.prepareToSleep(), poller.poll(), received.length]).toEqual([0, 1, 1]);
-  poller.prepareToSleep();
-  await new Promise((resolve) => setTimeout(resolve, 2));
+  expect([poller.prepareToSleep(), poller.poll(), received.length]).toEqual([0, 1, 201]);
+  // Having slept, it is fenced for, and needs no second look.
   expect(poller.prepareToSleep()).toBe(Infinity);
 });
