@@ -10,10 +10,10 @@ import { MESSAGE_OVERHEAD } from './flow';
 import { InstantReceive } from './instant-receive';
 import { Link } from './link';
 import { MatchQueue } from './match-queue';
-import { Kind, SIZE_BYTES } from './protocol';
+import { Kind } from './protocol';
 import { PROBE, Receive } from './receive';
 import { Send } from './send';
-import { Unexpected } from './unexpected';
+import { costOfOffer, Unexpected } from './unexpected';
 
 /** A larger buffer is likely to be for a message that is offered first. */
 const LARGEST_INSTANT_RECEIVE = 16 * 1024;
@@ -132,7 +132,7 @@ export class Context implements MessageContext {
     const receive = this.receives.find(link.rank, tag);
     if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, descriptor));
     this.receives.remove(receive);
-    link.flow.repay(SIZE_BYTES + descriptor.length + MESSAGE_OVERHEAD);
+    link.flow.repay(costOfOffer(descriptor));
     receive.fetch(link, tag, size, sendId, descriptor);
   }
 

@@ -3,6 +3,11 @@ import type { Link } from './link';
 import type { Matchable } from './match-queue';
 import { SIZE_BYTES } from './protocol';
 
+/** What its sender paid for an offer, whose fragment holds the size as well. */
+export function costOfOffer(descriptor: Uint8Array): number {
+  return SIZE_BYTES + descriptor.length + MESSAGE_OVERHEAD;
+}
+
 /** A message that came before its receive: all of a short one, or the offer of a long one. */
 export class Unexpected implements Matchable<Unexpected> {
   previous: Unexpected | null = null;
@@ -24,6 +29,6 @@ export class Unexpected implements Matchable<Unexpected> {
   }
 
   get cost(): number {
-    return (this.sendId === null ? 0 : SIZE_BYTES) + this.data.length + MESSAGE_OVERHEAD;
+    return this.sendId === null ? this.data.length + MESSAGE_OVERHEAD : costOfOffer(this.data);
   }
 }

@@ -1,4 +1,4 @@
-import { checkInteger, checkOptions, invalidArgument } from '../../framework/arguments';
+import { checkBoolean, checkInteger, checkOptions, invalidArgument } from '../../framework/arguments';
 import { defineService } from '../../framework/contracts/component';
 import type { Data, Payload } from '../../framework/contracts/memory';
 import {
@@ -174,8 +174,7 @@ function checkMaxBytes({ maxBytes = Infinity }: PackOptions): number {
 }
 
 function checkH2h({ h2h = false }: PackOptions): boolean {
-  if (typeof h2h === 'boolean') return h2h;
-  throw invalidArgument('h2h', 'true or false', h2h);
+  return checkBoolean('h2h', h2h);
 }
 
 function targetLayoutOf({ type, count, base, targetType, targetCount, targetBase }: CopyOptions): Layout {

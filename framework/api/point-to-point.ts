@@ -108,7 +108,7 @@ export class PointToPoint {
     const status =
       (bytes && this.context.receiveNow(source, wanted, bytes, true)) ??
       this.waitFor(this.startReceive(source, wanted, bytes, into, options), timeoutMs);
-    // Both statuses are reused. Where the program ignores this copy, V8 need not make it.
+    // Both statuses are reused, so the program gets a copy.
     return { source: status.source, tag: status.tag, bytes: status.bytes };
   }
 

@@ -1,5 +1,6 @@
 import { koffi } from './koffi';
 import { libc } from './libc';
+import { roundUp } from './mapping';
 
 const WORD = 2 ** 32;
 
@@ -48,7 +49,7 @@ export class Block {
   /** At least `length` zeroed bytes in pages of their own, so that registering them exposes nothing else. */
   static allocatePages(length: number): Block {
     const page = libc.getpagesize();
-    return Block.allocate(Math.ceil(length / page) * page, page);
+    return Block.allocate(roundUp(length, page), page);
   }
 
   /** Memory that C owns. Using the block after C frees it is a crash. */
