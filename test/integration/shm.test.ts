@@ -1,5 +1,12 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { describeConformance } from '../support/conformance';
 import { runJob } from '../support/job';
+import { describeIf } from '../support/requires';
+
+const YAMA = '/proc/sys/kernel/yama/ptrace_scope';
+const ptraceScope = existsSync(YAMA) ? Number(readFileSync(YAMA, 'utf8')) : 0;
+const NO_CROSS_MEMORY =
+  ptraceScope > (process.geteuid() === 0 ? 2 : 0) && `process_vm_readv, which ptrace_scope ${ptraceScope} refuses`;
 
 describeConformance({ transport: 'shm' });
 
@@ -23,7 +30,7 @@ describeConformance(
   'shm conforms when every long message goes by cross-memory attach',
 );
 
-describe.each(['ordinary', 'alloc'])('a long message in %s memory', (input) => {
+function longMessageTests(input) {
   it('is copied by both ranks, to the byte', async () => {
     await runJob({ input }, async ({ runtime, world, rank, input, assert }) => {
       const SIZE = (5 << 20) + 13;
@@ -50,7 +57,10 @@ describe.each(['ordinary', 'alloc'])('a long message in %s memory', (input) => {
       assert(data.every((byte) => byte === 7));
     });
   });
-});
+}
+
+describeIf(NO_CROSS_MEMORY)('a long message in ordinary memory', () => longMessageTests('ordinary'));
+describe('a long message in alloc memory', () => longMessageTests('alloc'));
 
 it('never writes to the memory of a worker thread, which `terminate()` may free at any moment', async () => {
   await runJob({ size: 1 }, async ({ runtime, require, assert }) => {
