@@ -42,6 +42,8 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
   private readonly port: Port;
   private readonly requests = new Set<Slot>();
   private destination: number | bigint | null = null;
+  private hasHeard = false;
+  private onFirstPacket: (() => void) | null = null;
   private round = 0;
   private sendsThisRound = 0;
 
@@ -66,7 +68,19 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
     this.outbox.start(ticket, destination);
   }
 
+  /** The side with the higher ticket connects, by an empty packet if need be, and the other waits to hear from it. */
+  startInTurn(ticket: ArrayLike<number>, destination: number | bigint): void {
+    const lead = this.ticket[1] - ticket[1] || this.ticket[0] - ticket[0];
+    if (lead < 0 && !this.hasHeard) {
+      this.onFirstPacket = () => this.start(ticket, destination);
+      return;
+    }
+    this.start(ticket, destination);
+    if (lead >= 0) this.outbox.greet();
+  }
+
   stop(): void {
+    this.onFirstPacket = null;
     this.destination = null;
     this.outbox.stop();
   }
@@ -102,6 +116,10 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
 
   onPacket(slot: Slot, length: number): void {
     const { inbox } = this;
+    if (!this.hasHeard) {
+      this.hasHeard = true;
+      this.onFirstPacket?.();
+    }
     const positions = slot.words[2];
     this.outbox.onAcknowledged(positions >>> 16);
     if (length === PREFIX_BYTES) return;

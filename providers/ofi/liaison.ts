@@ -4,7 +4,7 @@ import type { Channel } from './channel';
 import type { Fabric } from './fabric';
 import { isOverTcp } from './offer';
 import { distance, WINDOW } from './packet';
-import { nameAt, severConnections } from './tcp-sockets';
+import { isEverywhere, nameAt, severConnections } from './tcp-sockets';
 
 /** What a peer sent before it ended may still be on its way: it is lost once nothing has come for this long. */
 const DRAIN_MS = 50;
@@ -53,7 +53,11 @@ export class Liaison implements LifelineListener {
     }
     const name = Buffer.from(message.name, 'base64');
     this.peerName = isOverTcp(fabric.offer) ? nameAt(name, this.lifeline.remoteHost) : name;
-    this.channel.start(message.ticket, fabric.insert(this.peerName));
+    const destination = fabric.insert(this.peerName);
+    // Two sides that connect at once settle it by comparing their names, which fails if one has no address in it.
+    const takesTurns = isOverTcp(fabric.offer) && (isEverywhere(name) || isEverywhere(fabric.name));
+    if (takesTurns) this.channel.startInTurn(message.ticket, destination);
+    else this.channel.start(message.ticket, destination);
   }
 
   onLost(reason: string): void {

@@ -33,6 +33,7 @@ export class Outbox implements SlotOwner {
   private acknowledged = 0;
   private ackRequestedAt = -1;
   private openSends = 0;
+  private owesGreeting = false;
   private batch: Slot | null = null;
   private batchBytes = 0;
 
@@ -51,7 +52,14 @@ export class Outbox implements SlotOwner {
     this.destination = destination;
   }
 
+  /** Sees that some packet goes, even if there is nothing to say. */
+  greet(): void {
+    this.owesGreeting = true;
+    this.owner.onBehind();
+  }
+
   stop(): void {
+    this.owesGreeting = false;
     this.batch?.release();
     this.batch = this.destination = null;
   }
@@ -93,7 +101,9 @@ export class Outbox implements SlotOwner {
 
   /** Sends what is due. False if it must be tried again. */
   catchUp(): boolean {
-    return this.sendBatch() && (!this.inbox.owesAck || (this.destination !== null && this.sendControl(PREFIX_BYTES)));
+    if (!this.sendBatch()) return false;
+    if (!this.inbox.owesAck && !this.owesGreeting) return true;
+    return this.destination !== null && this.sendControl(PREFIX_BYTES);
   }
 
   /** Packets overtake one another, and with them old acknowledgements. */
@@ -148,6 +158,7 @@ export class Outbox implements SlotOwner {
     if (slot.owner === null) slot.release();
     else this.openSends++;
     if (packetBytes !== PREFIX_BYTES) this.position = (this.position + unitsOf(packetBytes)) & POSITION_MASK;
+    this.owesGreeting = false;
     this.inbox.markReported();
     return true;
   }

@@ -13,9 +13,13 @@ export function listenEverywhere({ info, host }: Offer): void {
 
 /** Completes the name of an endpoint that listens everywhere, with the address at which its owner proved itself. */
 export function nameAt(name: Buffer, provenHost: string | null): Buffer {
-  const address = readSocketAddress(name);
-  const isEverywhere = address?.host === '0.0.0.0' || address?.host === '::';
-  return isEverywhere && provenHost ? socketAddress({ host: provenHost, port: address.port }) : name;
+  if (!isEverywhere(name) || !provenHost) return name;
+  return socketAddress({ host: provenHost, port: readSocketAddress(name)!.port });
+}
+
+export function isEverywhere(name: Buffer): boolean {
+  const host = readSocketAddress(name)?.host;
+  return host === '0.0.0.0' || host === '::';
 }
 
 /**
