@@ -125,8 +125,11 @@ export interface TransportPeer<Address = unknown> {
   readonly greeting: string;
   /** Hands over an arrived fragment, which is read before this returns. Never call it from `addPeer` or an endpoint's methods. */
   deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void;
-  /** The peer is gone, and all that will ever arrive from it has been delivered. The endpoint's `close` follows. */
-  lose(reason: string): void;
+  /**
+   * The peer is gone, and all that will ever arrive from it has been delivered. The endpoint's `close` follows. If
+   * `cause` is a `RESOURCE_EXHAUSTED` error, the fault is a limit on this side, and operations fail with that code.
+   */
+  lose(reason: string, cause?: unknown): void;
 }
 
 export interface TransportModule<Address = unknown> extends Module, Partial<ProgressSource> {

@@ -1,6 +1,6 @@
 import { HEADER_WORDS, type Endpoint, type TransportPeer } from '../contracts/transport';
 import type { Counter } from '../counters';
-import { asRankwireError, messageOf, RankwireError } from '../errors';
+import { asRankwireError, isShortage, messageOf, RankwireError } from '../errors';
 import { NO_BYTES } from '../memory/bytes';
 import { Queue } from '../queue';
 import { SHORT_MESSAGE } from './fragment-kinds';
@@ -53,7 +53,7 @@ export class Peer implements TransportPeer {
   readonly maxFragment: number;
   readonly needsEventLoop: boolean;
   endpoint!: Endpoint;
-  /** Why the peer is gone: `PEER_LOST`, or `CLOSED` if this side ended it. */
+  /** Why the peer is gone: `PEER_LOST`, `RESOURCE_EXHAUSTED` for a limit on this side, or `CLOSED`. */
   lost: RankwireError | null = null;
   /** Messaging's record of this peer, kept here to spare each fragment a look-up. */
   messaging: unknown = null;
@@ -135,8 +135,14 @@ export class Peer implements TransportPeer {
     if (this.needsEventLoop) this.owner.onEventLoopDelivery();
   }
 
-  lose(reason: string): void {
-    this.end(new RankwireError('PEER_LOST', `${this.label} was lost on transport ${this.transport.name}: ${reason}`));
+  lose(reason: string, cause?: unknown): void {
+    const { label, transport } = this;
+    if (isShortage(cause)) {
+      const message = `this process lacks the resources to reach ${label} on transport ${transport.name}: ${cause.message}`;
+      this.end(new RankwireError('RESOURCE_EXHAUSTED', message, { cause }));
+    } else {
+      this.end(new RankwireError('PEER_LOST', `${label} was lost on transport ${transport.name}: ${reason}`));
+    }
   }
 
   /** Operations fail with `error` at the end of this round of progress, when no transport is in mid-call. */
