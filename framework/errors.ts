@@ -11,8 +11,27 @@ export function isShortage(thrown: unknown): thrown is RankwireError {
   return thrown instanceof RankwireError && thrown.code === 'RESOURCE_EXHAUSTED';
 }
 
-/** Passes our own errors through, and gives any other a code and a place. */
+const LIMITS = new Map([
+  ['EMFILE', 'the limit on open descriptors is reached; raise `ulimit -n`'],
+  ['ENFILE', "the system's limit on open files is reached; raise fs.file-max"],
+  ['ENOMEM', 'memory or address space is used up; check `ulimit -v`, vm.max_map_count and the cgroup limit'],
+  ['ENOSPC', 'memory is used up; check the cgroup limit'],
+  ['EFBIG', 'the limit on file size is reached; raise `ulimit -f`'],
+]);
+
+/** The error for a `problem` whose errno, such as "EMFILE", says that a limit was reached. Null for any other errno. */
+export function shortageOf(errno: string, problem: string, cause?: unknown): RankwireError | null {
+  const limit = LIMITS.get(errno);
+  if (limit === undefined) return null;
+  return new RankwireError('RESOURCE_EXHAUSTED', `${problem}: ${limit}`, cause === undefined ? undefined : { cause });
+}
+
+/** Passes our own errors through, and gives any other a place and a code: `code`, unless a limit was reached. */
 export function asRankwireError(thrown: unknown, code: ErrorCode, place: string): RankwireError {
   if (thrown instanceof RankwireError) return thrown;
-  return new RankwireError(code, `${place}: ${messageOf(thrown)}`, { cause: thrown });
+  const problem = `${place}: ${messageOf(thrown)}`;
+  const errno = (thrown as NodeJS.ErrnoException | null)?.code ?? '';
+  // From Node, ENOSPC means a full disk.
+  const shortage = errno === 'ENOSPC' ? null : shortageOf(errno, problem, thrown);
+  return shortage ?? new RankwireError(code, problem, { cause: thrown });
 }

@@ -34,7 +34,7 @@ export class LocalPart {
     { memory, readOnly }: WindowSource,
   ) {
     this.allocated = typeof memory === 'number';
-    const data: Data = typeof memory === 'number' ? toolkit.memory.allocate(memory) : memory;
+    const data: Data = typeof memory === 'number' ? toolkit.memory.allocateDiscardable(memory) : memory;
     const bytes = bytesOf('data', data);
     this.held = toolkit.typerep.payloadOf('data', data, WHOLE);
     this.data = bytes ?? (data as DeviceBuffer);

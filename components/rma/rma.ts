@@ -50,6 +50,7 @@ export class RmaService implements Rma {
     if (!peer.transport.attributes.capabilities.includes('get')) return null;
     const channel = this.channelOf(peer.transport);
     const source = describeMessage(payload, channel.get.alignment);
+    if (source?.region.sharesPage && peer.transport.attributes.registrationGranularity > 1) return null;
     const entry = source && channel.acquire(source.region, Access.RemoteRead);
     if (!entry) return null;
     const { region, head, tail } = source;
@@ -162,10 +163,10 @@ function readEdge(payload: Payload, position: number, length: number): Uint8Arra
   return edge;
 }
 
-/** Whether the blocks that a key reaches hold nothing else. Memory from `runtime.alloc` has its last page to itself. */
+/** Whether the blocks that a key reaches hold nothing else. Memory from `runtime.alloc` may have its last page to itself. */
 function isExact(region: MemoryRegion, granularity: number): boolean {
   const end = region.address + region.length;
   const endsAllocation = region.heapOffset >= 0 && end === region.allocationAddress + region.allocationLength;
-  const ownedEnd = endsAllocation ? end + toAlignment(end, libc.getpagesize()) : end;
+  const ownedEnd = endsAllocation && !region.sharesPage ? end + toAlignment(end, libc.getpagesize()) : end;
   return pastAlignment(region.address, granularity) === 0 && end + toAlignment(end, granularity) <= ownedEnd;
 }

@@ -86,7 +86,7 @@ export class DevicePaths {
   /** Only our own heap: other memory can be unmapped before we hear of it, leaving the driver with stale pages. */
   private pin(device: Device, region: MemoryRegion, buffer: ArrayBufferLike): void {
     const { heapOffset, bufferId, allocationAddress, allocationLength } = region;
-    if (heapOffset < 0 || !device.pin || this.pinned.has(bufferId)) return;
+    if (heapOffset < 0 || region.sharesPage || !device.pin || this.pinned.has(bufferId)) return;
     const unpin = device.pin(allocationAddress, allocationLength);
     this.pinned.set(bufferId, unpin);
     if (unpin) this.memory.markRegistered(buffer);

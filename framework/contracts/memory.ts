@@ -37,6 +37,8 @@ export interface MemoryRegion {
   readonly allocationLength: number;
   /** Where the allocation starts in the runtime's shared heap, or -1 if it is not from `runtime.alloc`. */
   readonly heapOffset: number;
+  /** True for a short allocation from `runtime.alloc`, whose page holds others too. A longer one has whole pages. */
+  readonly sharesPage?: boolean;
   /** For device memory, whose it is. */
   readonly device?: { readonly accelerator: string; readonly ordinal: number };
 }

@@ -1,16 +1,21 @@
+import { totalmem } from 'node:os';
 import { defineService, type Token } from '../contracts/component';
 import { MemoryKind, type MemoryRegion } from '../contracts/memory';
 import type { Counter } from '../counters';
 import { RankwireError } from '../errors';
 import { addressOf } from '../native/block';
+import { koffi } from '../native/koffi';
+import { libc } from '../native/libc';
 import { canChangeLength } from './bytes';
-import { SharedHeap, type HeapRange } from './shared-heap';
+import { SharedHeap } from './shared-heap';
+import type { HeapRange } from './slabs';
 
 interface Identity {
   kind: number;
   readonly bufferId: number;
   readonly address: number;
   readonly heapOffset: number;
+  readonly sharesPage: boolean;
 }
 
 interface Allocation {
@@ -24,9 +29,10 @@ export class Memory {
   private readonly identities = new WeakMap<ArrayBufferLike, Identity>();
   private readonly allocations = new Map<number, Allocation>();
   private readonly collected = new FinalizationRegistry<number>((bufferId) => this.retire(bufferId));
-  private readonly unviewed = new FinalizationRegistry<HeapRange>((range) => this.heap.recycle(range));
+  private readonly unviewed = new FinalizationRegistry<HeapRange>((range) => range.free());
   private readonly listeners = new Set<(bufferId: number) => void>();
   private lastBufferId = 0;
+  private hostBytes = 0;
 
   constructor(private readonly allocatedBytes: Counter) {}
 
@@ -41,8 +47,7 @@ export class Memory {
   }
 
   retire(bufferId: number): void {
-    const range = this.release(bufferId);
-    if (range) this.heap.recycle(range);
+    this.release(bufferId)?.free();
   }
 
   describe(bytes: Uint8Array, offset: number, length: number): MemoryRegion {
@@ -56,6 +61,7 @@ export class Memory {
       allocationAddress: identity.address,
       allocationLength: buffer.byteLength,
       heapOffset: identity.heapOffset,
+      sharesPage: identity.sharesPage,
     };
   }
 
@@ -64,14 +70,16 @@ export class Memory {
     this.identities.get(buffer)!.kind = MemoryKind.RegisteredHost;
   }
 
-  /** Zeroed and page-aligned; no other allocation shares its pages. */
+  /** Zeroed, and aligned to a cache line at least. */
   allocate(bytes: number): Uint8Array {
-    if (bytes === 0) return new Uint8Array(0);
-    const { buffer, ...range } = this.heap.allocate(bytes);
-    const { bufferId } = this.identify(buffer, range.address, range.offset);
-    this.allocations.set(bufferId, { range, holders: 0 });
-    this.allocatedBytes.value += range.length;
-    return new Uint8Array(buffer);
+    this.checkRoom(bytes);
+    return bytes === 0 ? new Uint8Array(0) : this.adopt(this.heap.allocate(bytes), bytes);
+  }
+
+  /** Zeroed and page-aligned; no other allocation shares its pages. */
+  allocateDiscardable(bytes: number): Uint8Array {
+    this.checkRoom(bytes);
+    return bytes === 0 ? new Uint8Array(0) : this.adopt(this.heap.allocateMapping(bytes), bytes);
   }
 
   /** Detaches every view of the allocation. Freeing twice is harmless. Returns false if `buffer` is not from `allocate`. */
@@ -90,14 +98,17 @@ export class Memory {
   }
 
   /**
-   * Like `free`, but leaves the views as ordinary zeroed memory, and an allocation in use to the collector. The first
-   * detach in a process slows all of its typed arrays by a quarter, so only the program's own `free` does one.
+   * Like `free`, for what `allocateDiscardable` gave, but leaves the views as ordinary zeroed memory, and an allocation
+   * in use to the collector. The first detach in a process slows all of its typed arrays by a quarter, so only the
+   * program's own `free` does one.
    */
   discard(buffer: ArrayBufferLike): void {
     const bufferId = this.identities.get(buffer)?.bufferId ?? 0;
     if (this.allocations.get(bufferId)?.holders !== 0) return;
     this.identities.delete(buffer);
-    this.unviewed.register(buffer, this.release(bufferId)!);
+    const range = this.release(bufferId)!;
+    this.heap.unshare(range);
+    this.unviewed.register(buffer, range);
   }
 
   /** Between `hold` and `drop`, a device or a peer may be accessing the region, so `free` refuses it. */
@@ -115,12 +126,24 @@ export class Memory {
     this.heap.close();
   }
 
+  private checkRoom(bytes: number): void {
+    if (this.allocatedBytes.value + bytes <= (this.hostBytes ||= totalmem())) return;
+    throw new RankwireError('RESOURCE_EXHAUSTED', `cannot allocate ${bytes} shared bytes: this host's memory is used up`);
+  }
+
+  private adopt(range: HeapRange, bytes: number): Uint8Array {
+    const buffer = koffi.view(range.address, bytes);
+    const { bufferId } = this.identify(buffer, range.address, range.offset, range.length < libc.getpagesize());
+    this.allocations.set(bufferId, { range, holders: 0 });
+    this.allocatedBytes.value += range.length;
+    return new Uint8Array(buffer);
+  }
+
   private release(bufferId: number): HeapRange | undefined {
     for (const listener of this.listeners) listener(bufferId);
     const range = this.allocations.get(bufferId)?.range;
     if (!range) return undefined;
     this.allocations.delete(bufferId);
-    this.heap.release(range);
     this.allocatedBytes.value -= range.length;
     return range;
   }
@@ -130,12 +153,12 @@ export class Memory {
     if (allocation) allocation.holders += change;
   }
 
-  private identify(buffer: ArrayBufferLike, address: number, heapOffset = -1): Identity {
+  private identify(buffer: ArrayBufferLike, address: number, heapOffset = -1, sharesPage = false): Identity {
     const kind = MemoryKind.UnregisteredHost;
     // A resizable buffer keeps its identity and address through a shrink that takes its pages away.
     if (canChangeLength(buffer) || buffer.byteLength === 0 || address <= 0)
-      return { kind, bufferId: 0, address, heapOffset };
-    const identity = { kind, bufferId: this.newBufferId(), address, heapOffset };
+      return { kind, bufferId: 0, address, heapOffset, sharesPage };
+    const identity = { kind, bufferId: this.newBufferId(), address, heapOffset, sharesPage };
     this.identities.set(buffer, identity);
     this.collected.register(buffer, identity.bufferId);
     return identity;

@@ -1,15 +1,16 @@
-import { totalmem } from 'node:os';
 import { RankwireError } from '../errors';
+import { AddressPool, mapBlank } from '../native/address-pool';
 import { checked, libc } from '../native/libc';
-import { createMemoryFile, mapBlank, mapShared, roundUp, type Mapping } from '../native/mapping';
+import { createMemoryFile, mapFile, roundUp } from '../native/mapping';
+import { claimMapping } from '../native/mapping-budget';
+import { closeNow, closeWithThread } from '../native/thread-end';
+import { SlabAllocator, type HeapRange } from './slabs';
 
 const PUNCH_HOLE_KEEPING_SIZE = 0x3;
-
-export interface HeapRange {
-  readonly address: number;
-  readonly offset: number;
-  readonly length: number;
-}
+const CACHE_LINE = 64;
+const SLAB_BYTES = 2 ** 20;
+/** The longest allocations that share a page with others, and that share a mapping. */
+const [MAX_IN_PAGE, MAX_IN_SLAB] = [2 * 1024, 64 * 1024];
 
 /**
  * Memory that peers on this host can map: one sparse file, so one descriptor serves any number of allocations.
@@ -19,54 +20,77 @@ export class SharedHeap {
   private file = -1;
   private isClosed = false;
   private end = 0;
-  private liveBytes = 0;
-  /** Address ranges by size. They are reused but never unmapped, so that no forgotten view can fault. */
-  private readonly spareAddresses = new Map<number, number[]>();
+  private maySharePages = true;
+  private readonly addresses = new AddressPool();
+  private readonly mappings = new Set<HeapRange>();
+  private readonly pages = new SlabAllocator(
+    () => this.allocateMapping(SLAB_BYTES),
+    (range) => this.punch(range),
+  );
+  private readonly lines = new SlabAllocator(() => this.allocatePages(1));
 
   get fd(): number {
-    // Its number may be another file's by now.
-    if (this.isClosed) throw new RankwireError('CLOSED', 'the runtime is closed');
-    if (this.file < 0) this.file = createMemoryFile('rankwire-heap', 0);
+    this.checkOpen();
+    if (this.file < 0) closeWithThread((this.file = createMemoryFile('rankwire-heap', 0)));
     return this.file;
   }
 
-  allocate(bytes: number): HeapRange & Mapping {
+  /** Zeroed. A range shorter than a page shares its page with others; any other has its pages to itself. */
+  allocate(bytes: number): HeapRange {
+    this.checkOpen();
+    if (bytes > MAX_IN_SLAB) return this.allocateMapping(bytes);
+    if (bytes <= MAX_IN_PAGE && this.maySharePages) return this.lines.allocate(bytes, CACHE_LINE);
+    return this.allocatePages(bytes);
+  }
+
+  /** Whole pages in a mapping of their own, which `unshare` takes. */
+  allocateMapping(bytes: number): HeapRange {
     const length = roundUp(bytes, libc.getpagesize());
-    if (this.liveBytes + length > totalmem()) {
-      throw new RankwireError(
-        'RESOURCE_EXHAUSTED',
-        `cannot allocate ${bytes} shared bytes: this host's memory is used up`,
-      );
-    }
+    claimMapping();
     const offset = this.end;
     checked(libc.ftruncate(this.fd, offset + length), 'ftruncate');
+    const address = mapFile(this.fd, offset, length, this.addresses.take(length));
+    const free = () => {
+      this.addresses.giveBack(address, length);
+      this.forget(range);
+    };
+    const range = { address, offset, length, free };
     this.end += length;
-    const reserved = sizeClass(length);
-    const address = this.spareAddresses.get(reserved)?.pop() ?? mapBlank(reserved);
-    const { buffer } = mapShared(this.fd, offset, bytes, address);
-    this.liveBytes += length;
-    return { address, offset, length, buffer };
+    this.mappings.add(range);
+    return range;
   }
 
-  release({ address, offset, length }: HeapRange): void {
-    mapBlank(length, address);
-    libc.fallocate(this.file, PUNCH_HOLE_KEEPING_SIZE, offset, length);
-    this.liveBytes -= length;
+  /** Takes a mapping out of the heap, and leaves its views as ordinary zeroed memory until it is freed. */
+  unshare(range: HeapRange): void {
+    mapBlank(range.length, range.address);
+    this.forget(range);
   }
 
-  /** Lets a later allocation have a released range's addresses. */
-  recycle({ address, length }: HeapRange): void {
-    mapBlank(length, address);
-    const reserved = sizeClass(length);
-    if (!this.spareAddresses.get(reserved)?.push(address)) this.spareAddresses.set(reserved, [address]);
+  /** For a transport whose keys reach whole pages, and so could not expose a range that shares one. */
+  stopSharingPages(): void {
+    this.maySharePages = false;
   }
 
   close(): void {
+    for (const range of this.mappings) this.unshare(range);
     this.isClosed = true;
-    if (this.file >= 0) libc.close(this.file);
+    if (this.file >= 0) closeNow(this.file);
   }
-}
 
-function sizeClass(length: number): number {
-  return 2 ** Math.ceil(Math.log2(length));
+  private allocatePages(bytes: number): HeapRange {
+    return this.pages.allocate(bytes, libc.getpagesize());
+  }
+
+  private forget(range: HeapRange): void {
+    if (this.mappings.delete(range)) this.punch(range);
+  }
+
+  private punch({ offset, length }: HeapRange): void {
+    if (!this.isClosed) libc.fallocate(this.file, PUNCH_HOLE_KEEPING_SIZE, offset, length);
+  }
+
+  /** After `close`, the file's number may be another file's. */
+  private checkOpen(): void {
+    if (this.isClosed) throw new RankwireError('CLOSED', 'the runtime is closed');
+  }
 }

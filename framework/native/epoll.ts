@@ -1,6 +1,6 @@
 import { Block } from './block';
 import { checked, CLOSE_ON_EXEC, libc } from './libc';
-import { closeWithThread, leaveOpenWithThread } from './thread-end';
+import { closeNow, closeWithThread, leaveOpenWithThread } from './thread-end';
 
 export const READABLE = 0x1;
 export const WRITABLE = 0x4;
@@ -23,16 +23,11 @@ function control(epoll: number, operation: number, fd: number, events: number): 
   checked(libc.epollControl(epoll, operation, fd, event), 'epoll_ctl');
 }
 
-function destroy(epoll: number): void {
-  leaveOpenWithThread(epoll);
-  libc.close(epoll);
-}
-
 /** A second descriptor that is readable whenever `fd` is. Unlike an `Epoll`, it leaves `fd` to its owner. */
 export function mirrorReadable(fd: number): { readonly fd: number; close(): void } {
   const epoll = create();
   control(epoll, ADD, fd, READABLE);
-  return { fd: epoll, close: () => destroy(epoll) };
+  return { fd: epoll, close: () => closeNow(epoll) };
 }
 
 /** Gathers changing descriptors behind one that a runtime can sleep on. Level-triggered; hang-ups are always reported. */
@@ -69,6 +64,6 @@ export class Epoll {
 
   close(): void {
     for (const fd of this.handlers.keys()) leaveOpenWithThread(fd);
-    destroy(this.fd);
+    closeNow(this.fd);
   }
 }

@@ -1,6 +1,6 @@
 import { getSystemErrorMap } from 'node:util';
 import type { LibraryHandle } from 'koffi';
-import { RankwireError } from '../errors';
+import { RankwireError, shortageOf } from '../errors';
 import { koffi } from './koffi';
 import { bindLazily } from './library';
 
@@ -111,20 +111,12 @@ export function errnoName(errno: number): string {
   return (errnoNames ??= getSystemErrorMap()).get(-errno)?.[0] ?? `errno ${errno}`;
 }
 
-const LIMITS: Record<string, string> = {
-  EMFILE: 'the limit on open descriptors is reached; raise `ulimit -n`',
-  ENFILE: "the system's limit on open files is reached; raise fs.file-max",
-  ENOMEM: 'memory or address space is used up; check `ulimit -v`, vm.max_map_count and the cgroup limit',
-  ENOSPC: 'memory is used up; check the cgroup limit',
-  EFBIG: 'the limit on file size is reached; raise `ulimit -f`',
-};
-
 /** Returns a system call's result, or throws an error that names the call, and the limit if one was hit. */
 export function checked(result: number, call: string): number {
   if (result !== -1) return result;
   const errno = lastErrno();
-  if (errno in LIMITS) throw new RankwireError('RESOURCE_EXHAUSTED', `${call} failed with ${errno}: ${LIMITS[errno]}`);
-  throw new RankwireError('COMPONENT_FAILED', `${call} failed with ${errno}`);
+  const problem = `${call} failed with ${errno}`;
+  throw shortageOf(errno, problem) ?? new RankwireError('COMPONENT_FAILED', problem);
 }
 
 const [RLIMIT_MEMLOCK, RLIMIT_AS] = [8, 9];

@@ -1,11 +1,12 @@
 import { constants } from 'node:buffer';
 import { fstatSync } from 'node:fs';
+import { isMainThread } from 'node:worker_threads';
 import { RankwireError } from '../errors';
+import { AddressPool, MAP_FIXED, READ_WRITE } from './address-pool';
 import { koffi } from './koffi';
 import { checked, libc } from './libc';
 
-const READ_WRITE = 0x3;
-const [MAP_SHARED, MAP_PRIVATE, MAP_FIXED, MAP_ANONYMOUS, MAP_NORESERVE] = [0x1, 0x2, 0x10, 0x20, 0x4000];
+const MAP_SHARED = 0x1;
 const [MFD_CLOEXEC, MFD_ALLOW_SEALING] = [0x1, 0x2];
 const [F_ADD_SEALS, F_SEAL_SHRINK] = [1033, 0x2];
 
@@ -37,20 +38,31 @@ export interface Mapping {
   readonly buffer: ArrayBuffer;
 }
 
+/** What a worker maps must end with the worker. */
+const workerAddresses = isMainThread ? null : new AddressPool();
+const pooled = new Set<number>();
+
 /** Maps part of a memory file, in place of what is at `address` if one is given. */
 export function mapShared(fd: number, offset: number, length: number, address = 0): Mapping {
   if (!(length <= MAX_VIEW_BYTES && offset + length <= fstatSync(fd).size)) {
     throw new RankwireError('OUT_OF_BOUNDS', `${length} bytes at ${offset} are outside the shared memory`);
   }
-  const flags = address ? MAP_SHARED | MAP_FIXED : MAP_SHARED;
-  const mapped = checked(libc.mmap(address, length, READ_WRITE, flags, fd, offset), 'mmap');
-  return { address: mapped, buffer: koffi.view(mapped, length) };
+  const pool = address === 0 && length > 0 ? workerAddresses : null;
+  const place = pool?.take(length) ?? address;
+  try {
+    const mapped = mapFile(fd, offset, length, place);
+    if (pool) pooled.add(mapped);
+    return { address: mapped, buffer: koffi.view(mapped, length) };
+  } catch (error) {
+    pool?.giveBack(place, length);
+    throw error;
+  }
 }
 
-/** Untouched zero pages, in place of what is at `address` if one is given. */
-export function mapBlank(length: number, address = 0): number {
-  const flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0);
-  return checked(libc.mmap(address, length, READ_WRITE, flags, -1, 0), 'mmap');
+/** Like `mapShared`, for a caller that vouches for the range and makes its own views. Returns the address. */
+export function mapFile(fd: number, offset: number, length: number, address: number): number {
+  const flags = address ? MAP_SHARED | MAP_FIXED : MAP_SHARED;
+  return checked(libc.mmap(address, length, READ_WRITE, flags, fd, offset), 'mmap');
 }
 
 /**
@@ -63,5 +75,6 @@ export function ballastOf(bytes: number): object {
 
 /** Only for a mapping that no view of will be used again. */
 export function unmap({ address, buffer }: Mapping): void {
-  libc.munmap(address, buffer.byteLength);
+  if (pooled.delete(address)) workerAddresses!.giveBack(address, buffer.byteLength);
+  else libc.munmap(address, buffer.byteLength);
 }

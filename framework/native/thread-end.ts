@@ -12,6 +12,12 @@ export function closeWithThread(fd: number): void {
   libc.addCleanupHook(koffi.node.env, libc.dlsym(0, 'close'), fd);
 }
 
+/** Closes a descriptor that `closeWithThread` may have been given. */
+export function closeNow(fd: number): void {
+  leaveOpenWithThread(fd);
+  libc.close(fd);
+}
+
 /** Call it before closing the descriptor yourself. */
 export function leaveOpenWithThread(fd: number): void {
   if (hooked.delete(fd)) libc.removeCleanupHook(koffi.node.env, libc.dlsym(0, 'close'), fd);

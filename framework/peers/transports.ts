@@ -108,6 +108,7 @@ export class Transports {
       createCache: (registrar) => createCache(registrar, false),
     });
     const attributes = resolveAttributes(entry, module, registry.configuration);
+    if (attributes.registrationGranularity > 1) memory.heap.stopSharingPages();
     const registrations = module.registrar && !module.registrar.costless ? createCache(module.registrar, true) : null;
     if (registrations) memory.onRetired((bufferId) => registrations.invalidate(bufferId));
 

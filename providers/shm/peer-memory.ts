@@ -4,7 +4,7 @@ import { copyMemory } from '../../framework/memory/bytes';
 import { libc } from '../../framework/native/libc';
 import { openHeapAt, type HeapLocation } from './heap-location';
 import { readKey, type Allocation } from './keys';
-import type { MappedAllocation, PeerHeaps } from './peer-heaps';
+import { startInMapping, type MappedAllocation, type PeerHeaps } from './peer-heaps';
 import type { PeerProcess } from './peer-process';
 
 export interface ShmRegion extends RemoteRegion {
@@ -50,7 +50,7 @@ export class PeerMemory {
     if (!this.hasHeap) this.adoptHeap(openHeapAt(this.heapLocation));
     const allocation = this.heaps.map(this.heapId, key);
     const { registration } = allocation;
-    const start = address - key.allocationAddress;
+    const start = startInMapping(key) + address - key.allocationAddress;
     const mapped = new Uint8Array(registration.buffer, start, length);
     return { id: key.id, address, allocation, mappedAt: registration.address + start, mapped, ownerHasClosed };
   }
@@ -73,7 +73,7 @@ export class PeerMemory {
     } catch {
       return;
     }
-    use(allocation.registration.address);
+    use(allocation.registration.address + startInMapping(wanted));
     this.heaps.release(allocation);
   }
 
