@@ -1,9 +1,12 @@
+import { RankwireError } from '../../framework/errors';
 import { HostPayload } from '../../framework/memory/host-payload';
 import type { Memory } from '../../framework/memory/memory';
 import { Collective, type CollectiveOwner } from './collective';
 import type { Planner } from './planner';
 
 const LENGTH_BYTES = Uint32Array.BYTES_PER_ELEMENT;
+/** Far above what is ever exchanged, so a greater length is another call's data. */
+const MAX_BYTES = 2 ** 20;
 
 /** An allgather of lengths, then one of contents. It is one collective, so that no other can come between the two. */
 export class Exchange extends Collective<Uint8Array[]> {
@@ -24,6 +27,13 @@ export class Exchange extends Collective<Uint8Array[]> {
   override proceed(): boolean {
     if (this.result) return false;
     const sizes = [...this.lengths];
+    const misfit = sizes.findIndex((size) => size > MAX_BYTES);
+    if (misfit >= 0) {
+      throw new RankwireError(
+        'MISMATCH',
+        `collectives: rank ${misfit} is in another call; every rank must make the same calls in the same order`,
+      );
+    }
     const all = new Uint8Array(sizes.reduce((sum, size) => sum + size));
     let end = 0;
     this.result = sizes.map((size) => all.subarray(end, (end += size)));

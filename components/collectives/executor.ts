@@ -4,13 +4,16 @@ import { asRankwireError, RankwireError } from '../../framework/errors';
 import { HostPayload } from '../../framework/memory/host-payload';
 import type { Memory } from '../../framework/memory/memory';
 import type { Operation, OperationListener } from '../../framework/progress/operation';
+import type { Progress } from '../../framework/progress/progress';
 import type { Collective } from './collective';
 import type { Plan } from './planner';
+import { copyPart, SLICE_BYTES, SlicedCopy } from './sliced-copy';
 import { Workspace, type Move, type Spare } from './workspace';
 
 /** What the executors of one runtime share. */
 export interface Resources {
   readonly memory: Memory;
+  readonly progress: Progress;
   readonly spare: Spare;
   readonly messagesSent: Counter;
   readonly bytesSent: Counter;
@@ -35,6 +38,10 @@ export class Executor implements OperationListener {
   /** The transfers under way, each beside its move. */
   private readonly transfers: Operation<unknown>[] = [];
   private readonly transferMoves: Move[] = [];
+  /** The one among the transfers that no later move may overtake. */
+  private slicedCopy: SlicedCopy | null = null;
+  /** What this call of `advance` has copied. */
+  private copiedBytes = 0;
   private readonly workspace: Workspace;
 
   constructor(
@@ -47,16 +54,16 @@ export class Executor implements OperationListener {
 
   /** Runs as far as it can. True when the collective is over, and no transfer touches its data any more. */
   advance(collective: Collective<unknown>): boolean {
+    this.copiedBytes = 0;
     try {
       while (this.error === null) {
         this.plan = collective.plan;
         const moves = (collective.moves ??= this.workspace.open(collective));
         while (this.nextMove < moves.length && this.error === null) {
-          if (moves[this.nextMove].waits && this.transfers.length > 0) return false;
+          if (this.transfers.length > 0 && (moves[this.nextMove].waits || this.slicedCopy !== null)) return false;
           this.perform(moves[this.nextMove++]);
         }
         if (this.transfers.length > 0 || this.error !== null) break;
-        this.workspace.deliver(collective);
         if (!collective.proceed()) break;
         this.reset(collective);
       }
@@ -88,6 +95,7 @@ export class Executor implements OperationListener {
     transferMoves[slot] = transferMoves[last];
     transfers.pop();
     transferMoves.pop();
+    if (transfer === this.slicedCopy) this.slicedCopy = null;
     this.check(transfer, move);
     this.owner.resume();
   }
@@ -97,8 +105,16 @@ export class Executor implements OperationListener {
     const { context } = this;
     memory.checkIntact();
     if (action === 'send' || action === 'sendCopy') this.send(move);
-    else if (action === 'copy') operand.read(0, memory.bytes, memory.offset, memory.size);
+    else if (action === 'copy' || action === 'unstage') this.copy(move);
     else this.track(array ? context.receiveBytes(peer, ANY_TAG, array) : context.receive(peer, ANY_TAG, operand), move);
+  }
+
+  private copy(move: Move): void {
+    const { size } = move.memory;
+    if (size <= SLICE_BYTES - this.copiedBytes) {
+      this.copiedBytes += size;
+      copyPart(move, 0, size);
+    } else this.track((this.slicedCopy = new SlicedCopy(move, this.resources.progress)), move);
   }
 
   private send(move: Move): void {

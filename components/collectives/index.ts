@@ -20,9 +20,11 @@ export const collectivesService = defineService({
   params,
   create(context): Collectives {
     const messaging = context.resolve(MESSAGING);
-    const reducers = new Reducers(context.resolve(PROGRESS).blocking);
+    const progress = context.resolve(PROGRESS);
+    const reducers = new Reducers(progress.blocking);
     const resources: Resources = {
       memory: context.resolve(MEMORY),
+      progress,
       spare: new Spare(),
       messagesSent: context.counters.counter('messages_sent'),
       bytesSent: context.counters.counter('bytes_sent'),

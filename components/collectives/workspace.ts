@@ -37,11 +37,12 @@ function allocate(size: number): Uint8Array {
 
 /** A step, with memory in place of its spans. */
 export interface Move {
-  readonly action: Step['action'];
+  /** `unstage` is a copy the other way, from `memory` into `operand`. */
+  readonly action: Step['action'] | 'unstage';
   readonly peer: number;
   readonly waits: boolean;
   readonly memory: HostPayload;
-  /** What a receive fills, or a copy reads. */
+  /** What a receive fills, or the other side of a copy. */
   readonly operand: Payload;
   /** For a plain receive of a whole array, which needs no payload. */
   readonly array: Uint8Array | null;
@@ -51,7 +52,6 @@ export interface Move {
 export class Workspace {
   /** Scratch first, then the staged input, then the staged output. */
   private temporary: Uint8Array = NO_BYTES;
-  private outputStart = 0;
 
   constructor(
     private readonly memory: Memory,
@@ -61,10 +61,9 @@ export class Workspace {
   open({ plan: { schedule }, input, output, reducer }: Collective<unknown>): Move[] {
     const stagesInput = input !== null && (input.bytes === null || clobbers(output, input, reducer !== null));
     const inputStart = aligned(schedule.scratchBytes);
-    const outputStart = (this.outputStart = inputStart + (stagesInput ? aligned(input.size) : 0));
+    const outputStart = inputStart + (stagesInput ? aligned(input.size) : 0);
     const size = outputStart + (output?.bytes === null ? output.size : 0);
     const temporary = (this.temporary = size > 0 ? this.spare.take(size) : NO_BYTES);
-    if (stagesInput) input.read(0, temporary, inputStart, input.size);
 
     const locate = ({ area, offset, length }: Span): HostPayload => {
       const data = area === OUTPUT ? output : area === INPUT && !stagesInput ? input : null;
@@ -72,7 +71,7 @@ export class Workspace {
       const start = area === OUTPUT ? outputStart : area === INPUT ? inputStart : 0;
       return new HostPayload(this.memory, temporary, start + offset, length);
     };
-    return schedule.steps.map(({ action, peer, waits, span, source }) => {
+    const moves = schedule.steps.map(({ action, peer, waits, span, source }): Move => {
       const memory = locate(span);
       let operand: Payload = memory;
       if (action === 'copy') operand = locate(source);
@@ -80,11 +79,9 @@ export class Workspace {
       const isWhole = action === 'receive' && memory.size === memory.bytes.length;
       return { action, peer, waits, memory, operand, array: isWhole ? memory.bytes : null };
     });
-  }
-
-  deliver({ output }: Collective<unknown>): void {
-    if (this.temporary !== NO_BYTES && output?.bytes === null)
-      output.write(0, this.temporary, this.outputStart, output.size);
+    if (stagesInput) moves.unshift(this.staging('copy', input, inputStart));
+    if (size > outputStart) moves.push(this.staging('unstage', output!, outputStart));
+    return moves;
   }
 
   close(collective: Collective<unknown>): void {
@@ -92,6 +89,11 @@ export class Workspace {
     this.spare.giveBack(this.temporary);
     this.temporary = NO_BYTES;
     collective.moves = null;
+  }
+
+  private staging(action: 'copy' | 'unstage', data: Payload, start: number): Move {
+    const memory = new HostPayload(this.memory, this.temporary, start, data.size);
+    return { action, peer: -1, waits: true, memory, operand: data, array: null };
   }
 }
 

@@ -65,7 +65,7 @@ export interface Repeatable extends Operation {
  */
 export interface GroupCollectives {
   barrier(): Repeatable;
-  /** Gives every member each member's bytes, of any length. For setting up windows and communicators. */
+  /** Gives every member each member's bytes, up to 1 MiB each. For setting up windows and communicators. */
   exchange(mine: Uint8Array): Operation<Uint8Array[]>;
   broadcast(data: Payload, root: number): Operation;
   /** `into` is null except at the root. Here and in `allreduce` it may be `data` itself. */
