@@ -1,22 +1,25 @@
-export type ErrorCode =
-  | 'INVALID_PARAM'
-  | 'INVALID_ARGUMENT'
-  | 'INVALID_COMPONENT'
-  | 'COMPONENT_FAILED'
-  | 'UNAVAILABLE'
-  | 'UNREACHABLE'
-  | 'TRUNCATED'
-  | 'OUT_OF_BOUNDS'
-  | 'PEER_LOST'
-  | 'TIMEOUT'
-  | 'ABORTED'
-  | 'REFUSED'
-  | 'CLOSED'
-  | 'RESOURCE_EXHAUSTED'
-  | 'ACCESS_DENIED'
-  | 'MISMATCH'
-  | 'WOULD_DEADLOCK'
-  | 'TRANSFER_FAILED';
+export const ERROR_CODES = [
+  'INVALID_PARAM',
+  'INVALID_ARGUMENT',
+  'INVALID_COMPONENT',
+  'COMPONENT_FAILED',
+  'UNAVAILABLE',
+  'UNREACHABLE',
+  'TRUNCATED',
+  'OUT_OF_BOUNDS',
+  'PEER_LOST',
+  'TIMEOUT',
+  'ABORTED',
+  'REFUSED',
+  'CLOSED',
+  'RESOURCE_EXHAUSTED',
+  'ACCESS_DENIED',
+  'MISMATCH',
+  'WOULD_DEADLOCK',
+  'TRANSFER_FAILED',
+] as const;
+
+export type ErrorCode = (typeof ERROR_CODES)[number];
 
 const BRAND = Symbol.for('rankwire.error');
 

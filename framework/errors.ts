@@ -1,6 +1,6 @@
-import { RankwireError, type ErrorCode } from '../config/errors';
+import { ERROR_CODES, RankwireError, type ErrorCode } from '../config/errors';
 
-export { RankwireError, type ErrorCode };
+export { ERROR_CODES, RankwireError, type ErrorCode };
 
 export function messageOf(thrown: unknown): string {
   return String((thrown as Error | null)?.message ?? thrown);

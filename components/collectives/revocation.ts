@@ -1,4 +1,4 @@
-import { RankwireError, type ErrorCode } from '../../framework/errors';
+import { isShortage, RankwireError, type ErrorCode } from '../../framework/errors';
 import { FragmentKinds } from '../../framework/peers/fragment-kinds';
 import type { Group, GroupScope } from '../../framework/peers/group';
 import type { Peer } from '../../framework/peers/peer';
@@ -26,11 +26,13 @@ export class Revocation {
   static hear(this: void, peer: Peer, header: Int32Array, data: Uint8Array, offset: number, length: number): void {
     const [, low, high, cause] = header;
     const code = SHARED_CODES[cause];
-    if (code === undefined || low < 0 || high < 0) throw new RangeError('not a revocation');
     const text = new TextDecoder().decode(data.slice(offset, offset + length));
     const [name, ...reason] = text.split('\n');
+    const index = high * INDEX_WORD + low;
+    const isIndex = low >= 0 && low < INDEX_WORD && high >= 0 && Number.isSafeInteger(index);
+    if (code === undefined || !isIndex || reason.length === 0) throw new RangeError('not a revocation');
     const error = new RankwireError(code, `a collective failed on ${peer.label}: ${reason.join('\n')}`);
-    Revocation.of(peer.scope, name).revoke(high * INDEX_WORD + low, error);
+    Revocation.of(peer.scope, name).revoke(index, error);
   }
 
   revoke(index: number, error: RankwireError): void {
@@ -41,26 +43,26 @@ export class Revocation {
     this.onChange?.();
   }
 
-  tell(group: Group, ranks: Iterable<number>): void {
+  /** False if a shortage on this side has left some of them untold. */
+  tell(group: Group, ranks: Iterable<number>): boolean {
     const { index, told } = this;
     const { code, message } = this.error!;
     const cause = Math.max(SHARED_CODES.indexOf(code), 0);
     const notice = Buffer.from(`${group.name}\n${message}`);
+    let isComplete = true;
     for (const rank of ranks) {
       if (rank === group.rank || told.has(rank) || group.scope.closed) continue;
-      told.add(rank);
-      const peer = reach(group, rank);
-      const text = notice.subarray(0, peer?.maxFragment);
-      peer?.send(FragmentKinds.collectives, index % INDEX_WORD, Math.floor(index / INDEX_WORD), cause, text);
+      try {
+        const peer = group.peerAt(rank);
+        const text = notice.subarray(0, peer.maxFragment);
+        peer.send(FragmentKinds.collectives, index % INDEX_WORD, Math.floor(index / INDEX_WORD), cause, text);
+        told.add(rank);
+      } catch (thrown) {
+        // A rank that can never be reached is not waiting for this one.
+        if (isShortage(thrown)) isComplete = false;
+        else told.add(rank);
+      }
     }
-  }
-}
-
-function reach(group: Group, rank: number): Peer | null {
-  try {
-    return group.peerAt(rank);
-  } catch {
-    // A rank that cannot be reached is not waiting for this one.
-    return null;
+    return isComplete;
   }
 }

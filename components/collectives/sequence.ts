@@ -1,13 +1,17 @@
+import { performance } from 'node:perf_hooks';
 import { ANY_SOURCE, ANY_TAG, type MessageContext } from '../../framework/contracts/messaging';
 import { RankwireError } from '../../framework/errors';
 import { NO_BYTES } from '../../framework/memory/bytes';
 import { finishPayload, HostPayload } from '../../framework/memory/host-payload';
 import type { Group } from '../../framework/peers/group';
+import { Condition } from '../../framework/progress/condition';
 import { Procedure, waitFor, type Steps } from '../../framework/progress/procedure';
 import { Queue } from '../../framework/queue';
 import type { Collective, CollectiveOwner } from './collective';
 import { Executor, type ExecutorOwner, type Resources } from './executor';
 import { Revocation } from './revocation';
+
+const RETELL_MS = 100;
 
 /** Runs a group's collectives in the order called, and sees that a failure ends them on every member. */
 export class Sequence implements CollectiveOwner, ExecutorOwner {
@@ -72,10 +76,22 @@ export class Sequence implements CollectiveOwner, ExecutorOwner {
   }
 
   private revokeFrom(index: number, reason: RankwireError): void {
-    const { group, revocation } = this;
+    const { revocation } = this;
     if (index >= revocation.index) return;
     revocation.revoke(index, reason);
-    revocation.tell(group, Array<void>(group.size).keys());
+    if (this.tellAll()) return;
+    // The others may be waiting for this rank, so they are told when its shortage ends.
+    let triedAt = performance.now();
+    const haveHeard = () => {
+      if (performance.now() - triedAt < RETELL_MS) return false;
+      triedAt = performance.now();
+      return this.tellAll();
+    };
+    new Condition('telling of a failed collective', haveHeard, this.resources.progress);
+  }
+
+  private tellAll(): boolean {
+    return this.revocation.tell(this.group, Array<void>(this.group.size).keys());
   }
 
   private begin(collective: Collective<unknown>): void {

@@ -1,29 +1,15 @@
 import { Access } from '../../framework/contracts/mrcache';
 import type { OpenWindow, WindowSource } from '../../framework/contracts/onesided';
 import type { Capability } from '../../framework/contracts/transport';
-import { asRankwireError, RankwireError, type ErrorCode } from '../../framework/errors';
+import { asRankwireError, type RankwireError } from '../../framework/errors';
 import type { Group } from '../../framework/peers/group';
 import type { OpenTransport } from '../../framework/peers/open-transport';
 import { waitFor, type Steps } from '../../framework/progress/procedure';
 import { Barriers } from './barriers';
 import { LocalPart } from './local-part';
+import { readSummary, type PartSummary, type Refusal } from './summary';
 import type { Toolkit } from './toolkit';
 import { MemberWindow } from './window';
-
-/** What each member tells the others. It travels as JSON. */
-export interface PartSummary {
-  readonly id: number;
-  readonly size: number;
-  readonly readOnly: boolean;
-  /** The sum of the widths at which, as far as this member can tell, all atomics can go through cards. */
-  readonly cardWidths: number;
-  readonly descriptors: readonly (readonly [transport: string, base64: string])[];
-}
-
-interface Refusal {
-  readonly code: ErrorCode;
-  readonly message: string;
-}
 
 const ONE_SIDED: readonly Capability[] = ['put', 'get', 'map', 'atomic32', 'atomic64'];
 
@@ -91,12 +77,4 @@ function expose(toolkit: Toolkit, part: LocalPart, transports: readonly OpenTran
 function cardWidthsOf({ attributes: { capabilities } }: OpenTransport): number {
   if (capabilities.includes('map')) return 0;
   return (capabilities.includes('atomic32') ? 4 : 0) + (capabilities.includes('atomic64') ? 8 : 0);
-}
-
-function readSummary(bytes: Uint8Array, rank: number): PartSummary {
-  const summary = JSON.parse(Buffer.from(bytes).toString()) as PartSummary | Refusal;
-  if ('code' in summary) {
-    throw new RankwireError(summary.code, `rank ${rank} could not create its part of the window: ${summary.message}`);
-  }
-  return summary;
 }

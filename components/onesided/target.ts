@@ -2,8 +2,8 @@ import type { Attachment, Direction, RmaRequest } from '../../framework/contract
 import type { Counter } from '../../framework/counters';
 import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
 import type { Peer } from '../../framework/peers/peer';
-import type { PartSummary } from './creation';
 import type { Requester } from './requester';
+import type { PartSummary } from './summary';
 import type { Toolkit } from './toolkit';
 
 /** Another member's part, from its first use on. */

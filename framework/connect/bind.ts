@@ -12,7 +12,9 @@ export async function bind(server: Server, place: Place, hasToken: boolean): Pro
   try {
     if ('path' in place) await removeIfAbandoned(place.path);
     const resolved = 'path' in place ? place : { ...place, host: await checkHost(place.host, hasToken) };
-    await once(server.listen({ ...resolved, backlog: BACKLOG }), 'listening');
+    // Cluster workers that ask for any port would all be given one, though each has its own token.
+    const exclusive = 'port' in place && place.port === 0;
+    await once(server.listen({ ...resolved, backlog: BACKLOG, exclusive }), 'listening');
     if ('path' in place && !hasToken && !place.path.startsWith('\0')) chmodSync(place.path, 0o600);
   } catch (thrown) {
     server.close();

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
-import { RankwireError } from '../errors';
+import { asRankwireError, RankwireError } from '../errors';
+import { isObject, parseJson } from '../peers/guards';
 
 /** Until a peer has proved the token, it can make us hold no more than this. */
 export const GREETING_LIMIT = 512;
@@ -11,20 +12,18 @@ export function refused(problem: string): RankwireError {
   return new RankwireError('REFUSED', problem);
 }
 
+/** A refusal for the moment only: the listener has too many callers, and this one should call again. */
+export class ListenerBusy extends RankwireError {}
+
 export const notUnderstood = (label: string): RankwireError => refused(`${label} does not speak rankwire's protocol`);
 
 /** One line of JSON that holds an object. A remark with `refusal` is the other side's reason for ending the talk. */
 function parseRemark(line: Buffer, label: string): Remark {
-  let remark: unknown;
-  try {
-    remark = JSON.parse(line.toString());
-  } catch {
-    // Reported below, like any other shape.
-  }
-  if (typeof remark !== 'object' || remark === null) throw notUnderstood(label);
-  const { refusal } = remark as Remark;
-  if (typeof refusal === 'string') throw refused(`${label} refused the connection: ${refusal}`);
-  return remark as Remark;
+  const remark = parseJson(line.toString());
+  if (!isObject(remark)) throw notUnderstood(label);
+  if (typeof remark.refusal !== 'string') return remark;
+  const message = `${label} refused the connection: ${remark.refusal}`;
+  throw remark.busy === true ? new ListenerBusy('REFUSED', message) : refused(message);
 }
 
 /** The handshake's lines over a socket. It reads only when asked, so the kernel holds whatever comes early. */
@@ -40,9 +39,7 @@ export class Conversation {
   ) {
     socket.setNoDelay(true);
     socket.on('readable', () => this.wake());
-    socket.on('error', (cause) =>
-      this.abort(new RankwireError('UNREACHABLE', `cannot reach ${label}: ${cause.message}`, { cause })),
-    );
+    socket.on('error', (cause) => this.abort(asRankwireError(cause, 'UNREACHABLE', `cannot reach ${label}`)));
     socket.on('close', () => this.abort(refused(`${label} hung up during the handshake`)));
   }
 
@@ -50,7 +47,7 @@ export class Conversation {
     if (this.socket.writable) this.socket.write(`${JSON.stringify(remark)}\n`);
   }
 
-  async hear(limit: number): Promise<Remark> {
+  async hear(limit = CARD_LIMIT): Promise<Remark> {
     for (;;) {
       const end = this.unread.indexOf('\n');
       if ((end < 0 ? this.unread.length : end) > limit) throw notUnderstood(this.label);
@@ -69,7 +66,7 @@ export class Conversation {
   /** Both sides say their part, then hear the other's. */
   trade(remark: Remark): Promise<Remark> {
     this.say(remark);
-    return this.hear(CARD_LIMIT);
+    return this.hear();
   }
 
   /** Hangs up at once; whoever is listening gets `error`. */

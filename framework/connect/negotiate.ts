@@ -1,13 +1,14 @@
-import { MIN_FRAGMENT } from '../contracts/transport';
-import { messageOf, RankwireError } from '../errors';
+import { isShortage, RankwireError } from '../errors';
 import { describeNetworkRealm } from '../native/realm';
-import { checkCompatible, chooseRoute, makeCard, type Card } from '../peers/card';
+import { checkCard, checkCompatible, chooseRoute, makeCard, type Card } from '../peers/card';
+import { isString } from '../peers/guards';
 import { Team } from '../peers/team';
 import { TRANSPORTS, type Transports } from '../peers/transports';
+import { Procedure, waitFor, type Steps } from '../progress/procedure';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { Control } from './control';
-import { refused, type Conversation } from './conversation';
+import { notUnderstood, refused, type Conversation } from './conversation';
 
 const TRIAL_TIMEOUT_MS = 10_000;
 
@@ -19,68 +20,83 @@ export async function negotiate(
   secret: string,
 ): Promise<Team> {
   const realm = JSON.stringify(describeNetworkRealm());
-  const nearby = (await conversation.trade({ realm })).realm === realm;
+  const { realm: theirRealm } = await conversation.trade({ realm });
+  if (!isString(theirRealm)) throw notUnderstood(conversation.label);
+  const nearby = theirRealm === realm;
   const transports = nearby ? registry.resolve(TRANSPORTS) : await registry.resolve(TRANSPORTS).beyondLoopback();
-  const failed = new Map<string, string>();
+  const failed = new Map<string, RankwireError>();
   await transports.openFirst();
   for (let everythingOpen = false, attempt = 0; ; attempt++) {
     const mine = withoutFailed(makeCard(transports, registry.sharedSettings), failed);
     const theirs = checkCard((await conversation.trade({ card: mine })).card, conversation.label);
     checkCompatible(mine, theirs, conversation.label);
-    const name = chooseTransport(transports, mine, theirs, conversation.label, everythingOpen);
-    if (name !== null) {
+    const choice = chooseTransport(transports, mine, theirs, conversation.label);
+    if (isString(choice)) {
       const cardOf = (member: number) => (member === rank ? mine : theirs);
       const labelOf = (member: number) => (member === rank ? 'this side' : conversation.label);
       const team = new Team(registry, transports, { rank, size: 2, secret: `${secret}${attempt}`, cardOf, labelOf });
       const problem = await tryOut(registry, conversation, team);
       if (problem === null) return team;
-      failed.set(name, problem);
+      failed.set(choice, problem);
+    } else if (everythingOpen) {
+      const isShort = transports.shortage !== undefined || [...failed.values()].some(isShortage);
+      throw isShort ? new RankwireError('RESOURCE_EXHAUSTED', choice.message) : choice;
     }
     await transports.openAll();
     everythingOpen = true;
   }
 }
 
-function chooseTransport(transports: Transports, mine: Card, theirs: Card, label: string, lastChance: boolean) {
+function chooseTransport(transports: Transports, mine: Card, theirs: Card, label: string): string | RankwireError {
   try {
     return chooseRoute(transports, mine, theirs, label).transport.name;
   } catch (error) {
-    if (lastChance) throw error;
-    return null;
+    return error as RankwireError;
   }
 }
 
 /** Null if a message got through each way; otherwise why not, and the team is gone. */
-async function tryOut(registry: Registry, conversation: Conversation, team: Team): Promise<string | null> {
-  const progress = registry.resolve(PROGRESS);
-  const control = new Control(registry, team);
-  let problem: string | null = 'the handshake broke off';
+async function tryOut(registry: Registry, conversation: Conversation, team: Team): Promise<RankwireError | null> {
+  let problem: RankwireError | null = refused('the handshake broke off');
   try {
     // Neither may call before the other can admit it.
-    await conversation.trade({});
-    control.say('hello');
-    const echo = control.hear('hello');
-    conversation.onAbort = (error) => echo.cancel(error);
-    const mine = await progress.promise(echo, TRIAL_TIMEOUT_MS, undefined).then(() => null, messageOf);
-    const { problem: theirs } = await conversation.trade({ problem: mine });
-    return (problem = mine ?? (theirs === null ? null : String(theirs)));
+    if (Object.keys(await conversation.trade({})).length > 0) throw notUnderstood(conversation.label);
+    const trial = new Procedure('the trial of a transport', echo(new Control(registry, team)));
+    const stop = (reason: RankwireError | null) => {
+      if (reason !== null && !trial.settled) trial.cancel(reason);
+    };
+    conversation.onAbort = stop;
+    const verdict = hearVerdict(conversation);
+    // A side that has failed will not answer, so there is no use in waiting for it.
+    verdict.then(stop, stop);
+    const mine = await registry
+      .resolve(PROGRESS)
+      .promise(trial, TRIAL_TIMEOUT_MS, undefined)
+      .then(
+        () => null,
+        (error: RankwireError) => error,
+      );
+    conversation.say({ problem: mine?.message ?? null });
+    const theirs = await verdict;
+    return (problem = mine ?? theirs);
   } finally {
-    if (problem !== null) team.abandon(new RankwireError('CLOSED', problem));
+    if (problem !== null) team.abandon(new RankwireError('CLOSED', problem.message));
   }
 }
 
-function withoutFailed(card: Card, failed: ReadonlyMap<string, string>): Card {
-  const refusals = [...card.refusals, ...[...failed].map(([name, problem]) => `${name}: ${problem}`)];
-  return { ...card, offers: card.offers.filter(({ name }) => !failed.has(name)), refusals };
+function* echo(control: Control): Steps<void> {
+  control.say('hello');
+  yield* waitFor(control.hear('hello'));
 }
 
-function checkCard(value: unknown, label: string): Card {
-  const { settings, offers, refusals } = (value ?? {}) as Partial<Card>;
-  const isOffer = (offer: Card['offers'][number]) =>
-    typeof offer?.name === 'string' &&
-    Number.isFinite(offer.priority) &&
-    Number.isInteger(offer.maxFragment) &&
-    offer.maxFragment >= MIN_FRAGMENT;
-  if (settings && Array.isArray(refusals) && Array.isArray(offers) && offers.every(isOffer)) return value as Card;
-  throw refused(`${label} described its transports in a form that is not understood`);
+async function hearVerdict(conversation: Conversation): Promise<RankwireError | null> {
+  const { problem } = await conversation.hear();
+  if (problem === null) return null;
+  if (isString(problem)) return new RankwireError('UNREACHABLE', problem);
+  throw notUnderstood(conversation.label);
+}
+
+function withoutFailed(card: Card, failed: ReadonlyMap<string, RankwireError>): Card {
+  const refusals = [...card.refusals, ...[...failed].map(([name, problem]) => `${name}: ${problem.message}`)];
+  return { ...card, offers: card.offers.filter(({ name }) => !failed.has(name)), refusals };
 }

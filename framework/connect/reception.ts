@@ -32,8 +32,7 @@ export class Reception {
   async receive(socket: Socket): Promise<void> {
     const label = socket.remoteAddress ? `the client at ${socket.remoteAddress}:${socket.remotePort}` : 'the client';
     const conversation = new Conversation(socket.unref(), label);
-    const giveUpAfter = (ms: number) => setTimeout(() => conversation.abort(refused('it took too long')), ms).unref();
-    let deadline = giveUpAfter(PROOF_TIMEOUT_MS);
+    let deadline = setTimeout(() => postpone(conversation, 'it took too long'), PROOF_TIMEOUT_MS).unref();
     try {
       this.move(conversation, this.silent);
       const secret = await authenticateAsListener(conversation, this.token, () =>
@@ -41,7 +40,7 @@ export class Reception {
       );
       this.move(conversation, this.proven);
       clearTimeout(deadline);
-      deadline = giveUpAfter(HANDSHAKE_TIMEOUT_MS);
+      deadline = setTimeout(() => conversation.abort(refused('it took too long')), HANDSHAKE_TIMEOUT_MS).unref();
       const refusal = this.guests.whyFull();
       if (refusal !== null) throw refused(refusal);
       this.guests.welcome(await negotiate(this.registry, conversation, 0, secret));
@@ -67,6 +66,12 @@ export class Reception {
     if (stage === null || stage === this.proven || stage.size <= MAX_STRANGERS) return;
     const [oldest] = stage;
     stage.delete(oldest);
-    oldest.abort(refused('too many callers are waiting'));
+    postpone(oldest, 'too many callers are waiting');
   }
+}
+
+/** A slow caller cannot be told from an idle stranger. So it waits on its own side, where it costs this one nothing. */
+function postpone(conversation: Conversation, reason: string): void {
+  conversation.say({ refusal: reason, busy: true });
+  conversation.abort(refused(reason));
 }

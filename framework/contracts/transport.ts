@@ -143,15 +143,19 @@ export interface TransportModule<Address = unknown> extends Module, Partial<Prog
   whyUnreachable?(address: Address): string | null;
   /**
    * Called on first use of a peer, by either side or both at once. It starts to connect without blocking, and from then
-   * on watches for the peer's loss. A connection that cannot be made is a loss too.
+   * on watches for the peer's loss. A connection that cannot be made is a loss too. If it throws `RESOURCE_EXHAUSTED`,
+   * having sent nothing, only that use fails, and the next calls it again.
    */
   addPeer(peer: TransportPeer<Address>): Endpoint;
 }
 
 export interface TransportHost {
   readonly job: { readonly rank: number; readonly size: number; readonly singleHost: boolean };
-  /** Names the peer that presents `greeting`, after calling `addPeer` if it is new. Null for a stranger or a lost peer. */
-  admit(greeting: string): TransportPeer | null;
+  /**
+   * Names the peer that presents `greeting`, after calling `addPeer` if it is new. Null for a stranger or a lost peer,
+   * and also, after a call of `onShortage`, if `addPeer` ran short of something: that greeting can be presented again.
+   */
+  admit(greeting: string, onShortage?: (error: RankwireError) => void): TransportPeer | null;
   /** For a transport on the event loop: there is room to send again. */
   wake(): void;
   /**

@@ -128,7 +128,10 @@ export class Memory {
 
   private checkRoom(bytes: number): void {
     if (this.allocatedBytes.value + bytes <= (this.hostBytes ||= totalmem())) return;
-    throw new RankwireError('RESOURCE_EXHAUSTED', `cannot allocate ${bytes} shared bytes: this host's memory is used up`);
+    throw new RankwireError(
+      'RESOURCE_EXHAUSTED',
+      `cannot allocate ${bytes} shared bytes: this host's memory is used up`,
+    );
   }
 
   private adopt(range: HeapRange, bytes: number): Uint8Array {

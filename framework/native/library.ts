@@ -1,9 +1,16 @@
 import type { LibraryHandle } from 'koffi';
-import { messageOf, RankwireError } from '../errors';
+import { messageOf, RankwireError, shortageOf } from '../errors';
 import { koffi } from './koffi';
 
 /** koffi unloads a collected handle, but libraries with threads or exit hooks must stay. */
 const loaded = new Map<string, LibraryHandle>();
+
+/** The loader gives only text. */
+const LOADER_ERRNOS = [
+  ['Too many open files in system', 'ENFILE'],
+  ['Too many open files', 'EMFILE'],
+  ['Cannot allocate memory', 'ENOMEM'],
+];
 
 /**
  * Loads a shared library, or throws `UNAVAILABLE` with `remedy`, which says how to get it. A declaration is a C
@@ -17,7 +24,11 @@ export function bindLibrary<Functions extends object>(
   try {
     if (!loaded.has(path)) loaded.set(path, koffi.load(path));
   } catch (thrown) {
-    throw new RankwireError('UNAVAILABLE', `cannot load ${path} (${messageOf(thrown)}); ${remedy}`, { cause: thrown });
+    const problem = `cannot load ${path} (${messageOf(thrown)})`;
+    const errno = LOADER_ERRNOS.find(([text]) => problem.includes(text))?.[1] ?? '';
+    throw (
+      shortageOf(errno, problem, thrown) ?? new RankwireError('UNAVAILABLE', `${problem}; ${remedy}`, { cause: thrown })
+    );
   }
   return bindLazily(() => loaded.get(path)!, declarations);
 }

@@ -1,5 +1,6 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { asRankwireError, isShortage } from '../errors';
 
 export type Realm = Readonly<Record<string, string>>;
 
@@ -24,7 +25,10 @@ export function describeUserRealm(): Realm {
 function orUnknown(read: () => string): string {
   try {
     return read().trim();
-  } catch {
+  } catch (thrown) {
+    // Guessing would make a neighbour look like another host.
+    const error = asRankwireError(thrown, 'UNAVAILABLE', 'cannot identify this host');
+    if (isShortage(error)) throw error;
     return 'unknown';
   }
 }

@@ -1,4 +1,6 @@
-import { RankwireError } from '../errors';
+import { MIN_FRAGMENT } from '../contracts/transport';
+import { messageOf, RankwireError } from '../errors';
+import { arrayOf, dictionaryOf, integerIn, isFiniteNumber, isObject, isString, recordOf } from './guards';
 import type { OpenTransport } from './open-transport';
 import { SELF, type Transports } from './transports';
 import { checkWireVersion, WIRE_VERSION } from './wire-version';
@@ -25,6 +27,28 @@ export interface Route {
   readonly offer: Offer;
 }
 
+const isCard = recordOf<Card>({
+  wireVersion: integerIn(0),
+  settings: dictionaryOf(isString),
+  offers: arrayOf(
+    recordOf<Offer>({
+      name: isString,
+      priority: isFiniteNumber,
+      maxFragment: integerIn(MIN_FRAGMENT),
+      // Only its transport knows the shape.
+      address: (_value): _value is unknown => true,
+    }),
+  ),
+  refusals: arrayOf(isString),
+});
+
+/** Throws `REFUSED` unless what a peer sent is a card of this wire version. */
+export function checkCard(value: unknown, label: string): Card {
+  if (isObject(value) && typeof value.wireVersion === 'number') checkWireVersion(value.wireVersion, label);
+  if (isCard(value)) return value;
+  throw new RankwireError('REFUSED', `${label} described its transports in a form that is not understood`);
+}
+
 export function offerOf({ name, priority, attributes, module }: OpenTransport): Offer {
   return { name, priority, maxFragment: attributes.maxFragment, address: module.address };
 }
@@ -37,7 +61,6 @@ export function makeCard(transports: Transports, settings: Card['settings']): Ca
 
 /** Throws `REFUSED` if the two runtimes would misunderstand each other. */
 export function checkCompatible(mine: Card, theirs: Card, label: string): void {
-  checkWireVersion(theirs.wireVersion, label);
   for (const [name, value] of Object.entries(mine.settings)) {
     const other = theirs.settings[name] ?? value;
     if (other === value) continue;
@@ -55,7 +78,7 @@ export function chooseRoute(transports: Transports, mine: Card, theirs: Card, la
   for (const transport of transports.open) {
     const offer = theirs.offers.find(({ name }) => name === transport.name);
     if (!offer || !mine.offers.some(({ name }) => name === offer.name)) continue;
-    const obstacle = transport.module.whyUnreachable?.(offer.address);
+    const obstacle = whyUnreachable(transport, offer);
     if (obstacle) obstacles.push(`${transport.name} does not reach it: ${obstacle}. `);
     else routes.push({ transport, offer });
   }
@@ -66,6 +89,15 @@ export function chooseRoute(transports: Transports, mine: Card, theirs: Card, la
     'UNREACHABLE',
     `no transport reaches ${label}. ${obstacles.join('')}This side ${describeCard(mine)}. That side ${describeCard(theirs)}.`,
   );
+}
+
+/** An address that its transport cannot even read is one that it does not reach. */
+export function whyUnreachable({ module }: OpenTransport, { address }: Offer): string | null {
+  try {
+    return module.whyUnreachable?.(address) ?? null;
+  } catch (thrown) {
+    return `its address is malformed (${messageOf(thrown)})`;
+  }
 }
 
 function describeCard({ offers, refusals }: Card): string {

@@ -15,7 +15,7 @@ export class Group {
     readonly name: string,
     readonly rank: number,
     readonly size: number,
-    /** Throws `UNREACHABLE` if the rank has no transport in common with this one. */
+    /** Throws `UNREACHABLE` if the rank has no transport in common with this one, or a passing `RESOURCE_EXHAUSTED`. */
     readonly peerAt: (rank: number) => Peer,
     /** What the group shares with its relatives: a job, or one connection. */
     readonly scope: GroupScope,

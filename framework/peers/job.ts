@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import type { BootstrapModule } from '../contracts/bootstrap';
 import { RankwireError } from '../errors';
 import type { Registry } from '../registry/registry';
-import { checkCompatible, makeCard, type Card } from './card';
+import { checkCard, checkCompatible, makeCard, whyUnreachable, type Card } from './card';
+import { parseJson } from './guards';
 import { Team } from './team';
 import { TRANSPORTS, type Transports } from './transports';
 
@@ -19,13 +20,13 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   transports.job = { rank, size, singleHost };
   await transports.openRequired();
 
+  const labelOf = (other: number) => `rank ${other}`;
   const publish = async (key: string) => {
     const card = makeCard(transports, registry.sharedSettings);
     bootstrap.put(key, JSON.stringify(card));
     await bootstrap.fence();
-    return (other: number) => (other === rank ? card : (JSON.parse(bootstrap.get(other, key)) as Card));
+    return (other: number) => (other === rank ? card : checkCard(parseJson(bootstrap.get(other, key)), labelOf(other)));
   };
-  const labelOf = (other: number) => `rank ${other}`;
   const newSecret = () => randomBytes(24).toString('base64url');
   if (size === 1) {
     const cardOf = () => makeCard(transports, registry.sharedSettings);
@@ -62,7 +63,6 @@ async function holdsOnAll(bootstrap: BootstrapModule, holds: boolean): Promise<b
 function shareFirstChoice(transports: Transports, cards: readonly Card[]): boolean {
   const transport = transports.open.find(({ name }) => name === cards[0].offers[0]?.name);
   return cards.every(
-    ({ offers: [first] }) =>
-      first && first.name === transport?.name && !transport.module.whyUnreachable?.(first.address),
+    ({ offers: [first] }) => first && first.name === transport?.name && !whyUnreachable(transport, first),
   );
 }

@@ -1,6 +1,6 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { checkTimeout } from '../arguments';
-import { RankwireError } from '../errors';
+import { isShortage, RankwireError } from '../errors';
 import { printWarning } from '../logger';
 import { Condition } from '../progress/condition';
 import { PROGRESS } from '../progress/progress';
@@ -112,6 +112,11 @@ export class Team {
     const { address, maxFragment } = offer;
     const greeting = this.greeting(this.roster.rank, rank);
     peer = this.peers.add({ label, greeting, address, maxFragment, scope: this.group.scope }, transport);
+    // Nothing has passed between the two, so the next use can start afresh.
+    if (isShortage(peer.lost)) {
+      const message = `transport ${transport.name} cannot connect to ${label} for now: ${peer.lost.message}`;
+      throw new RankwireError('RESOURCE_EXHAUSTED', message, { cause: peer.lost });
+    }
     this.members.set(rank, peer);
     return peer;
   }
@@ -135,7 +140,8 @@ export class Team {
     try {
       const peer = this.peerAt(rank);
       return peer.lost ? null : peer;
-    } catch {
+    } catch (thrown) {
+      if (isShortage(thrown)) throw thrown;
       // The other side meets the same refusal, and is told why.
       return null;
     }

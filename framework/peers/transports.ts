@@ -2,6 +2,7 @@ import { defineService, type Token } from '../contracts/component';
 import { MRCACHE_FRAMEWORK, type MrCache, type Registrar } from '../contracts/mrcache';
 import type { ProgressSource } from '../contracts/progress';
 import { TRANSPORT_FRAMEWORK, type TransportHost, type TransportModule } from '../contracts/transport';
+import { isShortage, type RankwireError } from '../errors';
 import { MEMORY } from '../memory/memory';
 import { PROGRESS } from '../progress/progress';
 import type { Entry } from '../registry/entry';
@@ -17,24 +18,22 @@ export const SELF = 'self';
 /** Opens a runtime's transports, each with its MR cache, and no more of them than it needs. */
 export class Transports {
   readonly open: OpenTransport[] = [];
-  /** Each knows the greetings of one job or connection. */
+  /** Each knows the greetings of one job or connection. It throws if a shortage keeps it from adding the peer. */
   readonly doorkeepers = new Set<(greeting: string) => Peer | null>();
   job: TransportHost['job'] = { rank: 0, size: 1, singleHost: true };
   private readonly attempts = new Map<TransportEntry, Promise<OpenTransport | null>>();
-  private wider: Promise<Transports> | undefined;
+  private readonly shortages = new Map<TransportEntry, RankwireError>();
+  private wider: Transports | undefined;
 
   constructor(private readonly registry: Registry) {}
 
   /** For a connection to another host. A job on one host has opened its modules for loopback, so those are not reused. */
   async beyondLoopback(): Promise<Transports> {
     if (!this.job.singleHost) return this;
-    const open = async () => {
-      const wider = new Transports(this.registry);
-      wider.job = { ...this.job, singleHost: false };
-      await wider.openRequired();
-      return wider;
-    };
-    return (this.wider ??= open());
+    const wider = (this.wider ??= new Transports(this.registry));
+    wider.job = { ...this.job, singleHost: false };
+    await wider.openRequired();
+    return wider;
   }
 
   /** `self`, and those that the user asked for by name. */
@@ -52,10 +51,13 @@ export class Transports {
     for (const entry of this.candidates()) await this.tryOpen(entry);
   }
 
-  /** Null if the transport cannot run and others may stand in. */
+  /** Null if the transport cannot run and others may stand in. One that failed in a shortage is tried anew. */
   tryOpen(entry: TransportEntry): Promise<OpenTransport | null> {
     if (!this.attempts.has(entry)) {
+      this.shortages.delete(entry);
       const attempt = this.openOne(entry).catch((error) => {
+        if (isShortage(error)) this.shortages.set(entry, error);
+        if (isShortage(error) || entry.mayRecover) this.attempts.delete(entry);
         // Others cannot stand in for `self`, nor help with a fault that lies elsewhere, such as in the MR cache.
         if (entry.name === SELF || entry.module || entry.state.status === 'available') throw error;
         this.registry.carryOnWithout(TRANSPORT_FRAMEWORK, entry, error);
@@ -64,6 +66,11 @@ export class Transports {
       this.attempts.set(entry, attempt);
     }
     return this.attempts.get(entry)!;
+  }
+
+  /** The shortage that keeps a transport from opening, if one does. */
+  get shortage(): RankwireError | undefined {
+    return this.shortages.values().next().value;
   }
 
   /** Why the transports that were tried or left out are not open. */
@@ -102,7 +109,7 @@ export class Transports {
     };
     const module = await entry.openNew({
       job: this.job,
-      admit: (greeting) => this.admit(greeting),
+      admit: (greeting, onShortage) => this.admit(greeting, onShortage),
       mayBatch: () => progress.mayBatch,
       wake: () => progress.attend(),
       createCache: (registrar) => createCache(registrar, false),
@@ -141,10 +148,15 @@ export class Transports {
     return transport;
   }
 
-  private admit(greeting: string): Peer | null {
-    for (const admit of this.doorkeepers) {
-      const peer = admit(greeting);
-      if (peer) return peer;
+  private admit(greeting: string, onShortage?: (error: RankwireError) => void): Peer | null {
+    try {
+      for (const admit of this.doorkeepers) {
+        const peer = admit(greeting);
+        if (peer) return peer;
+      }
+    } catch (thrown) {
+      if (!isShortage(thrown)) throw thrown;
+      onShortage?.(thrown);
     }
     return null;
   }

@@ -1,11 +1,14 @@
 import type { Component, ComponentContext } from '../contracts/component';
-import { asRankwireError, messageOf, RankwireError } from '../errors';
+import { asRankwireError, isShortage, messageOf, RankwireError } from '../errors';
+import { areDescriptorsScarce } from './descriptors';
 
 export type ComponentState = { status: 'available' } | { status: 'unavailable' | 'failed'; reason: string };
 
 /** One registered component, and what has become of it in one registry. */
 export class Entry<M = object, Host = never> {
   module: M | null = null;
+  /** Whether its failure may be due to a shortage, so that the next use tries again. */
+  mayRecover = false;
   private queried = false;
   private problem: RankwireError | null = null;
 
@@ -25,15 +28,15 @@ export class Entry<M = object, Host = never> {
     return `${this.component.framework} ${this.name}`;
   }
 
-  /** Asks the component once, and remembers a failure to open too. */
+  /** Asks the component once, and remembers the last failure to open too. */
   query(): ComponentState {
     if (!this.queried) {
       this.queried = true;
       try {
         const answer = this.component.query?.(this.context) ?? { available: true };
-        if (!answer.available) throw new RankwireError('UNAVAILABLE', answer.reason ?? 'it gave no reason');
+        if (!answer.available) this.record(new RankwireError('UNAVAILABLE', answer.reason ?? 'it gave no reason'));
       } catch (thrown) {
-        this.record(thrown);
+        this.recordThrown(thrown);
       }
     }
     return this.state;
@@ -48,6 +51,10 @@ export class Entry<M = object, Host = never> {
   }
 
   checkUsable(): void {
+    if (this.mayRecover) {
+      this.mayRecover = this.queried = false;
+      this.problem = null;
+    }
     this.query();
     if (this.problem) throw this.problem;
   }
@@ -60,7 +67,7 @@ export class Entry<M = object, Host = never> {
   openNew(host: Host): M | Promise<M> {
     this.checkUsable();
     const fail = (thrown: unknown) => {
-      throw this.record(thrown);
+      throw this.recordThrown(thrown);
     };
     try {
       const opening = this.component.open(this.context, host);
@@ -87,6 +94,12 @@ export class Entry<M = object, Host = never> {
     this.onOpened(module);
     this.context.log.info('opened');
     return (this.module = module);
+  }
+
+  private recordThrown(thrown: unknown): RankwireError {
+    const error = asRankwireError(thrown, 'COMPONENT_FAILED', 'a system call failed');
+    this.mayRecover = isShortage(error) || areDescriptorsScarce();
+    return this.record(isShortage(error) ? error : thrown);
   }
 
   private record(thrown: unknown): RankwireError {

@@ -1,66 +1,181 @@
 import { randomBytes } from 'node:crypto';
+import { performance } from 'node:perf_hooks';
+import type { TransportHost, TransportPeer } from '../../framework/contracts/transport';
+import { isShortage, shortageOf, type RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
+import { Cleanup } from '../../framework/native/cleanup';
 import { READABLE, type Epoll } from '../../framework/native/epoll';
 import { lastErrno, libc } from '../../framework/native/libc';
-import { acceptFrom, createSocket, isSameUser, listenAt, receiveParcel, type Parcel } from './unix-socket';
+import { closeNow, closeWithThread } from '../../framework/native/thread-end';
+import {
+  acceptFrom,
+  createSocket,
+  discardParcel,
+  hasCaller,
+  isSameUser,
+  listenAt,
+  peekParcel,
+  type Parcel,
+} from './unix-socket';
 
 const F_DUPFD_CLOEXEC = 1030;
-const OUT_OF_DESCRIPTORS =
-  'the limit on open descriptors is reached; raise `ulimit -n` (shm needs three for each peer)';
+/** How long a connection that the other side has begun to use waits for a shortage on this side to end. */
+export const SHORTAGE_PATIENCE_MS = 5000;
 
-/** Listens for peers. `admit` takes over a caller's socket and descriptors, or returns false. */
-export class Doorway {
+/** What waits for a state that no descriptor announces. */
+export interface Retrying {
+  retry(): void;
+}
+
+export interface DoorwayOwner {
+  readonly epoll: Epoll;
+  readonly connecting: Set<Retrying>;
+  readonly endpoints: ReadonlyMap<TransportPeer, Answerer>;
+}
+
+interface Answerer {
+  readonly isAnswered: boolean;
+  /** Takes over the socket and the descriptors, unless it throws. */
+  answer(socket: number, fds: readonly number[]): void;
+}
+
+/** Listens for peers. A caller has sent messages already, so in a shortage it is left waiting, not turned away. */
+export class Doorway implements Retrying {
   readonly name = `rankwire-${randomBytes(16).toString('hex')}`;
-  private readonly listener = listenAt(this.name);
-  /** Callers that have not yet said who they are. */
+  private listener = -1;
+  /** Given up to learn who is being turned away, when no descriptor is left. */
+  private spare = -1;
+  /** Callers that have been accepted, but not admitted. */
   private readonly strangers = new Set<number>();
-  /** Given up to turn a caller away when no descriptor is left; the listener would otherwise stay readable for ever. */
-  private spare = createSocket();
+  private stalledSince: number | null = null;
 
   constructor(
-    private readonly epoll: Epoll,
+    private readonly owner: DoorwayOwner,
+    private readonly host: TransportHost,
     private readonly log: Logger,
-    private readonly admit: (socket: number, parcel: Parcel) => boolean,
   ) {
-    epoll.watch(this.listener, READABLE, () => this.acceptCallers());
+    Cleanup.guard((cleanup) => {
+      this.listener = cleanup.add(listenAt(this.name), closeNow);
+      closeWithThread((this.spare = cleanup.add(createSocket(), closeNow)));
+      this.watch(this.listener);
+    });
   }
 
-  acceptCallers(): void {
-    for (const socket of this.strangers) this.hear(socket);
-    for (let socket; (socket = this.accept()) >= 0;) {
-      if (isSameUser(socket)) {
-        this.strangers.add(socket);
-        this.epoll.watch(socket, READABLE, () => this.hear(socket));
-        this.hear(socket);
-      } else libc.close(socket);
+  /** False if a shortage leaves callers waiting. */
+  acceptCallers(): boolean {
+    try {
+      for (const socket of this.strangers) this.hear(socket);
+      for (let socket; (socket = this.accept()) >= 0;) this.hear(socket);
+    } catch (thrown) {
+      if (!isShortage(thrown)) throw thrown;
+      if (this.stalledSince === null) this.stall(thrown);
+      if (performance.now() - this.stalledSince! < SHORTAGE_PATIENCE_MS) return false;
+      this.turnAllAway(thrown);
     }
+    if (this.stalledSince !== null) this.resume();
+    return true;
+  }
+
+  retry(): void {
+    this.acceptCallers();
   }
 
   close(): void {
-    for (const fd of [this.listener, this.spare, ...this.strangers]) libc.close(fd);
+    for (const fd of [this.listener, this.spare, ...this.strangers]) closeNow(fd);
   }
 
+  private watch(fd: number): void {
+    this.owner.epoll.watch(fd, READABLE, () => this.acceptCallers());
+  }
+
+  /** The next caller of our own user, or -1. */
   private accept(): number {
-    const socket = acceptFrom(this.listener);
-    if (socket >= 0 || !['EMFILE', 'ENFILE'].includes(lastErrno())) return socket;
-    libc.close(this.spare);
-    const refused = acceptFrom(this.listener);
-    if (refused >= 0) {
-      this.log.warn(`turned a peer away: ${OUT_OF_DESCRIPTORS}`);
-      libc.close(refused);
+    // Without a descriptor to give, accept fails even when nobody is calling.
+    while (hasCaller(this.listener)) {
+      const socket = acceptFrom(this.listener);
+      if (socket < 0) {
+        const errno = lastErrno();
+        const shortage = shortageOf(errno, `accept failed with ${errno}`);
+        if (shortage) throw shortage;
+        break;
+      }
+      if (isSameUser(socket)) {
+        this.strangers.add(socket);
+        closeWithThread(socket);
+        if (this.stalledSince === null) this.watch(socket);
+        return socket;
+      }
+      libc.close(socket);
     }
-    this.spare = libc.fcntl(this.listener, F_DUPFD_CLOEXEC, 0);
     return -1;
   }
 
   private hear(socket: number): void {
-    const parcel = receiveParcel(socket);
+    const parcel = peekParcel(socket);
     if (parcel === 'not yet') return;
+    if (parcel === 'hung up') return this.hangUp(socket);
+    let isAdmitted = false;
+    try {
+      isAdmitted = this.admit(socket, parcel);
+    } finally {
+      if (!isAdmitted) for (const fd of parcel.fds) libc.close(fd);
+    }
+    if (!isAdmitted) return this.hangUp(socket);
     this.strangers.delete(socket);
-    this.epoll.forget(socket);
-    const fds = parcel === 'hung up' ? [] : parcel.fds;
-    if (parcel !== 'hung up' && fds.length === 2 && this.admit(socket, parcel)) return;
-    if (parcel !== 'hung up' && fds.length < 2) this.log.warn(`turned a peer away: ${OUT_OF_DESCRIPTORS}`);
-    for (const fd of [socket, ...fds]) libc.close(fd);
+    discardParcel(socket);
+  }
+
+  private admit(socket: number, { text, fds, isCutShort }: Parcel): boolean {
+    if (isCutShort) throw shortageOf('EMFILE', 'a peer takes three descriptors')!;
+    if (fds.length !== 2) return false;
+    const peer = this.host.admit(text, (shortage) => {
+      throw shortage;
+    });
+    const endpoint = peer && this.owner.endpoints.get(peer);
+    if (!endpoint || endpoint.isAnswered) return false;
+    endpoint.answer(socket, fds);
+    return true;
+  }
+
+  private hangUp(socket: number): void {
+    this.strangers.delete(socket);
+    this.owner.epoll.forget(socket);
+    closeNow(socket);
+  }
+
+  /** The sockets would stay readable, and the runtime never sleep, so they are looked at by the clock. */
+  private stall(shortage: RankwireError): void {
+    this.stalledSince = performance.now();
+    this.log.warn(`a peer has to wait: ${shortage.message}`);
+    for (const fd of [this.listener, ...this.strangers]) {
+      this.owner.epoll.forget(fd);
+      closeWithThread(fd);
+    }
+    this.owner.connecting.add(this);
+  }
+
+  private resume(): void {
+    this.stalledSince = null;
+    for (const fd of [this.listener, ...this.strangers]) this.watch(fd);
+    this.owner.connecting.delete(this);
+  }
+
+  private turnAllAway(shortage: RankwireError): void {
+    this.log.warn(`turned a peer away: ${shortage.message}`);
+    for (const socket of this.strangers) this.turnAway(socket, shortage);
+    closeNow(this.spare);
+    for (let socket; (socket = acceptFrom(this.listener)) >= 0;) this.turnAway(socket, shortage);
+    this.spare = libc.fcntl(this.listener, F_DUPFD_CLOEXEC, 0);
+    if (this.spare >= 0) closeWithThread(this.spare);
+  }
+
+  /** What the caller has sent is lost, so it is lost on this side too. */
+  private turnAway(socket: number, shortage: RankwireError): void {
+    const parcel = peekParcel(socket);
+    if (typeof parcel === 'object') {
+      for (const fd of parcel.fds) libc.close(fd);
+      if (isSameUser(socket)) this.host.admit(parcel.text)?.lose('it could not be admitted', shortage);
+    }
+    this.hangUp(socket);
   }
 }

@@ -1,13 +1,14 @@
 import { fstatSync } from 'node:fs';
+import { performance } from 'node:perf_hooks';
 import type { Endpoint, Transfer, TransportPeer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
-import { messageOf, RankwireError } from '../../framework/errors';
+import { isShortage, messageOf, RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
 import { READABLE, type Epoll } from '../../framework/native/epoll';
 import { libc } from '../../framework/native/libc';
 import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/native/mapping';
-import type { Realm } from '../../framework/native/realm';
-import type { HeapLocation } from './heap-location';
+import type { ShmAddress } from './address';
+import { SHORTAGE_PATIENCE_MS, type Retrying } from './doorway';
 import { JointCopy } from './joint-copy';
 import type { Keys } from './keys';
 import type { PeerHeaps } from './peer-heaps';
@@ -16,13 +17,6 @@ import { PeerProcess } from './peer-process';
 import type { Poller } from './poller';
 import { ringBytes, RingReader, RingWriter } from './ring';
 import { answerBell, connectTo, createSocket, isSameUser, ringBell, sendParcel } from './unix-socket';
-
-export interface ShmAddress {
-  /** Equal for two processes exactly if they can reach each other. */
-  readonly realm: Realm;
-  readonly socket: string;
-  readonly heap: HeapLocation;
-}
 
 /** What the endpoints of one module share. */
 export interface Switchboard {
@@ -36,9 +30,10 @@ export interface Switchboard {
   readonly endpoints: Map<TransportPeer, ShmEndpoint>;
   /** Endpoints on which a send has found no room since the last sleep. */
   readonly blocked: Set<ShmEndpoint>;
-  /** Endpoints whose first attempt to connect did not succeed. */
-  readonly connecting: Set<ShmEndpoint>;
-  acceptCallers(): void;
+  /** Endpoints whose first attempt to connect did not succeed, and whatever waits for a shortage to end. */
+  readonly connecting: Set<Retrying>;
+  /** False if a shortage leaves callers waiting. */
+  acceptCallers(): boolean;
 }
 
 /**
@@ -53,6 +48,7 @@ export class ShmEndpoint implements Endpoint {
   private jointCopy: JointCopy | null = null;
   private full = false;
   private lossReason: string | null = null;
+  private shortSince: number | null = null;
   private readonly sockets: number[] = [];
   private readonly mappings: Mapping[] = [];
 
@@ -61,7 +57,7 @@ export class ShmEndpoint implements Endpoint {
     private readonly board: Switchboard,
   ) {}
 
-  /** False if `retry` has to follow. */
+  /** False if `retry` has to follow. In a shortage it throws, having kept nothing. */
   connect(): boolean {
     const { board, peer } = this;
     const temporary: number[] = [];
@@ -86,18 +82,16 @@ export class ShmEndpoint implements Endpoint {
         this.jointCopy = new JointCopy(this.writer!, this.peerMemory!, board.registrar, board.jointCopies);
       } else this.lossReason = `it has ended or closed (${failure})`;
     } catch (thrown) {
+      if (isShortage(thrown) && this.writer === null) throw thrown;
       this.lossReason = `cannot connect: ${messageOf(thrown)}`;
     } finally {
       for (const fd of temporary) libc.close(fd);
     }
-    return this.writer !== null;
+    return this.lossReason === null;
   }
 
-  /** Takes over the peer's socket and the descriptors that came over it. */
+  /** Takes over the peer's socket and the descriptors that came over it, unless it throws for a shortage. */
   answer(socket: number, [ringFile, heapFile]: readonly number[]): void {
-    this.watch(socket);
-    this.isAnswered = true;
-    this.peerMemory!.adoptHeap(heapFile);
     try {
       this.reader = new RingReader(
         this.map(ringFile, fstatSync(ringFile).size),
@@ -107,15 +101,23 @@ export class ShmEndpoint implements Endpoint {
       );
       this.board.poller.heat(this.reader);
     } catch (thrown) {
+      if (isShortage(thrown)) throw thrown;
       this.peer.lose(`cannot map its ring: ${messageOf(thrown)}`);
-    } finally {
-      libc.close(ringFile);
     }
+    libc.close(ringFile);
+    this.watch(socket);
+    this.isAnswered = true;
+    this.peerMemory!.adoptHeap(heapFile);
   }
 
   /** Called outside any delivery: goes on connecting, or reports that connecting has failed. */
   retry(): void {
-    if (this.lossReason === null && !this.connect() && this.lossReason === null) return;
+    try {
+      if (this.lossReason === null && !this.connect() && this.lossReason === null) return;
+    } catch (shortage) {
+      if (performance.now() - (this.shortSince ??= performance.now()) < SHORTAGE_PATIENCE_MS) return;
+      this.peer.lose('cannot connect', shortage);
+    }
     this.board.connecting.delete(this);
     if (this.lossReason !== null) this.hangUp(this.lossReason);
   }
@@ -192,7 +194,13 @@ export class ShmEndpoint implements Endpoint {
   }
 
   private hangUp(reason: string): void {
-    this.board.acceptCallers();
+    // What it sent may be with a caller that cannot be admitted yet.
+    if (!this.board.acceptCallers() && !this.isAnswered) {
+      this.lossReason = reason;
+      this.board.connecting.add(this);
+      for (const socket of this.sockets) this.board.epoll.forget(socket);
+      return;
+    }
     while (this.reader && this.reader.read() > 0);
     this.peer.lose(reason);
   }

@@ -3,8 +3,9 @@ import type { TransportHost, TransportModule, TransportPeer } from '../../framew
 import type { Counter } from '../../framework/counters';
 import { Epoll } from '../../framework/native/epoll';
 import { describeUserRealm } from '../../framework/native/realm';
-import { Doorway } from './doorway';
-import { ShmEndpoint, type ShmAddress, type Switchboard } from './endpoint';
+import { whyUnreachable, type ShmAddress } from './address';
+import { Doorway, type Retrying } from './doorway';
+import { ShmEndpoint, type Switchboard } from './endpoint';
 import { locateHeap } from './heap-location';
 import { Keys } from './keys';
 import { PeerHeaps } from './peer-heaps';
@@ -36,7 +37,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
   readonly jointCopies: Counter;
   readonly endpoints = new Map<TransportPeer, ShmEndpoint>();
   readonly blocked = new Set<ShmEndpoint>();
-  readonly connecting = new Set<ShmEndpoint>();
+  readonly connecting = new Set<Retrying>();
   private readonly doorway: Doorway;
   private pollsUntilSystemCall = 1;
 
@@ -51,31 +52,30 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
     this.registrar = new Keys(crossMemoryMinimum);
     this.dataBytes = dataBytes;
     this.heaps = new PeerHeaps(host);
-    this.doorway = new Doorway(this.epoll, log, (socket, { text, fds }) => {
-      const peer = host.admit(text);
-      const endpoint = peer && this.endpoints.get(peer);
-      if (!endpoint || endpoint.isAnswered) return false;
-      endpoint.answer(socket, fds);
-      return true;
-    });
-    this.address = { realm: describeUserRealm(), socket: this.doorway.name, heap: locateHeap(ownHeap) };
+    try {
+      const [realm, heap] = [describeUserRealm(), locateHeap(ownHeap)];
+      this.doorway = new Doorway(this, host, log);
+      this.address = { realm, socket: this.doorway.name, heap };
+    } catch (error) {
+      this.epoll.close();
+      throw error;
+    }
   }
 
-  whyUnreachable({ realm }: ShmAddress): string | null {
-    const difference = Object.keys(this.address.realm).find((key) => realm[key] !== this.address.realm[key]);
-    return difference ? `its ${difference} is another` : null;
+  whyUnreachable(address: ShmAddress): string | null {
+    return whyUnreachable(this.address, address);
   }
 
   addPeer(peer: TransportPeer<ShmAddress>): ShmEndpoint {
     const endpoint = new ShmEndpoint(peer, this);
-    this.endpoints.set(peer, endpoint);
     if (!endpoint.connect()) this.connecting.add(endpoint);
+    this.endpoints.set(peer, endpoint);
     this.onReadable();
     return endpoint;
   }
 
-  acceptCallers(): void {
-    this.doorway.acceptCallers();
+  acceptCallers(): boolean {
+    return this.doorway.acceptCallers();
   }
 
   progress(): number {
@@ -104,7 +104,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
   private pollDescriptors(): number {
     this.pollsUntilSystemCall = POLLS_PER_SYSTEM_CALL;
     this.poller.coolIdle();
-    for (const endpoint of this.connecting) endpoint.retry();
+    if (this.connecting.size > 0) for (const waiting of [...this.connecting]) waiting.retry();
     return this.epoll.dispatch();
   }
 }

@@ -4,21 +4,23 @@ import { AF_UNIX, checked, CLOSE_ON_EXEC, lastErrno, libc, NON_BLOCKING } from '
 /* Sockets in the abstract namespace, which has no files to leave behind. They carry descriptors and wake-ups. */
 const SOCK_SEQPACKET = 5;
 const [SOL_SOCKET, SO_PEERCRED, SCM_RIGHTS] = [1, 17, 1];
-const [MSG_NOSIGNAL, MSG_CMSG_CLOEXEC] = [0x4000, 0x40000000];
+const [MSG_PEEK, MSG_CTRUNC, MSG_NOSIGNAL, MSG_CMSG_CLOEXEC] = [0x2, 0x8, 0x4000, 0x40000000];
+const POLLIN = 1;
 const BACKLOG = 4096;
 const MAX_TEXT = 256;
 const MAX_FDS = 2;
 
 /** One block holds a struct msghdr, its iovec, a control message with descriptors, and the text. */
-const [IOV, IOV_COUNT, CONTROL, CONTROL_LENGTH] = [16, 24, 32, 40];
+const [IOV, IOV_COUNT, CONTROL, CONTROL_LENGTH, FLAGS] = [16, 24, 32, 40, 48];
 const [IOVEC_AT, CMSG_AT, FDS_AT, TEXT_AT] = [56, 72, 88, 96];
 
 const BELL = new Uint8Array(1);
 
 export interface Parcel {
   readonly text: string;
-  /** Fewer than were sent if this process has run out of descriptors. */
   readonly fds: readonly number[];
+  /** Some descriptors are missing, as when this process has no room for them. */
+  readonly isCutShort?: boolean;
 }
 
 export function createSocket(): number {
@@ -79,6 +81,12 @@ export function hasHungUp(fd: number): boolean {
   return libc.poll(pollFd, 1, 0) > 0;
 }
 
+export function hasCaller(listener: number): boolean {
+  pollFd[0] = listener;
+  pollFd[1] = POLLIN;
+  return libc.poll(pollFd, 1, 0) !== 0;
+}
+
 function newMessage(textBytes: number): Block {
   const message = Block.allocate(TEXT_AT + MAX_TEXT);
   message.setSize(IOV, message.address + IOVEC_AT);
@@ -101,14 +109,20 @@ export function sendParcel(fd: number, { text, fds }: Parcel): string | null {
   return libc.sendmsg(fd, message.address, MSG_NOSIGNAL) >= 0 ? null : lastErrno();
 }
 
-export function receiveParcel(fd: number): Parcel | 'not yet' | 'hung up' {
+/** Gives new descriptors each time, and leaves the parcel in the socket until `discardParcel`. */
+export function peekParcel(fd: number): Parcel | 'not yet' | 'hung up' {
   const message = newMessage(MAX_TEXT);
-  const length = libc.recvmsg(fd, message.address, MSG_CMSG_CLOEXEC);
+  const length = libc.recvmsg(fd, message.address, MSG_PEEK | MSG_CMSG_CLOEXEC);
   if (length < 0) return lastErrno() === 'EAGAIN' ? 'not yet' : 'hung up';
   const count = message.getSize(CONTROL_LENGTH) > 0 ? (message.getSize(CMSG_AT) - (FDS_AT - CMSG_AT)) / 4 : 0;
   const fds = Array.from({ length: Math.min(count, MAX_FDS) }, (_, i) => message.view.getInt32(FDS_AT + 4 * i, true));
   if (length === 0 && fds.length === 0) return 'hung up';
-  return { text: Buffer.from(message.bytes.subarray(TEXT_AT, TEXT_AT + length)).toString('latin1'), fds };
+  const text = Buffer.from(message.bytes.subarray(TEXT_AT, TEXT_AT + length)).toString('latin1');
+  return { text, fds, isCutShort: fds.length < MAX_FDS && (message.view.getInt32(FLAGS, true) & MSG_CTRUNC) !== 0 };
+}
+
+export function discardParcel(fd: number): void {
+  libc.recv(fd, BELL, 1, 0);
 }
 
 /** A full socket already holds a wake-up, and a closed one is noticed by its hang-up, so failure does not matter. */

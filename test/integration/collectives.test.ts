@@ -365,3 +365,57 @@ test("a reduction's bare count means the elements of `data` in `into` too", asyn
     assert.deepEqual([...new Float64Array(into)], [2, 4, 0]);
   });
 });
+
+describe('the copies within a long collective', () => {
+  it('let the event loop turn, and leave the right bytes', async () => {
+    await runJob({ size: 1 }, async ({ world, rankwire: { types }, assert, require }) => {
+      const COUNT = 8 << 20;
+      const type = types.vector({ count: COUNT, blockLength: 1, stride: 2, of: types.int32 });
+      const [spread, flat] = [new Int32Array(2 * COUNT), Int32Array.from({ length: COUNT }, (_, index) => index)];
+      const into = new Int32Array(COUNT);
+      // Alone, a rank waits for nobody, so only its own copies can make the call outlast a turn.
+      for (const call of [
+        () => world.allgather(flat, { into: spread, intoType: type, intoCount: 1 }),
+        () => world.allreduce(spread, { op: 'sum', type, count: 1 }),
+        () => world.gather(spread, { type, count: 1, into, root: 0 }),
+        () => world.alltoall(into, { into }),
+      ]) {
+        let [turns, isDone] = [0, false];
+        const done = call().finally(() => (isDone = true));
+        for (; !isDone; turns++) await require('node:timers/promises').setImmediate();
+        await done;
+        assert(turns > 2, `${call} took ${turns} turns`);
+      }
+      assert(Buffer.from(into.buffer).equals(Buffer.from(flat.buffer)));
+    });
+  });
+
+  it('keep their order among the transfers, in both forms', async () => {
+    await runJob({ size: 3 }, async ({ world, rank, assert }) => {
+      const BLOCK = (2 << 20) + 5;
+      const blocks = (valueOf) => Buffer.concat([0, 1, 2].map((other) => Buffer.alloc(BLOCK, valueOf(other))));
+      const data = blocks((to) => `${rank} to ${to},`);
+      await world.alltoall(data, { into: data });
+      assert(data.equals(blocks((from) => `${from} to ${rank},`)));
+      world.allgatherSync(data.subarray(0, BLOCK), { into: data });
+      assert(data.equals(blocks((from) => `0 to ${from},`)));
+    });
+  });
+
+  it('stop when the call is aborted, or its buffer goes', async () => {
+    await runJob({ size: 1 }, async ({ runtime, world, assert, require }) => {
+      const [data, into] = [runtime.alloc(64 << 20).fill(1), new Uint8Array(64 << 20)];
+      const aborter = new AbortController();
+      const aborted = world.dup().allgather(data, { into, signal: aborter.signal });
+      aborter.abort();
+      await assert.rejects(aborted, { code: 'ABORTED' });
+      into.fill(0);
+      await require('node:timers/promises').setTimeout(20);
+      assert(!into.includes(1));
+
+      const robbed = world.allgather(data, { into });
+      structuredClone(into.buffer, { transfer: [into.buffer] });
+      await assert.rejects(robbed, { code: 'INVALID_ARGUMENT' });
+    });
+  });
+});

@@ -247,6 +247,100 @@ describe('a listener', () => {
     });
   });
 
+  it('lets in 1,000 clients that call at once, even behind idle strangers', async () => {
+    await runJob(
+      { size: 1, params: { transport_shm_ring_size: 1 } },
+      async ({ runtime, rankwire, assert, require }) => {
+        const clients = await rankwire.init({ job: false });
+        const { port } = await runtime.listen({ port: 0, token: 't' });
+        const idle = Array.from({ length: 600 }, () =>
+          require('node:net')
+            .connect(port, '127.0.0.1')
+            .on('error', () => {}),
+        );
+        await Promise.all(Array.from({ length: 1000 }, () => clients.connect({ port, token: 't' })));
+        assert.equal(runtime.stats().peers_connected, 1000);
+        for (const socket of idle) socket.destroy();
+        await clients.close();
+      },
+    );
+  });
+
+  it('has a port of its own in each cluster worker that asks for any, and shares a fixed one', async () => {
+    await runJob({ size: 1 }, async ({ runtime, assert, require }) => {
+      const [cluster, { once }] = [require('node:cluster'), require('node:events')];
+      const placeholder = await runtime.listen({ port: 0 });
+      await placeholder.close();
+      const exec = `${process.argv[2]}/worker.js`;
+      require('node:fs').writeFileSync(
+        exec,
+        `require(${JSON.stringify(require.resolve('rankwire'))}).init({ job: false }).then(async (runtime) => {
+          const token = String(process.pid);
+          const [any, fixed] = [await runtime.listen({ port: 0, token }), await runtime.listen({ port: ${placeholder.port} })];
+          process.send({ port: any.port, token, fixed: fixed.port });
+        });`,
+      );
+      cluster.setupPrimary({ exec });
+      const workers = [cluster.fork(), cluster.fork()];
+      const places = (await Promise.all(workers.map((worker) => once(worker, 'message')))).flat().filter(Boolean);
+      assert.notEqual(places[0].port, places[1].port);
+      for (const { port, token, fixed } of [...places, ...places]) {
+        assert.equal(fixed, placeholder.port);
+        await (await runtime.connect({ port, token })).close();
+      }
+      await Promise.all(workers.map((worker) => (worker.process.kill(), once(worker, 'exit'))));
+    });
+  });
+
+  it('outlives any damage to a line of the handshake, in either direction', async () => {
+    await runJob({ size: 1, init: false }, async ({ rankwire, assert, require }) => {
+      const [fc, net, { once }] = [require('fast-check'), require('node:net'), require('node:events')];
+      const start = () => rankwire.init({ job: false, params: { transport: 'shm' } });
+      const [server, client] = [await start(), await start()];
+      const listener = await server.listen({ port: 0, token: 't' });
+      let tamper;
+      const relay = net.createServer((caller) => {
+        const onward = net.connect(listener.port, '127.0.0.1');
+        for (const [from, to] of [
+          [caller, onward],
+          [onward, caller],
+        ]) {
+          let count = 0;
+          const change = tamper;
+          from
+            .setNoDelay(true)
+            .on('error', () => {})
+            .on('close', () => to.end());
+          require('node:readline')
+            .createInterface({ input: from })
+            .on('error', () => {})
+            .on('line', (line) => to.write(`${change(from === caller, count++, line)}\n`));
+        }
+      });
+      await once(relay.listen(0, '127.0.0.1'), 'listening');
+      const outcomes = new Set();
+      const endsCleanly = async (fromCaller, lineNumber, damage) => {
+        tamper = (isCaller, number, line) =>
+          isCaller === fromCaller && number === lineNumber ? JSON.stringify(damage(JSON.parse(line))) : line;
+        const connecting = client.connect({ port: relay.address().port, token: 't', timeout: 5000 });
+        outcomes.add(
+          await connecting.then(
+            (connection) => connection.close().then(() => 'connected'),
+            ({ code }) => code,
+          ),
+        );
+      };
+      // The card, which is the fourth line, has most parts.
+      const lineNumber = fc.oneof(fc.nat(5), fc.constant(3));
+      const { damages } = require('./test/support/damage');
+      await fc.assert(fc.asyncProperty(fc.boolean(), lineNumber, damages, endsCleanly), { seed: 1, numRuns: 300 });
+      assert.deepEqual([...outcomes].filter((code) => code !== 'UNREACHABLE').sort(), ['REFUSED', 'connected']);
+      assert.equal((await client.connect({ port: listener.port, token: 't' })).transportTo(0).name, 'shm');
+      relay.close();
+      await Promise.all([server.close(), client.close()]);
+    });
+  });
+
   it('is back where it started after clients are killed in mid-transfer', async () => {
     await runJob({ size: 1, nodeArgs: ['--expose-gc'], timeout: 110_000 }, async ({ runtime, assert, require }) => {
       const { killClients, footprint } = require('./test/support/killed-clients');

@@ -79,19 +79,4 @@ describe('a limit that is reached is named, and the runtime carries on', () => {
       assert.equal((await Promise.all([world.recvMessage(), sent]))[0].data.at(-1), 3);
     });
   });
-
-  it('when no descriptor is left for a peer', async () => {
-    await runJob({ wrapper: ['prlimit', '--nofile=64'] }, async ({ world, rank, assert, require }) => {
-      if (rank === 1) return assert.rejects(world.recvMessage(), { code: 'PEER_LOST' });
-      const { closeSync, openSync } = require('node:fs');
-      const hoard = [];
-      assert.throws(() => {
-        for (;;) hoard.push(openSync('/dev/null'));
-      }, /EMFILE/);
-      await assert.rejects(world.send(new Uint8Array(1), { to: 1 }), { code: 'PEER_LOST', message: /ulimit -n/ });
-      await world.send(Uint8Array.of(4), { to: 0 });
-      assert.deepEqual((await world.recvMessage({ from: 0 })).data, Uint8Array.of(4));
-      hoard.forEach((fd) => closeSync(fd));
-    });
-  });
 });

@@ -84,6 +84,38 @@ it('large shared buffers that are dropped are collected without being asked for'
   });
 });
 
+it('a worker thread that is terminated leaves no descriptor and no shared memory behind', async () => {
+  await runJob({ size: 1, init: false }, async ({ assert, require }) => {
+    const { listDescriptors } = require('./test/support/descriptors');
+    const mapped = () =>
+      require('node:fs')
+        .readFileSync('/proc/self/maps', 'latin1')
+        .match(/rankwire-\w+/g) ?? [];
+    const code = `(async () => {
+      const runtime = await require(${JSON.stringify(require.resolve('rankwire'))}).init({ job: false });
+      const listener = await runtime.listen({ port: 0 });
+      const ends = await Promise.all([listener.accept(), runtime.connect({ port: listener.port })]);
+      const [window] = await Promise.all(ends.map((end) => end.allocateWindow(1 << 20)));
+      globalThis.kept = [runtime.alloc(64).fill(1), runtime.alloc(1 << 20).fill(1)];
+      await window.put(kept[1], { to: 1 });
+      require('node:worker_threads').parentPort.postMessage('ready');
+      await listener.accept();
+    })()`;
+    const runAndTerminate = async () => {
+      const worker = new (require('node:worker_threads').Worker)(code, { eval: true });
+      await require('node:events').once(worker, 'message');
+      assert.deepEqual(new Set(mapped()), new Set(['rankwire-heap', 'rankwire-ring']));
+      await worker.terminate();
+      assert.deepEqual(mapped(), []);
+      return listDescriptors();
+    };
+    // The first worker makes Node open a few of its own.
+    const before = await runAndTerminate();
+    assert.deepEqual(await runAndTerminate(), before);
+    assert(!before.some((target) => target.includes('rankwire')));
+  });
+});
+
 describe('a handshake', () => {
   it('leaves nothing open, at whatever moment either runtime closes', async () => {
     await runJob({ size: 1, init: false }, async ({ rankwire, assert, require }) => {

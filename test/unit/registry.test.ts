@@ -70,6 +70,19 @@ it('passes over an unavailable component quietly, and a failed one with a warnin
   expect(() => registry.openBestSync(codec)).toThrow('codec broken failed: bang');
 });
 
+it.each([
+  ['its own', new RankwireError('RESOURCE_EXHAUSTED', 'no room')],
+  ["Node's", Object.assign(new Error('full'), { code: 'EMFILE' })],
+])('tries a component again after %s report of a shortage', (_, error) => {
+  const open = jest.fn(() => ({}));
+  open.mockImplementationOnce(() => {
+    throw error;
+  });
+  const { registry } = setUp({}, { hungry: { open } });
+  expect(() => registry.openBestSync(codec)).toThrow(expect.objectContaining({ code: 'RESOURCE_EXHAUSTED' }));
+  expect(registry.openBestSync(codec).name).toBe('hungry');
+});
+
 it('never falls back from a component that was asked for by name', () => {
   const { registry, openAll } = setUp({ codec: 'absent,fine' }, { absent: missing, fine: { priority: 9 } });
   for (const open of [openAll, () => registry.openBestSync(codec)]) {
