@@ -161,10 +161,11 @@ export { MAX_BYTES_PARAM, type CacheLimits } from './framework/mrcache/limits';
 export { Registry } from './framework/registry/registry';
 
 // What the built-in transports use beside the contracts, so that a package can do all that they do.
-export { messageOf } from './framework/errors';
+export { isShortage, messageOf } from './framework/errors';
 export * as lifeline from './framework/lifeline';
 export { copyBytes, copyMemory, NO_BYTES } from './framework/memory/bytes';
 export * as native from './framework/native';
+export * as guards from './framework/peers/guards';
 export { Queue } from './framework/queue';
 
 /** For `context.resolve`: the memory file behind `runtime.alloc`, into which a region's `heapOffset` points. */

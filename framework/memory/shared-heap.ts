@@ -49,13 +49,14 @@ export class SharedHeap {
     claimMapping();
     const offset = this.end;
     checked(libc.ftruncate(this.fd, offset + length), 'ftruncate');
+    // Even if mapping fails, since the file cannot shrink.
+    this.end += length;
     const address = mapFile(this.fd, offset, length, this.addresses.take(length));
     const free = () => {
       this.addresses.giveBack(address, length);
       this.forget(range);
     };
     const range = { address, offset, length, free };
-    this.end += length;
     this.mappings.add(range);
     return range;
   }

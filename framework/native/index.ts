@@ -4,11 +4,13 @@ import { libc as wholeLibc } from './libc';
 export { Block, readPointer, readString, readUint32 } from './block';
 export { Cleanup } from './cleanup';
 export { Epoll, READABLE, WRITABLE } from './epoll';
-export { AF_UNIX, checked, CLOSE_ON_EXEC, errnoName, lastErrno, memlockLimit, NON_BLOCKING } from './libc';
+export { AF_UNIX, checked, CLOSE_ON_EXEC, errnoName, lastErrno, memlockLimit, NON_BLOCKING, shortageBy } from './libc';
 export { bindLibrary, bindPointer, type NativeFunction } from './library';
 export { createMemoryFile, mapShared, roundUp, unmap, type Mapping } from './mapping';
+export { claimMapping } from './mapping-budget';
 export { describeUserRealm, type Realm } from './realm';
 export { preservingSignalHandlers } from './signals';
+export { closeNow, closeWithThread } from './thread-end';
 
 type SocketCall = 'socket' | 'bind' | 'listen' | 'accept' | 'connect' | 'getsockopt' | 'shutdown';
 type TransferCall = 'send' | 'recv' | 'sendmsg' | 'recvmsg' | 'processRead' | 'processWrite';

@@ -115,8 +115,12 @@ export function errnoName(errno: number): string {
 export function checked(result: number, call: string): number {
   if (result !== -1) return result;
   const errno = lastErrno();
-  const problem = `${call} failed with ${errno}`;
-  throw shortageOf(errno, problem) ?? new RankwireError('COMPONENT_FAILED', problem);
+  throw shortageBy(errno, call) ?? new RankwireError('COMPONENT_FAILED', `${call} failed with ${errno}`);
+}
+
+/** The error that names the limit behind an errno such as "EMFILE"; null if it stands for no limit. */
+export function shortageBy(errno: string, call: string): RankwireError | null {
+  return shortageOf(errno, `${call} failed with ${errno}`);
 }
 
 const [RLIMIT_MEMLOCK, RLIMIT_AS] = [8, 9];

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { performance } from 'node:perf_hooks';
 import type { TransportHost, TransportPeer } from '../../framework/contracts/transport';
-import { isShortage, shortageOf, type RankwireError } from '../../framework/errors';
+import { isShortage, type RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
 import { Cleanup } from '../../framework/native/cleanup';
 import { READABLE, type Epoll } from '../../framework/native/epoll';
-import { lastErrno, libc } from '../../framework/native/libc';
+import { lastErrno, libc, shortageBy } from '../../framework/native/libc';
 import { closeNow, closeWithThread } from '../../framework/native/thread-end';
 import {
   acceptFrom,
@@ -94,8 +94,7 @@ export class Doorway implements Retrying {
     while (hasCaller(this.listener)) {
       const socket = acceptFrom(this.listener);
       if (socket < 0) {
-        const errno = lastErrno();
-        const shortage = shortageOf(errno, `accept failed with ${errno}`);
+        const shortage = shortageBy(lastErrno(), 'accept');
         if (shortage) throw shortage;
         break;
       }
@@ -126,7 +125,7 @@ export class Doorway implements Retrying {
   }
 
   private admit(socket: number, { text, fds, isCutShort }: Parcel): boolean {
-    if (isCutShort) throw shortageOf('EMFILE', 'a peer takes three descriptors')!;
+    if (isCutShort) throw shortageBy('EMFILE', "receiving a peer's descriptors")!;
     if (fds.length !== 2) return false;
     const peer = this.host.admit(text, (shortage) => {
       throw shortage;
