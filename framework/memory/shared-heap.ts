@@ -9,8 +9,8 @@ import { SlabAllocator, type HeapRange } from './slabs';
 const PUNCH_HOLE_KEEPING_SIZE = 0x3;
 const CACHE_LINE = 64;
 const SLAB_BYTES = 2 ** 20;
-/** The longest allocations that share a page with others, and that share a mapping. */
-const [MAX_IN_PAGE, MAX_IN_SLAB] = [2 * 1024, 64 * 1024];
+const MAX_IN_SHARED_PAGE = 2 * 1024;
+const MIN_IN_OWN_MAPPING = 64 * 1024;
 
 /**
  * Memory that peers on this host can map: one sparse file, so one descriptor serves any number of allocations.
@@ -38,8 +38,8 @@ export class SharedHeap {
   /** Zeroed. A range shorter than a page shares its page with others; any other has its pages to itself. */
   allocate(bytes: number): HeapRange {
     this.checkOpen();
-    if (bytes > MAX_IN_SLAB) return this.allocateMapping(bytes);
-    if (bytes <= MAX_IN_PAGE && this.maySharePages) return this.lines.allocate(bytes, CACHE_LINE);
+    if (bytes >= MIN_IN_OWN_MAPPING) return this.allocateMapping(bytes);
+    if (bytes <= MAX_IN_SHARED_PAGE && this.maySharePages) return this.lines.allocate(bytes, CACHE_LINE);
     return this.allocatePages(bytes);
   }
 

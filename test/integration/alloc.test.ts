@@ -19,7 +19,7 @@ describe('small buffers', () => {
   it('are each zeroed, apart, and freed alone; their pages go with the last', async () => {
     await runJob(alone, async ({ runtime, rankwire, assert, require }) => {
       const heap = runtime.registry.resolve(rankwire.MEMORY).heap.fd;
-      const sizes = [1, 63, 64, 65, 2048, 2049, 4096, 5000, 65536, 65537];
+      const sizes = [1, 63, 64, 65, 2048, 2049, 4096, 5000, 65535, 65536];
       let kept = [];
       for (let round = 0; round < 40; round++) {
         const fresh = sizes.map((size) => runtime.alloc(size));
