@@ -90,7 +90,7 @@ it('a worker thread that is terminated leaves no descriptor and no shared memory
     const mapped = () =>
       require('node:fs')
         .readFileSync('/proc/self/maps', 'latin1')
-        .match(/rankwire-\w+/g) ?? [];
+        .match(/(?<=memfd:)rankwire-\w+/g) ?? [];
     const code = `(async () => {
       const runtime = await require(${JSON.stringify(require.resolve('rankwire'))}).init({ job: false });
       const listener = await runtime.listen({ port: 0 });
