@@ -1,6 +1,7 @@
 import { ANY_TAG, type MessageContext, type Status } from '../../framework/contracts/messaging';
 import type { Counter } from '../../framework/counters';
 import { asRankwireError, RankwireError } from '../../framework/errors';
+import { BYTE } from '../../framework/memory/elements';
 import { HostPayload } from '../../framework/memory/host-payload';
 import type { Memory } from '../../framework/memory/memory';
 import type { Operation, OperationListener } from '../../framework/progress/operation';
@@ -106,7 +107,7 @@ export class Executor implements OperationListener {
     memory.checkIntact();
     if (action === 'send' || action === 'sendCopy') this.send(move);
     else if (action === 'copy' || action === 'unstage') this.copy(move);
-    else this.track(array ? context.receiveBytes(peer, ANY_TAG, array) : context.receive(peer, ANY_TAG, operand), move);
+    else this.track(context.receive(peer, ANY_TAG, array ?? operand, array && BYTE, memory.size), move);
   }
 
   private copy(move: Move): void {
@@ -124,6 +125,7 @@ export class Executor implements OperationListener {
     const { bytes, offset, size } = memory;
     resources.messagesSent.value++;
     resources.bytesSent.value += size;
+    if (size === bytes.length && context.sendShort(peer, signature, bytes, BYTE, size)) return;
     if (context.sendNow(peer, signature, bytes, offset, size)) return;
     const copy = action === 'sendCopy' && new Uint8Array(bytes.subarray(offset, offset + size));
     this.track(context.send(peer, signature, copy ? new HostPayload(resources.memory, copy, 0, size) : memory), move);
@@ -143,7 +145,6 @@ export class Executor implements OperationListener {
     if (error !== null) return this.owner.onFault(error.code === 'TRUNCATED' ? this.mismatch(move) : error);
     if (move.action !== 'receive' && move.action !== 'combine') return;
     const { tag, bytes } = result as Status;
-    this.context.recycle(transfer as Operation<Status>);
     if (tag !== this.plan.signature || bytes !== move.memory.size) this.owner.onFault(this.mismatch(move));
   }
 

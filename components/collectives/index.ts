@@ -21,7 +21,7 @@ export const collectivesService = defineService({
   create(context): Collectives {
     const messaging = context.resolve(MESSAGING);
     const progress = context.resolve(PROGRESS);
-    const reducers = new Reducers(progress.blocking);
+    const reducers = new Reducers(progress);
     const resources: Resources = {
       memory: context.resolve(MEMORY),
       progress,

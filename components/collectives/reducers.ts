@@ -9,7 +9,7 @@ import {
 } from '../../framework/contracts/collectives';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
-import type { Blocking } from '../../framework/progress/blocking';
+import type { Progress } from '../../framework/progress/progress';
 import { genericKernel, operatorsOn, specialisedKernel, type Elements, type Kernel, type Operator } from './kernels';
 import { signatureOf } from './signature';
 import { VECTOR_BYTES, VectorUnit, type VectorKernel } from './vector-unit';
@@ -128,7 +128,7 @@ export class Reducers {
   private unit: VectorUnit | null | undefined;
   private readonly vectorUnit = () => (this.unit === undefined ? (this.unit = VectorUnit.open()) : this.unit);
 
-  constructor(private readonly blocking: Blocking) {}
+  constructor(private readonly progress: Progress) {}
 
   get(op: ReduceOp, element: ElementType): Reducer {
     const { latest } = this;
@@ -141,7 +141,7 @@ export class Reducers {
     if (!known) this.byElement.set(element, (known = { bench: new Workbench(element), named: new Map() }));
     const { bench, named } = known;
     const reducerOn = (kernel: Kernel) => new KernelReducer(op, bench, kernel, this.vectorUnit);
-    if (typeof op === 'function') return reducerOn(programKernel(op as Operator, this.blocking));
+    if (typeof op === 'function') return reducerOn(programKernel(op as Operator, this.progress));
     if (!named.has(op)) named.set(op, reducerOn(namedKernel(op, element)));
     return named.get(op)!;
   }
@@ -153,7 +153,7 @@ function namedKernel(op: string, element: ElementType): Kernel {
   throw invalidArgument('op', `a function or, for a ${element}, one of ${Object.keys(operators).join(', ')}`, op);
 }
 
-function programKernel(operator: Operator, blocking: Blocking): Kernel {
+function programKernel(operator: Operator, progress: Progress): Kernel {
   const kernel = genericKernel((left, right) => {
     const value = operator(left, right);
     if (typeof value !== typeof left) throw new TypeError(`it returned a ${typeof value} for two ${typeof left}s`);
@@ -161,7 +161,7 @@ function programKernel(operator: Operator, blocking: Blocking): Kernel {
   });
   return (target, left, right, count) => {
     try {
-      blocking.callProgram(() => kernel(target, left, right, count));
+      progress.callProgram(() => kernel(target, left, right, count));
     } catch (cause) {
       throw new RankwireError('INVALID_ARGUMENT', `the function \`op\` failed: ${messageOf(cause)}`, { cause });
     }

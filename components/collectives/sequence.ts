@@ -128,7 +128,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner {
     const nowhere = new HostPayload(this.resources.memory, NO_BYTES, 0, 0);
     for (;;) {
       try {
-        yield* waitFor(this.context.receive(ANY_SOURCE, ANY_TAG, nowhere));
+        yield* waitFor(this.context.receive(ANY_SOURCE, ANY_TAG, nowhere, null, 0));
       } catch (error) {
         if ((error as RankwireError).code !== 'TRUNCATED') return;
       }

@@ -9,7 +9,7 @@ import type { Link } from './link';
 import type { Send } from './send';
 import type { Stalls } from './stalls';
 import { Streams } from './streams';
-import type { Unexpected } from './unexpected';
+import type { MessageStore, Unexpected } from './unexpected';
 
 export const LANES = ['program', 'internal'] as const;
 /** Not the program's limit: were that small, one group's collective could hold up another's for ever. */
@@ -19,6 +19,7 @@ const INTERNAL_LIMIT = 32 * 2 ** 20;
 export interface Shared {
   readonly unexpectedLimit: number;
   readonly stalls: Stalls;
+  readonly store: MessageStore;
   readonly memory: Memory;
   readonly progress: Progress;
   readonly rma: () => Rma;
@@ -34,8 +35,6 @@ export class Channel {
   readonly streams: Streams;
   /** Every context that has used this peer. */
   readonly links: Link[] = [];
-  /** By the numbers that the peer gave them. */
-  readonly inbound: Link[] = [];
   linksOpened = 0;
   /** Long messages under way, by id. `offers` are the peer's that no receive has matched. */
   readonly sends = new Map<number, Send>();

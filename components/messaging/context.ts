@@ -1,36 +1,32 @@
-import type { Payload } from '../../framework/contracts/memory';
+import type { ElementType, Payload, TypedArray } from '../../framework/contracts/memory';
 import { ANY_SOURCE, type Message, type MessageContext, type Status } from '../../framework/contracts/messaging';
+import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
-import { copyOf } from '../../framework/memory/bytes';
 import type { Group } from '../../framework/peers/group';
 import type { Peer } from '../../framework/peers/peer';
 import type { Operation } from '../../framework/progress/operation';
+import { Request, type RequestOwner } from '../../framework/progress/request';
 import { Channel, type Shared } from './channel';
 import { MESSAGE_OVERHEAD } from './flow';
-import { InstantReceive } from './instant-receive';
+import { Intake } from './intake';
 import { Link } from './link';
 import { MatchQueue } from './match-queue';
 import { Kind } from './protocol';
-import { PROBE, Receive } from './receive';
+import { conclude, describeReceive, PROBE } from './receive';
 import { Send } from './send';
-import { costOfOffer, Unexpected } from './unexpected';
-
-/** A larger buffer is likely to be for a message that is offered first. */
-const LARGEST_INSTANT_RECEIVE = 16 * 1024;
+import { costOfOffer, latin1Of, Unexpected } from './unexpected';
 
 /** Matches one group's messages, on one lane, with its receives. */
-export class Context implements MessageContext {
+export class Context implements MessageContext, RequestOwner {
   /** Null while only other members have used the context. */
   group: Group | null = null;
+  readonly receives = new MatchQueue<Request>('items');
   private readonly links: (Link | undefined)[] = [];
-  private readonly receives = new MatchQueue<Receive>('items');
-  private readonly probes = new MatchQueue<Receive>('items');
+  private readonly probes = new MatchQueue<Request>('items');
   private readonly unexpected = new MatchQueue<Unexpected>('searches');
   /** To know that some peer remains, it is enough to watch one at a time. */
   private watched: Link | null = null;
   private nextToWatch = 1;
-  private readonly instant = new InstantReceive();
-  private spare: Receive | null = null;
 
   constructor(
     readonly name: string,
@@ -40,6 +36,24 @@ export class Context implements MessageContext {
 
   get ownRank(): number {
     return this.group!.rank;
+  }
+
+  sendShort(to: number, tag: number, data: TypedArray, element: ElementType, length: number): boolean {
+    const link = this.links[to];
+    if (link === undefined || link.number < 0 || length > link.channel.eagerLimit) return false;
+    const { peer, flow } = link;
+    const { shortWay } = peer.endpoint;
+    if (shortWay === undefined || !peer.isClear || flow.credit <= 0 || flow.waiting.length > 0) return false;
+    try {
+      if (!shortWay.write(SHORT_MESSAGE, link.number, tag, 0, data, element, length)) return false;
+    } catch {
+      // The array is gone, or the transport has failed. The general way finds out which.
+      return false;
+    }
+    flow.credit -= length + MESSAGE_OVERHEAD;
+    peer.sentFragments.value++;
+    this.shared.counters.eager.value++;
+    return true;
   }
 
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean {
@@ -61,41 +75,24 @@ export class Context implements MessageContext {
     return new Send(link, tag, payload).post();
   }
 
-  receiveNow(from: number, tag: number, bytes: Uint8Array, spins: boolean): Status | null {
-    const { instant } = this;
-    if (bytes.length > LARGEST_INSTANT_RECEIVE || instant.inUse || this.unexpected.find(from, tag)) return null;
-    instant.open(from, tag, bytes);
-    try {
-      if (spins) this.shared.progress.spinBriefly(instant);
-      else this.shared.progress.catchUp(instant);
-    } finally {
-      instant.close();
-    }
-    return instant.bytes < 0 ? null : instant;
+  receive(from: number, tag: number, into: TypedArray | Payload | null, element: ElementType | null, capacity: number) {
+    const receive = new Request<Status>(this, from, tag, into, element, capacity);
+    const message = this.unexpected.first === null ? null : this.unexpected.find(from, tag);
+    if (message === null) this.wait(receive, this.receives);
+    else this.hand(message, receive);
+    return receive;
   }
 
-  receive(from: number, tag: number, payload: Payload): Operation<Status> {
-    return this.post(from, tag, null, payload, payload.size) as Operation<Status>;
+  receiveMessage(from: number, tag: number, maxBytes: number): Request<Message> {
+    return this.receive(from, tag, null, null, maxBytes) as Request as Request<Message>;
   }
 
-  receiveBytes(from: number, tag: number, bytes: Uint8Array): Operation<Status> {
-    return this.post(from, tag, bytes, null, bytes.length) as Operation<Status>;
-  }
-
-  recycle(receive: Operation<Status>): void {
-    if ((receive as Receive).retire()) this.spare = receive as Receive;
-  }
-
-  receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message> {
-    return this.post(from, tag, null, null, maxBytes) as Operation<Message>;
-  }
-
-  probe(from: number, tag: number): Operation<Status> {
-    const probe = new Receive(this, from, tag, null, null, PROBE);
+  probe(from: number, tag: number): Request<Status> {
+    const probe = new Request<Status>(this, from, tag, null, null, PROBE);
     const message = this.unexpected.find(from, tag);
     if (message) probe.succeed(statusOf(message));
     else this.wait(probe, this.probes);
-    return probe as Operation<Status>;
+    return probe;
   }
 
   peek(from: number, tag: number): Status | null {
@@ -104,6 +101,17 @@ export class Context implements MessageContext {
     const hopeless = this.whyNothingCanCome(from);
     if (hopeless) throw hopeless;
     return null;
+  }
+
+  /** Takes back a receive, unless it has been matched. */
+  cancel(reason: RankwireError, receive: Request): void {
+    if (receive.ticket < 0) return;
+    (receive.capacity === PROBE ? this.probes : this.receives).remove(receive);
+    conclude(receive, reason);
+  }
+
+  describe(receive: Request): string {
+    return describeReceive(receive);
   }
 
   linkTo(rank: number): Link {
@@ -118,36 +126,29 @@ export class Context implements MessageContext {
     return link;
   }
 
-  onMessage(link: Link, tag: number, data: Uint8Array, offset: number, length: number): void {
-    const receive = this.receives.find(link.rank, tag);
-    if (receive !== null) {
-      this.receives.remove(receive);
-      receive.fill(link.rank, tag, data, offset, length);
-    } else if (!this.instant.take(link.rank, tag, data, offset, length))
-      return this.keep(new Unexpected(link, tag, length, null, copyOf(data, offset, length)));
-    link.flow.repay(length + MESSAGE_OVERHEAD);
+  /** For a short message that no receive matches. */
+  keepMessage(link: Link, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
+    const data = this.shared.store.keep(buffer, offset, length);
+    this.keep(new Unexpected(link, tag, length, null, data, length + MESSAGE_OVERHEAD));
   }
 
   onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
     const receive = this.receives.find(link.rank, tag);
-    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, descriptor));
+    const cost = costOfOffer(descriptor.length);
+    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, latin1Of(descriptor), cost));
     this.receives.remove(receive);
-    link.flow.repay(costOfOffer(descriptor));
-    receive.fetch(link, tag, size, sendId, descriptor);
+    link.flow.repay(cost);
+    new Intake(receive, link, sendId).start(tag, size, descriptor);
   }
 
   isWaitingFor(rank: number): boolean {
     return this.receives.hasFor(rank) || this.probes.hasFor(rank);
   }
 
-  /** Takes back a receive that has not been matched. */
-  withdraw(receive: Receive): void {
-    (receive.isProbe ? this.probes : this.receives).remove(receive);
-  }
-
   decline(message: Unexpected): void {
     this.forget(message);
-    if (message.sendId !== null) message.link.peer.send(Kind.Declined, message.sendId, 0, 0);
+    if (message.sendId === null) this.shared.store.release(message.data);
+    else message.link.peer.send(Kind.Declined, message.sendId, 0, 0);
   }
 
   /** Fails the receives that can no longer be matched. Messages that have arrived stay receivable. */
@@ -164,46 +165,41 @@ export class Context implements MessageContext {
     for (const message of this.unexpected.toArray()) this.decline(message);
   }
 
-  private post(from: number, tag: number, bytes: Uint8Array | null, payload: Payload | null, capacity: number) {
-    const receive =
-      this.spare?.renew(from, tag, bytes, payload, capacity) ?? new Receive(this, from, tag, bytes, payload, capacity);
-    this.spare = null;
-    const message = this.unexpected.find(from, tag);
-    if (message === null) this.wait(receive, this.receives);
-    else this.hand(message, receive);
-    return receive;
-  }
-
-  private hand(message: Unexpected, receive: Receive): void {
+  private hand(message: Unexpected, receive: Request): void {
     const { link, tag, size, sendId, data } = message;
     this.forget(message);
-    if (sendId === null) receive.fill(link.rank, tag, data, 0, size);
-    else receive.fetch(link, tag, size, sendId, data);
+    if (sendId === null) link.complete(receive, tag, this.shared.store.release(data), 0, size);
+    else new Intake(receive, link, sendId).start(tag, size, Buffer.from(data as string, 'latin1'));
   }
 
-  private wait(receive: Receive, queue: MatchQueue<Receive>): void {
+  private wait(receive: Request, queue: MatchQueue<Request>): void {
     const { source } = receive;
     const peer = (source === ANY_SOURCE ? this.watched : this.links[source])?.peer;
     if (peer === undefined || peer.lost !== null || peer.scope.closed) {
       const hopeless = this.whyNothingCanCome(source);
-      if (hopeless !== null) return receive.conclude(hopeless);
+      if (hopeless !== null) return conclude(receive, hopeless);
     }
     queue.add(receive);
     if (this.shared.stalls.any) this.shared.stalls.check();
   }
 
   private keep(message: Unexpected): void {
-    const { link, sendId, tag } = message;
-    this.instant.isWaiting = false;
+    const { link, sendId } = message;
     this.unexpected.add(message);
     if (sendId !== null) link.channel.offers.set(sendId, message);
     link.flow.hold(message.cost);
     this.shared.counters.unexpected.value++;
     this.shared.counters.unexpectedBytes.value += message.cost;
     if (link.peer.scope.closed) return this.decline(message);
-    for (let probe; (probe = this.probes.find(link.rank, tag)); probe.succeed(statusOf(message)))
-      this.probes.remove(probe);
+    if (this.probes.first !== null) this.answerProbes(message);
     if (link.flow.isFull) this.shared.stalls.add(link);
+  }
+
+  private answerProbes(message: Unexpected): void {
+    for (let probe; (probe = this.probes.find(message.source, message.tag));) {
+      this.probes.remove(probe);
+      probe.succeed(statusOf(message));
+    }
   }
 
   private forget(message: Unexpected): void {

@@ -6,6 +6,7 @@ import type { Peer } from '../../framework/peers/peer';
 import type { PeerTable } from '../../framework/peers/peer-table';
 import { Channel, LANES, type Shared } from './channel';
 import type { Context } from './context';
+import type { Link } from './link';
 import { decodeSize, Kind, SIZE_BYTES } from './protocol';
 
 type ContextFinder = (scope: GroupScope, name: string, lane: number) => Context;
@@ -14,12 +15,8 @@ type ContextFinder = (scope: GroupScope, name: string, lane: number) => Context;
 export function dispatchFragments(peers: PeerTable, shared: Shared, findContext: ContextFinder): void {
   const channelOf = (peer: Peer) => peer.messaging as Channel;
 
-  peers.handle(Kind.Eager, (peer, header, data, offset, length) => {
-    const link = channelOf(peer).inbound[header[1]];
-    link.context.onMessage(link, checkTag(header[2]), data, offset, length);
-  });
   peers.handle(Kind.Offer, (peer, header, data, offset, length) => {
-    const link = channelOf(peer).inbound[header[1]];
+    const link = peer.inbound[header[1]] as Link;
     const size = decodeSize(data, offset, length);
     const descriptor = copyOf(data, offset + SIZE_BYTES, length - SIZE_BYTES);
     link.context.onOffer(link, checkTag(header[2]), size, header[3], descriptor);
@@ -47,10 +44,10 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
     if (rank < 0 || rank >= MAX_RANKS || !(lane in LANES)) throw new Error('its rank or lane is not valid');
     const channel = Channel.of(peer, shared);
     const correction = channel.flows[lane].limit - assumedCredit;
-    if (correction !== 0 && !channel.inbound.some(({ context }) => context.lane === lane))
+    if (correction !== 0 && !peer.inbound.some((link) => (link as Link).context.lane === lane))
       peer.send(Kind.Credit, lane, correction, 0);
     const name = Buffer.from(data.subarray(offset, offset + length)).toString();
-    channel.inbound.push(findContext(peer.scope, name, lane).linkVia(rank, peer));
+    peer.inbound.push(findContext(peer.scope, name, lane).linkVia(rank, peer));
   });
 
   peers.onClosing((peer) => {

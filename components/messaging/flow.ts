@@ -5,6 +5,7 @@ import type { Send } from './send';
 
 /** What a waiting message costs its receiver beyond its data. */
 export const MESSAGE_OVERHEAD = 256;
+const FIRST_BATCH = 8192;
 const SENDS_PER_PUMP = 256;
 
 /**
@@ -19,6 +20,8 @@ export class Flow implements Outgoing {
   private held = 0;
   /** Credit not yet returned. It goes back in batches. */
   private owed = 0;
+  /** Starts small, so that V8 has seen credit go back before it compiles the way of a message. */
+  private batch = FIRST_BATCH;
 
   constructor(
     private readonly peer: Peer,
@@ -71,9 +74,14 @@ export class Flow implements Outgoing {
 
   repay(cost: number): void {
     this.owed += cost;
-    if (this.owed < this.limit >> 2 && (this.owed === 0 || this.held + this.owed < this.limit)) return;
+    if (this.owed >= this.batch || this.held + this.owed >= this.limit) this.returnCredit();
+  }
+
+  private returnCredit(): void {
+    if (this.owed === 0) return;
     this.peer.send(Kind.Credit, this.lane, this.owed, 0);
     this.owed = 0;
+    this.batch = Math.min(8 * this.batch, this.limit >> 2);
   }
 
   private resume(): void {

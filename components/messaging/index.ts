@@ -10,6 +10,7 @@ import { LANES, type Shared } from './channel';
 import { Context } from './context';
 import { dispatchFragments } from './dispatch';
 import { Stalls } from './stalls';
+import { MessageStore } from './unexpected';
 
 export const messagingService = defineService({
   token: MESSAGING,
@@ -26,6 +27,7 @@ export const messagingService = defineService({
     const shared: Shared = {
       unexpectedLimit: params.unexpectedLimit,
       stalls: new Stalls(log),
+      store: new MessageStore(),
       memory: resolve(MEMORY),
       progress: resolve(PROGRESS),
       rma: () => (rma ??= resolve(RMA)),

@@ -2,9 +2,10 @@ import { MemoryKind, type Payload } from '../../framework/contracts/memory';
 import type { Attachment } from '../../framework/contracts/rma';
 import type { RankwireError } from '../../framework/errors';
 import { writePayload } from '../../framework/memory/host-payload';
+import type { Request } from '../../framework/progress/request';
 import type { Link } from './link';
 import { encodeSize, Kind } from './protocol';
-import type { Receive } from './receive';
+import { accept, conclude } from './receive';
 
 /** Brings in a long message that a receive has matched: by RDMA where the sender has exposed it, or as a stream. */
 export class Intake {
@@ -12,20 +13,23 @@ export class Intake {
   private position = 0;
   /** Once set, the rest of the stream is discarded. */
   private writeFailure: RankwireError | null = null;
+  /** What to report once the transfer has run its course. */
+  private refusal: RankwireError | null = null;
+  /** Null only if `end` is 0. */
+  private payload: Payload | null = null;
+  private end = 0;
 
   constructor(
-    private readonly receive: Receive,
+    private readonly receive: Request,
     private readonly link: Link,
     private readonly sendId: number,
-    /** Null only if `end` is 0. */
-    private readonly payload: Payload | null,
-    private readonly end: number,
-    /** What to report once the transfer has run its course. */
-    private readonly refusal: RankwireError | null,
   ) {}
 
-  start(descriptor: Uint8Array): void {
+  start(tag: number, size: number, descriptor: Uint8Array): void {
     const { peer, channel } = this.link;
+    this.refusal = accept(channel.shared.memory, this.receive, this.link.rank, tag, size);
+    this.payload = this.receive.into as Payload | null;
+    this.end = this.receive.capacity;
     peer.underWay++;
     const remote = descriptor.length > 0 && this.end > 0 ? this.attach(descriptor) : null;
     if (remote === null) return this.requestStream();
@@ -49,7 +53,7 @@ export class Intake {
   conclude(error: RankwireError | null): void {
     this.link.peer.underWay--;
     if (this.id !== null) this.link.channel.intakes.delete(this.id);
-    this.receive.conclude(error ?? this.writeFailure ?? this.refusal);
+    conclude(this.receive, error ?? this.writeFailure ?? this.refusal);
   }
 
   /** Null if a stream is the only way, or the better one. */
@@ -61,8 +65,8 @@ export class Intake {
     if (bytes === null && kind & MemoryKind.Host && !maps) return null;
     const attachment = channel.shared.rma().attach(peer, descriptor);
     if (attachment === null || !maps || attachment.remote.mapped) return attachment;
-    // The kernel's copy pays only into one piece of memory, and with both cores: in an exchange, each has its own work.
-    if (bytes !== null && channel.sends.size === 0) return attachment;
+    // The kernel's copy pays only into one piece of memory.
+    if (bytes !== null) return attachment;
     attachment.release();
     return null;
   }

@@ -1,17 +1,23 @@
-import type { Peer } from '../../framework/peers/peer';
+import type { TypedArray } from '../../framework/contracts/memory';
+import { ANY_SOURCE, ANY_TAG } from '../../framework/contracts/messaging';
+import { copyElements } from '../../framework/memory/elements';
+import type { MessageSink, Peer } from '../../framework/peers/peer';
+import type { Request } from '../../framework/progress/request';
 import type { Channel } from './channel';
 import type { Context } from './context';
 import { MESSAGE_OVERHEAD, type Flow } from './flow';
 import { Kind } from './protocol';
+import { fill } from './receive';
 
 /**
  * One context's way to one of its ranks. Names of contexts are long and collision-free, so a sender says each once,
  * and from then on uses a number.
  */
-export class Link {
+export class Link implements MessageSink {
   readonly peer: Peer;
   readonly flow: Flow;
-  private number = -1;
+  /** -1 until the peer has been told the name. */
+  number = -1;
 
   constructor(
     readonly context: Context,
@@ -29,6 +35,36 @@ export class Link {
     if (!this.peer.trySend(kind, this.number, tag, id, data, offset, length)) return false;
     this.flow.credit -= length + MESSAGE_OVERHEAD;
     return true;
+  }
+
+  onMessage(tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
+    const { context, rank } = this;
+    const { receives } = context;
+    let receive = receives.first;
+    if (receive !== null) {
+      const sourceMatches = receive.source === rank || receive.source === ANY_SOURCE;
+      if (!sourceMatches || (receive.tag !== ANY_TAG && receive.tag !== tag)) receive = receives.find(rank, tag);
+    }
+    if (receive === null) return context.keepMessage(this, tag, buffer, offset, length);
+    receives.remove(receive);
+    this.complete(receive, tag, buffer, offset, length);
+    this.flow.repay(length + MESSAGE_OVERHEAD);
+  }
+
+  /** Gives a matched receive a message that came whole. */
+  complete(receive: Request, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
+    const { element } = receive;
+    let isCopied = false;
+    if (element !== null && length <= receive.capacity && ((offset | length) & ((1 << element.shift) - 1)) === 0) {
+      try {
+        copyElements.call(receive.into as TypedArray, new element.View(buffer, offset, length >> element.shift));
+        isCopied = true;
+      } catch {
+        // The array is gone, which the general way reports.
+      }
+    }
+    if (isCopied) receive.succeed({ source: this.rank, tag, bytes: length });
+    else fill(this.channel.shared.memory, receive, this.rank, tag, new Uint8Array(buffer, offset, length));
   }
 
   private open(): void {

@@ -1,5 +1,6 @@
+import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import { copyBytes, NO_BYTES, readFloat64, writeFloat64 } from '../../framework/memory/bytes';
-import { FragmentKinds, SHORT_MESSAGE } from '../../framework/peers/fragment-kinds';
+import { FragmentKinds } from '../../framework/peers/fragment-kinds';
 
 const BASE = FragmentKinds.messaging;
 

@@ -1,129 +1,75 @@
-import type { Payload } from '../../framework/contracts/memory';
-import { ANY_SOURCE, ANY_TAG, type Message, type Status } from '../../framework/contracts/messaging';
+import type { Payload, TypedArray } from '../../framework/contracts/memory';
+import { ANY_SOURCE, ANY_TAG } from '../../framework/contracts/messaging';
 import { RankwireError } from '../../framework/errors';
-import { copyBytes } from '../../framework/memory/bytes';
-import { finishPayload, HostPayload, writePayload } from '../../framework/memory/host-payload';
-import { Operation } from '../../framework/progress/operation';
-import type { Context } from './context';
-import { Intake } from './intake';
-import type { Link } from './link';
-import type { Matchable } from './match-queue';
+import { bytesOf, NO_BYTES } from '../../framework/memory/bytes';
+import { bufferGone, finishPayload, HostPayload, writePayload } from '../../framework/memory/host-payload';
+import type { Memory } from '../../framework/memory/memory';
+import type { Request } from '../../framework/progress/request';
 
-type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
+/* The general way of a receive that has been matched: whatever needs more than one copy into a typed array. */
 
+/** In place of a capacity. */
 export const PROBE = -1;
 
-/** A receive into `bytes`, into `payload` or, with neither, into a new buffer. With the capacity `PROBE`, a probe. */
-export class Receive extends Operation<Status | Message> implements Matchable<Receive> {
-  previous: Receive | null = null;
-  next: Receive | null = null;
-  ticket = -1;
-  indexed = false;
+/** Takes a message that came whole. */
+export function fill(memory: Memory, receive: Request, source: number, tag: number, message: Uint8Array): void {
+  const refusal = accept(memory, receive, source, tag, message.length);
+  const { into, capacity } = receive;
+  conclude(receive, (capacity > 0 ? writePayload(into as Payload, 0, message, 0, capacity) : null) ?? refusal);
+}
 
-  constructor(
-    private readonly context: Context,
-    public source: number,
-    public tag: number,
-    private bytes: Uint8Array | null,
-    private payload: Payload | null,
-    /** The most that it may store. A match cuts it down to what it will. */
-    private capacity: number,
-  ) {
-    super();
-    this.result = { source, tag, bytes: 0 };
+/**
+ * Gives the receive its result and a payload, and cuts its capacity down to what it will store. Returns what to report
+ * once that has been stored.
+ */
+export function accept(memory: Memory, receive: Request, source: number, tag: number, size: number) {
+  const { into, capacity } = receive;
+  receive.source = source;
+  receive.capacity = 0;
+  if (into === null) return allocate(memory, receive, tag, size, capacity);
+  receive.result = { source, tag, bytes: size };
+  if (receive.element !== null) {
+    const bytes = remainingBytesOf(into as TypedArray);
+    receive.into = new HostPayload(memory, bytes, 0, capacity);
+    receive.element = null;
+    if (bytes.length < capacity) return bufferGone();
   }
+  receive.capacity = Math.min(size, capacity);
+  return size > capacity ? truncated(source, tag, size, `the receive has room for ${capacity}`) : null;
+}
 
-  get isProbe(): boolean {
-    return this.capacity === PROBE;
+export function conclude(receive: Request, error: RankwireError | null): void {
+  const { into, element } = receive;
+  const failure = into === null || element !== null ? error : finishPayload(into as Payload, error);
+  if (failure === null) receive.succeed(receive.result);
+  else receive.fail(failure);
+}
+
+export function describeReceive({ source, tag, capacity }: Request): string {
+  const from = source === ANY_SOURCE ? 'any rank' : `rank ${source}`;
+  return `${capacity === PROBE ? 'probe' : 'recv'} from ${from}, ${tag === ANY_TAG ? 'any tag' : `tag ${tag}`}`;
+}
+
+function remainingBytesOf(array: TypedArray): Uint8Array {
+  try {
+    return bytesOf('into', array)!;
+  } catch {
+    return NO_BYTES;
   }
+}
 
-  /** Lets go of the program's buffer. False if an index may still know this receive. */
-  retire(): boolean {
-    this.bytes = this.payload = this.listener = null;
-    return !this.indexed;
-  }
-
-  renew(source: number, tag: number, bytes: Uint8Array | null, payload: Payload | null, capacity: number): this {
-    this.settled = false;
-    this.source = source;
-    this.tag = tag;
-    this.bytes = bytes;
-    this.payload = payload;
-    this.capacity = capacity;
-    return this;
-  }
-
-  /** Takes a message that came whole. */
-  fill(source: number, tag: number, data: Uint8Array, offset: number, length: number): void {
-    const { bytes, capacity } = this;
-    if (bytes === null || length > capacity || capacity > bytes.length)
-      return this.fillPayload(source, tag, data, offset, length);
-    copyBytes(bytes, 0, data, offset, length);
-    this.report(source, tag, length);
-    // What `succeed` does, at call sites that see only receives.
-    this.settled = true;
-    this.listener?.onSettled(this);
-  }
-
-  /** Takes a message that was offered. */
-  fetch(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
-    const refusal = this.accept((this.source = link.rank), tag, size);
-    new Intake(this, link, sendId, this.payload, this.capacity, refusal).start(descriptor);
-  }
-
-  cancel(reason: RankwireError): void {
-    if (this.ticket < 0) return;
-    this.context.withdraw(this);
-    this.conclude(reason);
-  }
-
-  conclude(error: RankwireError | null): void {
-    const failure = this.payload === null ? error : finishPayload(this.payload, error);
-    if (failure === null) this.succeed(this.result);
-    else this.fail(failure);
-  }
-
-  describe(): string {
-    const from = this.source === ANY_SOURCE ? 'any rank' : `rank ${this.source}`;
-    return `${this.isProbe ? 'probe' : 'recv'} from ${from}, ${this.tag === ANY_TAG ? 'any tag' : `tag ${this.tag}`}`;
-  }
-
-  private fillPayload(source: number, tag: number, data: Uint8Array, offset: number, length: number): void {
-    const refusal = this.accept(source, tag, length);
-    const { payload, capacity } = this;
-    this.conclude((capacity > 0 ? writePayload(payload!, 0, data, offset, capacity) : null) ?? refusal);
-  }
-
-  private report(source: number, tag: number, size: number): void {
-    const status = this.result as Mutable<Status>;
-    status.source = source;
-    status.tag = tag;
-    status.bytes = size;
-  }
-
-  /** Readies `payload` and `capacity` for a message. Returns what to report once as much as fits has been stored. */
-  private accept(source: number, tag: number, size: number): RankwireError | null {
-    const { bytes, capacity } = this;
-    if (bytes !== null) this.payload = new HostPayload(this.context.shared.memory, bytes, 0, capacity);
-    else if (this.payload === null) return this.allocate(source, tag, size);
-    this.report(source, tag, size);
-    if (size > capacity) return truncated(source, tag, size, `the receive has room for ${capacity}`);
-    this.capacity = size;
+function allocate(memory: Memory, receive: Request, tag: number, size: number, maxBytes: number) {
+  const { source } = receive;
+  if (size > maxBytes) return truncated(source, tag, size, `\`maxBytes\` is ${maxBytes}`);
+  try {
+    // Not zeroed: the program sees it only if the message has filled it.
+    const data = new Uint8Array(Buffer.allocUnsafeSlow(size).buffer);
+    receive.into = new HostPayload(memory, data, 0, size);
+    receive.capacity = size;
+    receive.result = { data, source, tag };
     return null;
-  }
-
-  private allocate(source: number, tag: number, size: number): RankwireError | null {
-    const maxBytes = this.capacity;
-    this.capacity = 0;
-    if (size > maxBytes) return truncated(source, tag, size, `\`maxBytes\` is ${maxBytes}`);
-    try {
-      const data = new Uint8Array(size);
-      this.payload = new HostPayload(this.context.shared.memory, data, 0, (this.capacity = size));
-      this.result = { data, source, tag };
-      return null;
-    } catch (cause) {
-      return new RankwireError('RESOURCE_EXHAUSTED', `cannot allocate ${size} bytes for a message`, { cause });
-    }
+  } catch (cause) {
+    return new RankwireError('RESOURCE_EXHAUSTED', `cannot allocate ${size} bytes for a message`, { cause });
   }
 }
 

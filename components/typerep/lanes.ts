@@ -22,11 +22,19 @@ export class Lanes {
   }
 }
 
-const known = new WeakMap<Uint8Array, Lanes>();
+/** Each entry slows every minor collection, so the table is emptied when it has taken this many. */
+const MOST_KNOWN = 64;
+let known = new WeakMap<ArrayBufferLike, Lanes>();
+let insertions = 0;
 
+/** By buffer, since a program makes new views of the same memory. */
 export function lanesOf(bytes: Uint8Array): Lanes {
-  let lanes = known.get(bytes);
-  if (lanes === undefined || lanes.length !== bytes.length) known.set(bytes, (lanes = new Lanes(bytes)));
+  const { buffer, byteOffset, length } = bytes;
+  const last = known.get(buffer);
+  if (last?.length === length && last.bytes.length === length && last.bytes.byteOffset === byteOffset) return last;
+  if (last === undefined && ++insertions % MOST_KNOWN === 0) known = new WeakMap();
+  const lanes = new Lanes(bytes);
+  known.set(buffer, lanes);
   return lanes;
 }
 

@@ -13,7 +13,7 @@ import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import { withExplicitType, type Layout } from '../datatype';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
-import { aborted } from '../progress/waiter';
+import { aborted } from '../progress/cancellation';
 import {
   arrayTypeOf,
   blockSizesOf,

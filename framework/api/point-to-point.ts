@@ -1,18 +1,19 @@
 import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
-import type { Data, Payload } from '../contracts/memory';
+import type { Data, Payload, TypedArray } from '../contracts/memory';
 import { ANY_SOURCE, ANY_TAG, MAX_TAG, type Message, type MessageContext, type Status } from '../contracts/messaging';
 import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
 import type { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
+import { byteLength, elementTypeOf } from '../memory/elements';
 import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import type { Group } from '../peers/group';
+import { checkLiveSignal } from '../progress/cancellation';
 import type { Operation } from '../progress/operation';
-import type { Progress } from '../progress/progress';
-import { RESOLVED } from '../progress/slice';
-import { checkLiveSignal } from '../progress/waiter';
+import { blockedInProgramCall, type Progress } from '../progress/progress';
+import type { Request } from '../progress/request';
 import type { Services } from './services';
 
 export interface SendOptions extends Layout {
@@ -38,6 +39,8 @@ export interface TransportReport {
   readonly attributes: TransportAttributes;
 }
 
+type AnyReceiveOptions = ReceiveOptions & AsyncWaitOptions;
+
 const DEFAULT_MAX_BYTES = 2 ** 30;
 
 /** The part of a communicator that sends and receives. */
@@ -60,61 +63,42 @@ export class PointToPoint {
   /** Settles when `data` may be changed again, which for a small message is before it is received. */
   send(data: Data, options: SendOptions & AsyncWaitOptions): Promise<void> {
     try {
-      const { timeout, signal } = checkOptions(options);
-      const timeoutMs = checkTimeout(timeout);
-      const liveSignal = checkLiveSignal(signal);
-      this.progress.mayBatch = true;
-      const operation = this.startSend(data, checkOptions(options), false);
-      return operation === null
-        ? this.progress.readyWith(RESOLVED)
-        : this.progress.promise(operation, timeoutMs, liveSignal);
+      const send = this.startSend(data, options, false);
+      return send === null
+        ? this.progress.ready(undefined)
+        : this.progress.promise(send, options.timeout, options.signal);
     } catch (error) {
       return this.progress.failed(error);
-    } finally {
-      this.progress.mayBatch = false;
     }
   }
 
   sendSync(data: Data, options: SendOptions & WaitOptions): void {
-    const timeout = checkTimeout(checkOptions(options).timeout);
-    const operation = this.startSend(data, checkOptions(options), true);
-    if (operation === null) this.progress.attend();
-    else this.progress.waitSync(operation, timeout);
+    const send = this.startSend(data, options, true);
+    if (send !== null) this.progress.waitSync(send, options.timeout);
   }
 
   recv(into: Data, options?: ReceiveOptions & AsyncWaitOptions): Promise<Status> {
     try {
-      const { timeout, signal, from, tag, type, count, base } = checkOptions(options);
-      const timeoutMs = checkTimeout(timeout);
-      const liveSignal = checkLiveSignal(signal);
-      const source = this.checkSource(from, false);
-      const wanted = checkWantedTag(tag);
-      const bytes = isPlain(type, count, base) ? bytesOf('into', into) : null;
-      const now = bytes && this.context.receiveNow(source, wanted, bytes, false);
-      if (now) return this.progress.readyWith(Promise.resolve({ source: now.source, tag: now.tag, bytes: now.bytes }));
-      return this.progress.promise(this.startReceive(source, wanted, bytes, into, options), timeoutMs, liveSignal);
+      return this.receive(into, options, false) as Promise<Status>;
     } catch (error) {
       return this.progress.failed(error);
     }
   }
 
   recvSync(into: Data, options?: ReceiveOptions & WaitOptions): Status {
-    const { timeout, from, tag, type, count, base } = checkOptions(options);
-    const timeoutMs = checkTimeout(timeout);
-    this.progress.blocking.checkAllowed();
-    const source = this.checkSource(from, true);
-    const wanted = checkWantedTag(tag);
-    const bytes = isPlain(type, count, base) ? bytesOf('into', into) : null;
-    const status =
-      (bytes && this.context.receiveNow(source, wanted, bytes, true)) ??
-      this.waitFor(this.startReceive(source, wanted, bytes, into, options), timeoutMs);
-    // Both statuses are reused, so the program gets a copy.
-    return { source: status.source, tag: status.tag, bytes: status.bytes };
+    return this.receive(into, options, true) as Status;
   }
 
   /** Receives a message of any size into a new buffer. */
   recvMessage(options?: ReceiveMessageOptions & AsyncWaitOptions): Promise<Message> {
-    return this.progress.call(options, () => this.startReceiveMessage(checkOptions(options), false));
+    try {
+      const { timeout, signal } = checkOptions(options);
+      checkTimeout(timeout);
+      checkLiveSignal(signal);
+      return this.progress.promiseOf(this.startReceiveMessage(checkOptions(options), false), timeout, signal);
+    } catch (error) {
+      return this.progress.failed(error);
+    }
   }
 
   recvMessageSync(options?: ReceiveMessageOptions & WaitOptions): Message {
@@ -124,12 +108,16 @@ export class PointToPoint {
   /** Receives messages one at a time, as the loop asks for them, until the communicator closes or no sender remains. */
   async *messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void> {
     for (;;) {
-      const message = await this.recvMessage(options).catch((error: RankwireError) => {
-        if (error.code !== 'CLOSED' && error.code !== 'PEER_LOST') throw error;
-        return null;
-      });
-      if (message) yield message;
-      else if (!this.canStillReceive(options)) return;
+      let message: Message;
+      try {
+        message = await this.recvMessage(options);
+      } catch (error) {
+        const { code } = error as RankwireError;
+        if (code !== 'CLOSED' && code !== 'PEER_LOST') throw error;
+        if (this.canStillReceive(options)) continue;
+        return;
+      }
+      yield message;
     }
   }
 
@@ -171,30 +159,64 @@ export class PointToPoint {
     }
   }
 
+  /*
+   * `startSend` and `receive` make their checks in line. That saves calls while V8 still interprets them, and makes them
+   * too long for it to inline, so that they are compiled once and not again into each of the program's loops.
+   */
+
   /** Null if the message has gone already. */
-  private startSend(data: Data, options: Partial<SendOptions>, blocking: boolean): Operation | null {
+  private startSend(data: Data, options: SendOptions & AsyncWaitOptions, blocking: boolean): Operation | null {
+    const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
+    const { to, tag = 0, type, count, base, timeout, signal } = given;
+    const { context, group, progress } = this;
+    if (timeout !== undefined) checkTimeout(timeout);
+    if (signal !== undefined && !blocking) checkLiveSignal(signal);
+    if (group.scope.closed) group.scope.checkOpen();
+    const rank = typeof to === 'number' && to >>> 0 === to && to < this.size ? to | 0 : this.checkRank('to', to);
+    const validTag = typeof tag === 'number' && (tag & MAX_TAG) === tag ? tag | 0 : checkTag(tag);
+    const isWhole = type === undefined && count === undefined && base === undefined;
+    const element = isWhole ? elementTypeOf(data) : undefined;
+    progress.attend();
+    if (element !== undefined && context.sendShort(rank, validTag, data as TypedArray, element, data.byteLength))
+      return null;
+
+    if (blocking && group.scope.mayNeedEventLoop) group.peerAt(rank).checkBlockable();
+    progress.mayBatch = !blocking;
+    try {
+      const bytes = isWhole ? bytesOf('data', data) : null;
+      if (bytes !== null && context.sendNow(rank, validTag, bytes, 0, bytes.length)) return null;
+      return context.send(rank, validTag, this.payloadOf('data', bytes ?? data, given));
+    } finally {
+      progress.mayBatch = false;
+    }
+  }
+
+  private receive(into: Data, options: AnyReceiveOptions | undefined, blocking: boolean) {
+    const given = typeof options === 'object' && options !== null ? options : checkOptions<AnyReceiveOptions>(options);
+    const { from = ANY_SOURCE, tag = ANY_TAG, type, count, base, timeout, signal } = given;
+    const { context, progress } = this;
     const { scope } = this.group;
-    scope.checkOpen();
-    const to = this.checkRank('to', options.to);
-    const tag = options.tag === undefined ? 0 : checkTag(options.tag);
-    if (blocking && scope.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
-    const bytes = isPlain(options.type, options.count, options.base) ? bytesOf('data', data) : null;
-    if (bytes !== null && this.context.sendNow(to, tag, bytes, 0, bytes.length)) return null;
-    return this.context.send(to, tag, this.payloadOf('data', data, options));
+    if (timeout !== undefined) checkTimeout(timeout);
+    if (signal !== undefined && !blocking) checkLiveSignal(signal);
+    if (progress.inProgramCall && blocking) throw blockedInProgramCall();
+    const isValid = typeof from === 'number' && (from | 0) === from && from >= ANY_SOURCE && from < this.size;
+    const source = isValid && !scope.closed && !scope.mayNeedEventLoop ? from | 0 : this.checkSource(from, blocking);
+    const wanted = typeof tag === 'number' && (tag | 0) === tag && tag >= ANY_TAG ? tag | 0 : checkTag(tag);
+    const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(into) : undefined;
+    let receive: Request<Status>;
+    if (element === undefined) {
+      const payload = this.payloadOf('into', into, given);
+      receive = context.receive(source, wanted, payload, null, payload.size);
+    } else {
+      const capacity = byteLength.call(into);
+      // An array that was detached looks like an empty one, but only it is refused.
+      if (capacity === 0) bytesOf('into', into);
+      receive = context.receive(source, wanted, into as TypedArray, element, capacity);
+    }
+    return blocking ? progress.waitSync(receive, timeout) : progress.promiseOf(receive, timeout, signal);
   }
 
-  private startReceive(from: number, tag: number, bytes: Uint8Array | null, into: Data, layout: Layout = {}) {
-    if (bytes !== null) return this.context.receiveBytes(from, tag, bytes);
-    return this.context.receive(from, tag, this.services.typerep.payloadOf('into', into, layout));
-  }
-
-  private waitFor(receive: Operation<Status>, timeout: number): Status {
-    const status = this.progress.waitSync(receive, timeout);
-    this.context.recycle(receive);
-    return status;
-  }
-
-  private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
+  private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Request<Message> {
     const limit = maxBytes === Infinity ? MAX_VIEW_BYTES : checkInteger('maxBytes', maxBytes ?? DEFAULT_MAX_BYTES);
     return this.context.receiveMessage(this.checkSource(from, blocking), checkWantedTag(tag), limit);
   }

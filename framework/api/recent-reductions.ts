@@ -1,5 +1,6 @@
 import type { Repeatable } from '../contracts/collectives';
 import type { Data } from '../contracts/memory';
+import { nextTurn } from '../progress/event-loop';
 import { arrayTypeOf, type ReduceOptions } from './collective-arguments';
 import { isPlain } from './point-to-point';
 
@@ -48,7 +49,7 @@ export class RecentReductions {
     )
       return;
     // Remembering keeps the arrays alive, so it lasts only until the event loop next turns.
-    if (this.entries.length === 0) setImmediate(() => (this.entries.length = this.nextSlot = 0));
+    if (this.entries.length === 0) void nextTurn().then(() => (this.entries.length = this.nextSlot = 0));
     this.entries[this.nextSlot] = { data, into, length: data.length, op, root, operation };
     this.nextSlot = (this.nextSlot + 1) % CAPACITY;
   }

@@ -10,7 +10,7 @@ import { bytesOf } from '../memory/bytes';
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
 import type { Progress } from '../progress/progress';
-import { aborted } from '../progress/waiter';
+import { aborted } from '../progress/cancellation';
 import type { Services } from './services';
 import { showOnly } from './show-only';
 

@@ -26,7 +26,7 @@ export class Control {
   }
 
   hear(word: keyof typeof TAGS): Operation<unknown> {
-    return this.context.receive(this.peer, TAGS[word], this.nothing());
+    return this.context.receive(this.peer, TAGS[word], this.nothing(), null, 0);
   }
 
   private nothing(): HostPayload {

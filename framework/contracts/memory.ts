@@ -20,6 +20,17 @@ export interface DeviceBuffer {
   subarray(begin?: number, end?: number): DeviceBuffer;
 }
 
+export type TypedArray = NodeJS.TypedArray;
+
+/** What a typed array holds. */
+export interface ElementType {
+  /** Its place in what `viewsOf` gives. */
+  readonly index: number;
+  /** An element has `1 << shift` bytes. */
+  readonly shift: number;
+  readonly View: new (buffer: ArrayBufferLike, byteOffset: number, length: number) => TypedArray;
+}
+
 export type HostData = ArrayBufferView | ArrayBufferLike;
 export type Data = HostData | DeviceBuffer;
 

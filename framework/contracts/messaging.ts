@@ -1,7 +1,8 @@
 import type { Group } from '../peers/group';
 import type { Operation } from '../progress/operation';
+import type { Request } from '../progress/request';
 import type { Token } from './component';
-import type { Payload } from './memory';
+import type { ElementType, Payload, TypedArray } from './memory';
 
 export const ANY_SOURCE = -1;
 export const ANY_TAG = -1;
@@ -27,23 +28,25 @@ export type Lane = 'program' | 'internal';
  * already when it is returned, and it calls its payload's `finish` itself.
  */
 export interface MessageContext {
-  /** Sends a small message whole, with no operation, if nothing is in its way. On false nothing was sent: use `send`. */
+  /** The short way: sends all `length` bytes of an array, if the transport offers that and nothing is in the way. */
+  sendShort(to: number, tag: number, data: TypedArray, element: ElementType, length: number): boolean;
+  /** Sends a small message whole on any transport, with no operation. On false nothing was sent: use `send`. */
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean;
   send(to: number, tag: number, payload: Payload): Operation;
   /**
-   * Receives a small message, with no operation, if it has arrived or, with `spins`, comes within moments. The status
-   * holds until the next call. On null nothing was received: use `receiveBytes`.
+   * Fills an array of `element`s or, with null, a payload, front to back. A message of more than `capacity` bytes fills
+   * it and fails with `TRUNCATED`; `result` is set even then.
    */
-  receiveNow(from: number, tag: number, bytes: Uint8Array, spins: boolean): Status | null;
-  /** Writes the payload front to back. A longer message fills it and fails with `TRUNCATED`; `result` is set even then. */
-  receive(from: number, tag: number, payload: Payload): Operation<Status>;
-  /** The same for a whole array, which needs no payload unless the message is long. */
-  receiveBytes(from: number, tag: number, bytes: Uint8Array): Operation<Status>;
-  /** The caller has done with a receive that succeeded, and with its `result`, so the next may reuse both. */
-  recycle(receive: Operation<Status>): void;
-  receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message>;
+  receive(
+    from: number,
+    tag: number,
+    into: TypedArray | Payload,
+    element: ElementType | null,
+    capacity: number,
+  ): Request<Status>;
+  receiveMessage(from: number, tag: number, maxBytes: number): Request<Message>;
   /** Settles when a matching message is waiting, and leaves it there. */
-  probe(from: number, tag: number): Operation<Status>;
+  probe(from: number, tag: number): Request<Status>;
   peek(from: number, tag: number): Status | null;
 }
 

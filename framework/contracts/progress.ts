@@ -13,6 +13,11 @@ export interface ProgressSource {
   prepareToSleep?(): number;
 }
 
+export interface PendingOperation {
+  readonly operation: string;
+  readonly ageMs: number;
+}
+
 export interface WaitOptions {
   /** Milliseconds. */
   readonly timeout?: number;

@@ -1,13 +1,15 @@
 import { param } from '../../config';
 import type { RankwireError } from '../errors';
 import { defineFramework, type Module } from './component';
-import type { MemoryRegion } from './memory';
+import type { ElementType, MemoryRegion, TypedArray } from './memory';
 import type { MrCache, Registrar } from './mrcache';
 import type { ProgressSource } from './progress';
 
 /** Every fragment has a header of four 32-bit words, which the transport carries without reading. */
 export const HEADER_WORDS = 4;
 export const HEADER_BYTES = 16;
+/** The first header word of a fragment that is a whole message. */
+export const SHORT_MESSAGE = 0;
 /** The least `maxFragment` that a transport may have. */
 export const MIN_FRAGMENT = 512;
 export const MAX_KEY_BYTES = 256;
@@ -95,6 +97,15 @@ export interface AtomicRequest extends RemoteAccess {
   previous: bigint;
 }
 
+/** Spares a short message the header's array and a view of its bytes. */
+export interface ShortWay {
+  /**
+   * Does what `Endpoint.send` does, in order with it, for all `length` bytes of an array of `type`. False sends the
+   * message by way of `send`, and so does throwing before anything was sent, as copying a detached array does.
+   */
+  write(kind: number, a: number, b: number, c: number, data: TypedArray, type: ElementType, length: number): boolean;
+}
+
 /**
  * The way to one peer. A posting call returns false when there is no room yet, still connecting included; it is then
  * tried again after each `progress`, and the transport must end any sleep when room appears.
@@ -102,6 +113,8 @@ export interface AtomicRequest extends RemoteAccess {
 export interface Endpoint {
   /** Copies a fragment out. Fragments arrive whole, once and in order. May be called from within `deliver`. */
   send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean;
+  /** Optional, and may come and go. Not for a transport on the event loop. */
+  readonly shortWay?: ShortWay;
   /** False while an accepted fragment would be lost if this process ended now. Without it, always true. */
   isFlushed?(): boolean;
   /** Opens the peer's range at its `address`, which lies within the registration that `key` is from. Throws if it cannot. */
@@ -125,6 +138,8 @@ export interface TransportPeer<Address = unknown> {
   readonly greeting: string;
   /** Hands over an arrived fragment, which is read before this returns. Never call it from `addPeer` or an endpoint's methods. */
   deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void;
+  /** A quicker `deliver` for a fragment whose header starts `SHORT_MESSAGE`, `a`, `b`. `offset` is best a multiple of 8. */
+  deliverShort(a: number, b: number, buffer: ArrayBufferLike, offset: number, length: number): void;
   /**
    * The peer is gone, and all that will ever arrive from it has been delivered. The endpoint's `close` follows. If
    * `cause` is a `RESOURCE_EXHAUSTED` error, the fault is a limit on this side, and operations fail with that code.

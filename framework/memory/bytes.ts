@@ -4,6 +4,7 @@ import { RankwireError } from '../errors';
 import { addressOf, Block } from '../native/block';
 import { libc } from '../native/libc';
 import { MAX_VIEW_BYTES } from '../native/mapping';
+import { BYTE, byteLength, elementTypeOf } from './elements';
 
 export const NO_BYTES = new Uint8Array(0);
 
@@ -53,7 +54,7 @@ function copyShort(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffse
 }
 
 function copyLong(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffset: number, length: number): void {
-  if (toOffset + length > to.length || fromOffset + length > from.length)
+  if (toOffset + length > byteLength.call(to) || fromOffset + length > byteLength.call(from))
     throw new RangeError('a copy leaves its array');
   copyMemory(addressOf(to) + toOffset, addressOf(from) + fromOffset, length);
 }
@@ -88,29 +89,19 @@ export function writeFloat64(bytes: Uint8Array, offset: number, value: number): 
   copyShort(bytes, offset, floatBytes, 0, 8);
 }
 
-const byteViews = new WeakMap<object, Uint8Array>();
-
-/** The bytes of host data, or null for anything else. Repeated calls for the same data allocate nothing. */
+/** The bytes of host data, or null for anything else. Nothing is cached: a table of views would slow every collection. */
 export function bytesOf(argument: string, data: unknown): Uint8Array | null {
-  if (data instanceof Uint8Array && data.length > 0) return data;
-  const known = byteViews.get(data as object);
-  return known !== undefined && known.length > 0 ? known : viewBytes(argument, data);
-}
-
-function viewBytes(argument: string, data: unknown): Uint8Array | null {
+  if (elementTypeOf(data) === BYTE && byteLength.call(data) > 0) return data as Uint8Array;
   const isView = ArrayBuffer.isView(data);
   if (!isView && !types.isAnyArrayBuffer(data)) return null;
   const buffer = isView ? data.buffer : data;
-  let bytes: Uint8Array;
   try {
-    bytes = new Uint8Array(buffer, isView ? data.byteOffset : 0, (data as HostData).byteLength);
+    return new Uint8Array(buffer, isView ? data.byteOffset : 0, (data as HostData).byteLength);
   } catch (cause) {
-    const problem = buffer.byteLength > MAX_VIEW_BYTES ? `is over ${MAX_VIEW_BYTES} bytes` : 'was detached or freed';
+    const problem =
+      buffer.byteLength > MAX_VIEW_BYTES ? `is over ${MAX_VIEW_BYTES} bytes` : 'was detached, shrunk or freed';
     throw new RankwireError('INVALID_ARGUMENT', `\`${argument}\` ${problem}`, { cause });
   }
-  // Views of a resizable buffer can change length, and a growable one's too.
-  if (!canChangeLength(buffer)) byteViews.set(data as object, bytes);
-  return bytes;
 }
 
 export function canChangeLength(buffer: ArrayBufferLike): boolean {

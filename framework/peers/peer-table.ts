@@ -1,9 +1,8 @@
 import { defineService, type Token } from '../contracts/component';
-import type { ProgressSource } from '../contracts/progress';
 import type { Endpoint } from '../contracts/transport';
 import type { Counter } from '../counters';
 import { asRankwireError } from '../errors';
-import { PROGRESS, type Progress } from '../progress/progress';
+import { PROGRESS, type Backlog, type Progress } from '../progress/progress';
 import { FragmentKinds } from './fragment-kinds';
 import type { OpenTransport } from './open-transport';
 import { Peer, type FragmentHandler, type PeerIdentity, type PeerOwner } from './peer';
@@ -15,24 +14,19 @@ function refuseFragment(): never {
 }
 
 /** A runtime's live peers: routes their fragments, pumps their backlogs and announces their loss. */
-export class PeerTable implements PeerOwner, ProgressSource {
+export class PeerTable implements PeerOwner, Backlog {
   readonly handlers = new Array<FragmentHandler>(FragmentKinds.end).fill(refuseFragment);
   private readonly live = new Set<Peer>();
   private readonly backlogged = new Set<Peer>();
   private readonly newlyLost: Peer[] = [];
   private readonly lossListeners: ((peer: Peer) => void)[] = [];
   private readonly closingListeners: ((peer: Peer) => void)[] = [];
-  private needsAttention = false;
 
   constructor(
     private readonly driver: Progress,
     private readonly connected: Counter,
   ) {
-    driver.setLast(this);
-    driver.hasUnflushed = () => {
-      for (const peer of this.live) if (!peer.isFlushed) return true;
-      return false;
-    };
+    driver.backlog = this;
   }
 
   handle(kind: number, handler: FragmentHandler): void {
@@ -70,14 +64,14 @@ export class PeerTable implements PeerOwner, ProgressSource {
 
   onBacklog(peer: Peer): void {
     this.backlogged.add(peer);
-    this.needsAttention = true;
+    this.driver.hasBacklog = true;
     // A transfer on the event loop completes outside any round of progress.
     if (peer.needsEventLoop) this.driver.attend();
   }
 
   onLoss(peer: Peer): void {
     this.newlyLost.push(peer);
-    this.needsAttention = true;
+    this.driver.hasBacklog = true;
     this.driver.attend();
   }
 
@@ -85,16 +79,12 @@ export class PeerTable implements PeerOwner, ProgressSource {
     this.driver.attend();
   }
 
+  hasUnflushed(): boolean {
+    for (const peer of this.live) if (!peer.isFlushed) return true;
+    return false;
+  }
+
   progress(): number {
-    return this.needsAttention ? this.attend() : 0;
-  }
-
-  /** The transports have armed before this is asked, so room that appears after this last try ends the sleep. */
-  prepareToSleep(): number {
-    return this.progress() > 0 ? 0 : Infinity;
-  }
-
-  private attend(): number {
     let events = 0;
     for (const peer of this.backlogged) {
       events += peer.pump();
@@ -107,7 +97,7 @@ export class PeerTable implements PeerOwner, ProgressSource {
       for (const listener of this.lossListeners) listener(peer);
       peer.afterLoss?.(peer.lost!);
     }
-    this.needsAttention = this.backlogged.size > 0;
+    this.driver.hasBacklog = this.backlogged.size > 0;
     return events;
   }
 }

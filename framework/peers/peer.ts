@@ -1,9 +1,8 @@
-import { HEADER_WORDS, type Endpoint, type TransportPeer } from '../contracts/transport';
+import { HEADER_WORDS, SHORT_MESSAGE, type Endpoint, type TransportPeer } from '../contracts/transport';
 import type { Counter } from '../counters';
 import { asRankwireError, isShortage, messageOf, RankwireError } from '../errors';
 import { NO_BYTES } from '../memory/bytes';
 import { Queue } from '../queue';
-import { SHORT_MESSAGE } from './fragment-kinds';
 import type { GroupScope } from './group';
 import type { OpenTransport } from './open-transport';
 
@@ -15,6 +14,11 @@ export type FragmentHandler = (
   offset: number,
   length: number,
 ) => void;
+
+/** Takes the short messages that a peer sends under one number. */
+export interface MessageSink {
+  onMessage(tag: number, buffer: ArrayBufferLike, offset: number, length: number): void;
+}
 
 /** Work that is waiting for room on a peer's transport. */
 export interface Outgoing {
@@ -52,18 +56,22 @@ export class Peer implements TransportPeer {
   /** The largest fragment that both sides accept. */
   readonly maxFragment: number;
   readonly needsEventLoop: boolean;
+  readonly sentFragments: Counter;
   endpoint!: Endpoint;
   /** Why the peer is gone: `PEER_LOST`, `RESOURCE_EXHAUSTED` for a limit on this side, or `CLOSED`. */
   lost: RankwireError | null = null;
   /** Messaging's record of this peer, kept here to spare each fragment a look-up. */
   messaging: unknown = null;
+  /** By the numbers that the peer gave them. */
+  readonly inbound: MessageSink[] = [];
+  /** False while `send` has fragments queued, and once the peer is lost. */
+  isClear = true;
   /** Operations under way with this peer that closing should wait for. Whoever starts one counts it. */
   underWay = 0;
   afterLoss: ((error: RankwireError) => void) | null = null;
   private readonly header = new Int32Array(HEADER_WORDS);
   private readonly queued = new Queue<QueuedFragment>();
   private readonly outgoing = new Set<Outgoing>();
-  private readonly sentFragments: Counter;
 
   constructor(
     identity: PeerIdentity,
@@ -78,13 +86,14 @@ export class Peer implements TransportPeer {
 
   /** False if there is no room now, or the peer is lost. Never overtakes what `send` has queued. */
   trySend(kind: number, a: number, b: number, c: number, data: Uint8Array, offset: number, length: number): boolean {
-    return this.queued.length === 0 && this.transmit(kind, a, b, c, data, offset, length);
+    return this.isClear && this.transmit(kind, a, b, c, data, offset, length);
   }
 
   /** For control fragments: queues a copy if there is no room. */
   send(kind: number, a: number, b: number, c: number, data: Uint8Array = NO_BYTES): void {
     if (this.trySend(kind, a, b, c, data, 0, data.length) || this.lost) return;
     this.queued.push({ words: [kind, a, b, c], data: new Uint8Array(data) });
+    this.isClear = false;
     this.owner.onBacklog(this);
   }
 
@@ -110,6 +119,7 @@ export class Peer implements TransportPeer {
     for (let next; (next = this.queued.peek()); this.queued.shift()) {
       if (!this.transmit(...next.words, next.data, 0, next.data.length)) break;
     }
+    this.isClear = this.queued.length === 0 && this.lost === null;
     // Work goes to the back after its turn, so that one long message does not starve the rest.
     for (const work of [...this.outgoing]) {
       if (this.lost) break;
@@ -124,13 +134,23 @@ export class Peer implements TransportPeer {
 
   deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void {
     if (this.lost !== null) return;
+    const kind = header[0];
     try {
-      const kind = header[0];
-      // A short message has a call of its own, which V8 can make directly.
-      if (kind === SHORT_MESSAGE) this.owner.handlers[SHORT_MESSAGE](this, header, data, offset, length);
+      if (kind === SHORT_MESSAGE) this.deliverShort(header[1], header[2], data.buffer, data.byteOffset + offset, length);
       else this.owner.handlers[kind](this, header, data, offset, length);
     } catch (thrown) {
-      this.lose(`it sent a malformed fragment of kind ${header[0]} (${messageOf(thrown)})`);
+      this.refuse(kind, thrown);
+    }
+    if (this.needsEventLoop) this.owner.onEventLoopDelivery();
+  }
+
+  deliverShort(link: number, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
+    if (this.lost !== null) return;
+    try {
+      if (tag < 0) throw new Error('its tag is negative');
+      this.inbound[link].onMessage(tag, buffer, offset, length);
+    } catch (thrown) {
+      this.refuse(SHORT_MESSAGE, thrown);
     }
     if (this.needsEventLoop) this.owner.onEventLoopDelivery();
   }
@@ -149,6 +169,7 @@ export class Peer implements TransportPeer {
   end(error: RankwireError): void {
     if (this.lost) return;
     this.lost = error;
+    this.isClear = false;
     this.queued.clear();
     this.outgoing.clear();
     this.owner.onLoss(this);
@@ -160,6 +181,10 @@ export class Peer implements TransportPeer {
       'WOULD_DEADLOCK',
       `transport ${this.transport.name} needs the event loop to reach ${this.label}, and a Sync call blocks it; use the promise form`,
     );
+  }
+
+  private refuse(kind: number, thrown: unknown): void {
+    this.lose(`it sent a malformed fragment of kind ${kind} (${messageOf(thrown)})`);
   }
 
   private transmit(kind: number, a: number, b: number, c: number, data: Uint8Array, offset: number, length: number) {

@@ -3,6 +3,7 @@ import { checkTimeout } from '../arguments';
 import { isShortage, RankwireError } from '../errors';
 import { printWarning } from '../logger';
 import { Condition } from '../progress/condition';
+import { RESOLVED } from '../progress/event-loop';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { checkCompatible, chooseRoute, offerOf, type Card, type Route } from './card';
@@ -82,7 +83,7 @@ export class Team {
     this.transports.doorkeepers.delete(this.admit);
     for (const peer of this.members.values()) peer.end(error);
     // This may be running inside progress, which cannot be entered again.
-    queueMicrotask(() => this.cleanUp());
+    void RESOLVED.then(() => this.cleanUp());
   }
 
   get isDisbanded(): boolean {
@@ -98,7 +99,9 @@ export class Team {
 
   private cleanUp(): void {
     const { cleanups } = this.group.scope;
-    this.registry.resolve(PROGRESS).poll();
+    const progress = this.registry.resolve(PROGRESS);
+    progress.poll();
+    progress.attend();
     for (const cleanup of cleanups) cleanup();
     cleanups.clear();
   }

@@ -1,8 +1,8 @@
 import { param } from '../../config';
 import { defineService, type Module, type Token } from '../contracts/component';
+import type { PendingOperation } from '../contracts/progress';
 import { printDiagnostic } from '../logger';
 import { PROGRESS } from './progress';
-import type { PendingOperation } from './waiter';
 
 const MOST_SHOWN = 50;
 
@@ -31,7 +31,7 @@ export const hangReportService = defineService({
     const report = { rank: 0, close: () => void process.off(signal, onSignal) };
     if (signal !== 'none') {
       process.on(signal, onSignal);
-      progress.blocking.onInterrupted = print;
+      progress.onInterrupted = print;
     }
     return report;
   },

@@ -1,155 +1,130 @@
-import { performance } from 'node:perf_hooks';
 import { param } from '../../config';
 import { checkOptions, checkTimeout, MAX_TIMER_MS } from '../arguments';
 import { defineService, type Token } from '../contracts/component';
-import type { AsyncWaitOptions, ProgressSource, WaitOptions } from '../contracts/progress';
+import type { AsyncWaitOptions, PendingOperation, ProgressSource, WaitOptions } from '../contracts/progress';
 import type { Counter } from '../counters';
-import type { RankwireError } from '../errors';
-import { LinkedList } from '../linked-list';
-import { Blocking } from './blocking';
-import type { Operation } from './operation';
-import { Patience } from './patience';
-import { RESOLVED, Slice } from './slice';
-import { Sources } from './sources';
-import { checkLiveSignal, Waiter, type PendingOperation } from './waiter';
+import { RankwireError } from '../errors';
+import { armCancellation, checkLiveSignal, timedOut } from './cancellation';
+import { Descriptors } from './descriptors';
+import { clock, createKeepAlive, delay, nextTurn, RESOLVED } from './event-loop';
+import type { Operation, OperationListener } from './operation';
+import { WaitPolicy } from './policy';
+import { Request } from './request';
 
-/** Polls between two looks at the clock. */
-const POLLS_PER_BURST = 64;
-const MOST_EMPTY_LOOKS = 32;
+/** Calls that settle at once may keep the event loop from turning for this long. */
+const WORK_SLICE_MS = 1;
+/** Polling that finds nothing may do so for this long. */
+const POLLING_SLICE_MS = 0.04;
+const MOST_CALLS_PER_CLOCK = 32;
+const LONGEST_BLOCK_MS = 100;
+/** For a source that cannot end a sleep. */
+const LONGEST_BACK_OFF_MS = 20;
 /** No descriptor need announce that a transport has flushed, so it is asked this often. */
 const FLUSH_CHECK_MS = 10;
 
-/** What a caller polls for without making an operation of it. */
-interface Wish {
-  readonly isWaiting: boolean;
+const NOBODY = { cancel() {}, describe: () => '' };
+const NO_BACKLOG = { progress: () => 0, hasUnflushed: () => false };
+
+/** What is left to send, or to announce, once the transports have been polled. */
+export interface Backlog {
+  progress(): number;
+  /** Whether something sent is still on its way out, which keeps the process alive. */
+  hasUnflushed(): boolean;
 }
 
+let lastResolve: (outcome: never) => void;
+const captureResolve = (resolve: typeof lastResolve) => void (lastResolve = resolve);
+
 /**
- * Drives the transports. A Sync call polls in a loop. For promises it polls from microtasks, a slice at a time.
- * After either, it takes turns on the event loop until all is quiet, and then leaves the descriptors armed there.
+ * Drives the transports. `poll` is the one wait loop: a Sync call runs it until its operation settles, and for promises
+ * it runs from microtasks and turns of the event loop. When the policy says so, both sleep on the descriptors.
  */
-export class Progress {
-  /** Says whether something sent is still on its way out, which keeps the process alive. */
-  hasUnflushed: () => boolean = () => false;
+export class Progress implements OperationListener {
+  backlog: Backlog = NO_BACKLOG;
+  hasBacklog = false;
   /** Set while the promise form of `send` posts its message. */
   mayBatch = false;
-  readonly blocking: Blocking;
-  private readonly sources = new Sources(() => this.takeTurn());
-  private readonly slice = new Slice();
-  private readonly pending = new LinkedList<Waiter>();
-  private readonly keepAlive = setInterval(() => {}, MAX_TIMER_MS).unref();
-  private alarm: NodeJS.Timeout | undefined;
-  private turnScheduled = false;
-  private spinScheduled = false;
-  /** Short while the program has work of its own queued, which a standing receive must not hold up. */
-  private burst = POLLS_PER_BURST;
-  private emptyLooks = 0;
+  /** True within a function of the program's own that progress has called. It must not wait. */
+  inProgramCall = false;
+  /** Called when a signal interrupts a Sync call's sleep, since the signal's own listeners cannot run. */
+  onInterrupted: ((blocked: PendingOperation) => void) | null = null;
+
+  private sources: ProgressSource[] = [];
+  private readonly descriptors = new Descriptors(() => this.takeTurn());
+  /** The head of a ring of the requests that have promises. */
+  private readonly pending = new Request(NOBODY, 0, 0, null, null, 0);
+  private promisesSettled = 0;
+  private readonly keepAlive = createKeepAlive();
+  private alarmAt = Infinity;
   private closed = false;
 
+  /** The event loop's next turn, from when this one's slice began. Null while asleep. */
+  private turn: Promise<void> | null = null;
+  private sliceStart = 0;
+  private lastClock = 0;
+  private callsPerClock = 1;
+  private callsUntilClock = 1;
+  private isSliceSpent = false;
+  private isStepQueued = false;
+  /** Few after a promise has settled, so that a standing receive does not hold up what the program does next. */
+  private pollsPerStep = 1;
+
   constructor(
-    readonly patience: Patience,
+    readonly policy: WaitPolicy,
     private readonly sleeps: Counter,
-  ) {
-    this.blocking = new Blocking(this.sources, patience, sleeps);
-  }
+  ) {}
 
   add(source: ProgressSource): void {
-    this.sources.add(source);
+    this.sources = [...this.sources, source];
+    this.descriptors.add(source);
     this.attend();
   }
 
-  /** `source` sees at once what the others' progress has left to do, and is asked last whether to sleep. */
-  setLast(source: ProgressSource): void {
-    this.sources.last = source;
-  }
-
+  /** Call it before the source closes its descriptors. */
   remove(source: ProgressSource): void {
-    this.sources.remove(source);
+    this.sources = this.sources.filter((other) => other !== source);
+    this.descriptors.remove(source);
   }
 
-  /** One round of progress, for a call that does not wait. */
-  poll(): void {
-    this.sources.poll();
-    this.attend();
+  /** Polls every source until something happens, at most `rounds` times. Returns whether anything did. */
+  poll(rounds = 1): boolean {
+    const { sources, policy } = this;
+    for (let round = 0; round < rounds; round++) {
+      let events = 0;
+      for (let i = 0; i < sources.length; i++) events += sources[i].progress();
+      if (this.hasBacklog) events += this.backlog.progress();
+      if (events === 0) continue;
+      if (policy.idleSince >= 0) policy.endIdle(true);
+      else if (round > 0) policy.answers++;
+      return true;
+    }
+    return false;
   }
 
+  /** Also looks behind the descriptors, where new connections and hang-ups wait. It costs a system call. */
   pollThoroughly(): void {
-    this.sources.pollThoroughly();
+    this.descriptors.block(0);
+    for (const end = clock() + WORK_SLICE_MS / 2; this.poll() && clock() < end;);
     this.attend();
   }
 
   /** Makes sure that the event loop comes back here. Call it after touching a transport outside any wait. */
   attend(): void {
-    if (!this.turnScheduled) this.scheduleTurn();
+    if (this.turn === null) this.beginSlice();
   }
 
   /** Says that the call under way may copy for long, so that the clock is read after it. */
   expectSlowCall(): void {
-    this.slice.distrust();
+    this.callsUntilClock = 1;
   }
 
-  waitSync<T>(operation: Operation<T>, timeout: number): T {
-    if (!operation.settled) {
-      for (let i = 0; i < POLLS_PER_BURST && !operation.settled; i++) this.sources.poll();
-      if (!operation.settled) this.blocking.until(operation, timeout);
-    }
-    this.attend();
+  waitSync<T>(operation: Operation<T>, timeout: number | undefined): T {
+    if (this.policy.idleSince >= 0) this.policy.endIdle(false);
+    if (!operation.settled) this.poll(this.policy.burst);
+    if (!operation.settled) this.block(operation, timeout ?? Infinity);
+    if (this.turn === null) this.beginSlice();
     if (operation.error !== null) throw operation.error;
     return operation.result;
-  }
-
-  promise<T>(operation: Operation<T>, timeout: number, signal: AbortSignal | undefined): Promise<T> {
-    if (operation.settled)
-      return operation.error === null ? this.ready(operation.result) : this.failed(operation.error);
-    this.attend();
-    this.patience.reset();
-    this.burst = POLLS_PER_BURST;
-    this.spinSoon();
-    return new Promise<T>((resolve, reject) => {
-      const waiter = new Waiter(operation, this.slice.now | 0, this.pending, this, resolve, reject);
-      if (timeout !== Infinity || signal !== undefined) waiter.arm(timeout, signal, this.canceller(operation));
-    });
-  }
-
-  /** Handles what has arrived, as far as `wish` needs. A program that posts receives well ahead stops paying for this. */
-  catchUp(wish: Wish): void {
-    if (this.emptyLooks >= MOST_EMPTY_LOOKS) return;
-    const waiting = this.pending.length;
-    this.emptyLooks = this.sources.poll() > 0 ? 0 : this.emptyLooks + 1;
-    if (this.emptyLooks > 0 || !wish.isWaiting) return;
-    this.pollWhileSettling(waiting);
-    if (this.pending.length === 0) this.sources.poll();
-  }
-
-  spinBriefly(wish: Wish): void {
-    for (let polls = 0; polls < POLLS_PER_BURST && wish.isWaiting; polls++) this.sources.poll();
-    this.attend();
-  }
-
-  /** The promise for work that finished at once. */
-  ready<T>(value: T): Promise<T> {
-    return this.readyWith(value === undefined ? (RESOLVED as Promise<T>) : Promise.resolve(value));
-  }
-
-  /** A loop that awaits only settled promises must not starve the timers. */
-  readyWith<T>(settled: Promise<T>): Promise<T> {
-    this.burst = 1;
-    this.attend();
-    return this.slice.isSpent() ? this.slice.afterTurn(settled) : settled;
-  }
-
-  failed(error: unknown): Promise<never> {
-    return this.ready(undefined).then(() => Promise.reject(error));
-  }
-
-  call<T>(options: AsyncWaitOptions | undefined, start: () => Operation<T>): Promise<T> {
-    try {
-      const { timeout, signal } = checkOptions(options);
-      const [timeoutMs, liveSignal] = [checkTimeout(timeout), checkLiveSignal(signal)];
-      return this.promise(start(), timeoutMs, liveSignal);
-    } catch (error) {
-      return this.failed(error);
-    }
   }
 
   callSync<T>(options: WaitOptions | undefined, start: () => Operation<T>): T {
@@ -157,99 +132,247 @@ export class Progress {
     return this.waitSync(start(), timeout);
   }
 
+  promise<T>(operation: Operation<T>, timeout?: number, signal?: AbortSignal): Promise<T> {
+    return this.promiseOf(Request.following(operation), timeout, signal);
+  }
+
+  promiseOf<T>(request: Request<T>, timeout: number | undefined, signal: AbortSignal | undefined): Promise<T> {
+    if (request.settled) return request.error === null ? this.ready(request.result) : this.failed(request.error);
+    const { pending, policy } = this;
+    const promise = new Promise<T>(captureResolve);
+    if (this.turn === null) this.beginSlice();
+    if (policy.idleSince >= 0) policy.endIdle(false);
+    request.resolve = lastResolve as Request['resolve'];
+    request.listener = this;
+    request.since = this.lastClock | 0;
+    request.older = pending.older;
+    request.newer = pending;
+    pending.older.newer = request;
+    pending.older = request;
+    if (timeout !== undefined || signal !== undefined) this.arm(request, timeout ?? Infinity, signal);
+    this.pollsPerStep = policy.burst;
+    if (!this.isStepQueued) this.queueStep();
+    return promise;
+  }
+
+  onSettled(operation: Operation<unknown>): void {
+    const request = operation as Request;
+    request.older.newer = request.newer;
+    request.newer.older = request.older;
+    this.promisesSettled++;
+    // A runtime that fell asleep on this request would otherwise keep the process alive for ever.
+    if (this.turn === null) this.beginSlice();
+    request.disarm?.();
+    request.resolve!(request.error === null ? request.result : Promise.reject(request.error));
+  }
+
+  call<T>(options: AsyncWaitOptions | undefined, start: () => Operation<T>): Promise<T> {
+    try {
+      const { timeout, signal } = checkOptions(options);
+      checkTimeout(timeout);
+      checkLiveSignal(signal);
+      return this.promise(start(), timeout, signal);
+    } catch (error) {
+      return this.failed(error);
+    }
+  }
+
+  /** The promise for work that finished at once. A loop that awaits only such promises must not starve the timers. */
+  ready<T>(value: T): Promise<T> {
+    if (this.turn === null) this.beginSlice();
+    if (--this.callsUntilClock <= 0) this.readClock();
+    if (value === undefined) return (this.isSliceSpent ? this.turn : RESOLVED) as Promise<T>;
+    return this.isSliceSpent ? this.turn!.then(() => value) : Promise.resolve(value);
+  }
+
+  failed(error: unknown): Promise<never> {
+    return this.ready(undefined).then(() => Promise.reject(error));
+  }
+
+  /** Runs the program's own function from within progress. A transport is in mid-call, so polls do nothing meanwhile. */
+  callProgram(action: () => void): void {
+    const { sources, backlog, inProgramCall } = this;
+    this.sources = [];
+    this.backlog = NO_BACKLOG;
+    this.inProgramCall = true;
+    try {
+      action();
+    } finally {
+      this.sources = [...sources, ...this.sources];
+      this.backlog = backlog;
+      this.inProgramCall = inProgramCall;
+    }
+  }
+
+  /** The promise calls that have not settled, oldest first. */
   pendingOperations(): PendingOperation[] {
-    const now = performance.now();
-    return this.pending
-      .toArray()
-      .map(({ operation, since }) => ({ operation: operation.describe(), ageMs: (now - since) % 2 ** 32 }));
+    const now = clock();
+    return this.pendingRequests().map((request) => ({
+      operation: request.describe(),
+      ageMs: (now - request.since) % 2 ** 32,
+    }));
   }
 
   /** For what is still pending when no transport is left to finish it. */
   failPending(error: RankwireError): void {
-    for (const { operation } of this.pending.toArray()) operation.fail(error);
+    for (const request of this.pendingRequests()) request.fail(error);
   }
 
   close(): void {
     this.closed = true;
-    clearInterval(this.keepAlive);
-    clearTimeout(this.alarm);
+    this.keepAlive.close();
   }
 
-  private scheduleTurn(): void {
-    this.turnScheduled = true;
-    this.slice.begin();
-    setImmediate(this.onImmediate);
-  }
-
-  /** Follows a poll that had events, and began with `waiting` promises. A burst of messages then costs one microtask. */
-  private pollWhileSettling(waiting: number): void {
-    const { pending, slice } = this;
-    // Events that settle nothing are pieces of a long transfer, and take long.
-    if (pending.length === waiting) slice.distrust();
-    while (pending.length > 0 && pending.length < waiting && !slice.isSpent()) {
-      waiting = pending.length;
-      this.sources.poll();
+  /** The rest of a Sync call's wait, after its first burst. */
+  private block(operation: Operation<unknown>, timeout: number): void {
+    if (this.inProgramCall) {
+      const error = blockedInProgramCall();
+      operation.cancel(error);
+      throw error;
+    }
+    const { policy } = this;
+    const since = clock();
+    let deadline = since + timeout;
+    for (let now = since, isIdle = true; ; now = clock()) {
+      if (now >= deadline) {
+        deadline = Infinity;
+        this.cancel(operation, timedOut(operation, timeout));
+      } else if (isIdle && !policy.mayPoll(now, true)) {
+        const sleepMs = Math.min(this.prepareToSleep(now), deadline - now, LONGEST_BLOCK_MS);
+        if (!this.descriptors.block(sleepMs))
+          this.onInterrupted?.({ operation: operation.describe(), ageMs: now - since });
+      }
+      isIdle = operation.settled || !this.poll(policy.burst);
+      if (operation.settled) return;
     }
   }
 
-  private canceller(operation: Operation<unknown>): (reason: RankwireError) => void {
-    return (reason) => {
-      this.pollThoroughly();
-      if (!operation.settled) operation.cancel(reason);
-    };
+  private queueStep(): void {
+    this.isStepQueued = true;
+    void RESOLVED.then(this.step);
   }
 
-  private spinSoon(): void {
-    if (this.spinScheduled) return;
-    this.spinScheduled = true;
-    void RESOLVED.then(this.spin);
-  }
-
-  /** One burst, so that the program's other microtasks run in between. A turn is always scheduled meanwhile. */
-  private readonly spin = (): void => {
-    this.spinScheduled = false;
-    this.emptyLooks = 0;
-    if (this.slice.isSpent()) return;
-    const waiting = this.pending.length;
-    let events = 0;
-    for (let i = 0; i < this.burst && events === 0 && waiting > 0; i++) events = this.sources.poll();
-    const wasShort = this.burst < POLLS_PER_BURST;
-    const hasSettled = this.pending.length < waiting;
-    this.burst = hasSettled ? 1 : Math.min(2 * this.burst, POLLS_PER_BURST);
-    if (events > 0) this.pollWhileSettling(waiting);
-    if (this.pending.length === 0) return;
-    if (events > 0) this.patience.reset();
-    if (events > 0 || wasShort || this.patience.shouldSpin(performance.now())) this.spinSoon();
+  /** Polls for the pending promises from a microtask, so that the program's own microtasks run in between. */
+  private readonly step = (): void => {
+    const { pending, policy } = this;
+    this.isStepQueued = false;
+    if (pending.newer === pending || this.isSliceSpent) return;
+    if (this.poll(this.pollsPerStep)) this.catchUp();
+    else if (this.pollsPerStep < policy.burst) this.pollsPerStep = Math.min(2 * this.pollsPerStep, policy.burst);
+    else if (!policy.mayPoll(this.readClock(), false) || this.lastClock - this.sliceStart > POLLING_SLICE_MS) return;
+    else this.pollsPerStep = policy.burst;
+    if (pending.newer !== pending) this.queueStep();
   };
 
-  private readonly onImmediate = (): void => {
-    this.turnScheduled = false;
+  /** Follows a poll that found something, and takes what else has come while a promise may want it. */
+  private catchUp(): void {
+    const { pending } = this;
+    this.pollsPerStep = 1;
+    for (let settled = -1; ;) {
+      // An event that settles nothing is a piece of a long transfer, and takes long.
+      if (--this.callsUntilClock <= 0 || settled === this.promisesSettled) this.readClock();
+      settled = this.promisesSettled;
+      if (pending.newer === pending || this.isSliceSpent || !this.poll()) return;
+    }
+  }
+
+  private beginSlice(): void {
+    this.turn = nextTurn().then(this.onTurn);
+    this.isSliceSpent = false;
+    this.sliceStart = this.lastClock = clock();
+    this.callsUntilClock = this.callsPerClock = 1;
+  }
+
+  /** While calls are quick, the clock is read only every few of them. */
+  private readClock(): number {
+    const now = clock();
+    const areQuick = now - this.lastClock < WORK_SLICE_MS / 10;
+    this.callsUntilClock = this.callsPerClock = areQuick ? Math.min(2 * this.callsPerClock, MOST_CALLS_PER_CLOCK) : 1;
+    this.isSliceSpent = now - this.sliceStart > WORK_SLICE_MS;
+    return (this.lastClock = now);
+  }
+
+  private readonly onTurn = (): void => {
+    this.turn = null;
     this.takeTurn();
   };
 
   private takeTurn(): void {
     if (this.closed) return;
-    if (this.sources.drain()) this.patience.reset();
-    else if (!this.turnScheduled && this.fallAsleep()) return;
-    this.attend();
-    if (this.pending.length > 0) this.spinSoon();
+    if (this.poll()) {
+      this.attend();
+      this.drain();
+    } else if (this.turn === null && (this.policy.mayPoll(clock(), false) || !this.fallAsleep())) this.beginSlice();
+    if (this.turn !== null && this.pending.newer !== this.pending && !this.isStepQueued) this.queueStep();
   }
 
+  /** With no promise pending, what comes is for a window, or unexpected. Otherwise the next step takes it. */
+  private drain(): void {
+    const { pending } = this;
+    this.pollsPerStep = 1;
+    if (pending.newer !== pending || this.promisesSettled !== this.settledAtLastTurn) {
+      this.settledAtLastTurn = this.promisesSettled;
+      return;
+    }
+    while (this.readClock() - this.sliceStart < WORK_SLICE_MS / 2 && this.poll());
+  }
+  private settledAtLastTurn = 0;
+
+  /** Leaves the descriptors armed on the event loop. False if there is work after all. */
   private fallAsleep(): boolean {
-    const now = performance.now();
-    if (this.patience.shouldSpin(now)) return false;
-    let sleepMs = this.sources.prepareToSleep(this.patience.idleFor(now));
+    const now = clock();
+    let sleepMs = this.prepareToSleep(now);
     if (sleepMs === 0) return false;
+    const isAwaited = this.pending.newer !== this.pending;
     // Asking may cost a transport a round trip, so it waits until nothing else keeps the process alive.
-    const unflushed = this.pending.length === 0 && this.hasUnflushed();
-    if (unflushed) sleepMs = Math.min(sleepMs, FLUSH_CHECK_MS);
-    if (unflushed || this.pending.length > 0) this.keepAlive.ref();
+    const isFlushing = !isAwaited && this.backlog.hasUnflushed();
+    if (isFlushing) sleepMs = Math.min(sleepMs, FLUSH_CHECK_MS);
+    if (isAwaited || isFlushing) this.keepAlive.ref();
     else this.keepAlive.unref();
-    clearTimeout(this.alarm);
-    this.alarm = sleepMs > MAX_TIMER_MS ? undefined : setTimeout(() => this.takeTurn(), sleepMs).unref();
-    this.sleeps.value++;
+    if (sleepMs <= MAX_TIMER_MS && now + sleepMs < this.alarmAt) this.setAlarm(now + sleepMs, sleepMs);
     return true;
   }
+
+  /** An alarm is never cancelled, since one too many costs only a poll. */
+  private setAlarm(at: number, ms: number): void {
+    this.alarmAt = at;
+    void delay(ms).then(() => {
+      if (this.alarmAt === at) this.alarmAt = Infinity;
+      this.takeTurn();
+    });
+  }
+
+  /** Returns how long the runtime may sleep. */
+  private prepareToSleep(now: number): number {
+    const { sources } = this;
+    const backOffMs = Math.min(Math.max((now - this.policy.idleSince) / 8, 1), LONGEST_BACK_OFF_MS);
+    let sleepMs = Infinity;
+    for (let i = 0; i < sources.length; i++) sleepMs = Math.min(sleepMs, sources[i].prepareToSleep?.() ?? backOffMs);
+    // The transports have armed, so room that appears after this last try ends the sleep.
+    if (this.hasBacklog && this.backlog.progress() > 0) return 0;
+    if (sleepMs > 0) this.sleeps.value++;
+    return sleepMs;
+  }
+
+  private arm(request: Request, timeout: number, signal: AbortSignal | undefined): void {
+    request.disarm = armCancellation(request, timeout, signal, (reason) => this.cancel(request, reason));
+  }
+
+  /** What has arrived by now is still in time. */
+  private cancel(operation: Operation<unknown>, reason: RankwireError): void {
+    this.pollThoroughly();
+    if (!operation.settled) operation.cancel(reason);
+  }
+
+  private pendingRequests(): Request[] {
+    const requests = [];
+    for (let request = this.pending.newer; request !== this.pending; request = request.newer) requests.push(request);
+    return requests;
+  }
+}
+
+export function blockedInProgramCall(): RankwireError {
+  return new RankwireError('WOULD_DEADLOCK', 'a Sync call cannot wait inside a reduction function');
 }
 
 export const PROGRESS: Token<Progress> = 'progress';
@@ -260,8 +383,8 @@ export const progressService = defineService({
     spinTime: param.duration({
       default: '200us',
       level: 'tuner',
-      help: 'How long a wait polls before it sleeps; five times that while sleeps are short. A one-host job with more ranks than cores does not poll. Waking takes tens of microseconds; polling takes a core.',
+      help: 'The longest that a wait polls before it sleeps. It polls only while polling has lately been answered, and promise calls outside a job for a quarter of this. Waking takes tens of microseconds; polling takes a core.',
     }),
   },
-  create: ({ params, counters }) => new Progress(new Patience(params.spinTime), counters.counter('sleeps')),
+  create: ({ params, counters }) => new Progress(new WaitPolicy(params.spinTime), counters.counter('sleeps')),
 });

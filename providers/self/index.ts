@@ -36,7 +36,7 @@ export const selfTransport = defineComponent({
       addPeer: (peer) => ({
         send(header, from, offset, length) {
           if (queuedBytes >= MAX_QUEUED_BYTES) return false;
-          const data = new Uint8Array(length);
+          const data = Buffer.allocUnsafe(length);
           copyBytes(data, 0, from, offset, length);
           queue.push({ peer, header: header.slice(), data });
           queuedBytes += length + FRAGMENT_OVERHEAD;

@@ -4,6 +4,7 @@ import type { Endpoint, Transfer, TransportPeer } from '../../framework/contract
 import type { Counter } from '../../framework/counters';
 import { isShortage, messageOf, RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
+import { BYTE } from '../../framework/memory/elements';
 import { READABLE, type Epoll } from '../../framework/native/epoll';
 import { libc } from '../../framework/native/libc';
 import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/native/mapping';
@@ -42,7 +43,8 @@ export interface Switchboard {
  */
 export class ShmEndpoint implements Endpoint {
   isAnswered = false;
-  private writer: RingWriter | null = null;
+  /** The ring that this side writes, once it is connected. */
+  shortWay: RingWriter | undefined = undefined;
   private reader: RingReader | null = null;
   private peerMemory: PeerMemory | null = null;
   private jointCopy: JointCopy | null = null;
@@ -72,17 +74,17 @@ export class ShmEndpoint implements Endpoint {
       if (failure === null) {
         const writer = new RingWriter(this.map(file, size), () => ringBell(socket));
         failure = sendParcel(socket, { text: peer.greeting, fds: [file, board.ownHeap] });
-        if (failure === null) this.writer = writer;
+        if (failure === null) this.shortWay = writer;
         else unmap(this.mappings.pop()!);
       }
       // The peer's backlog is full, or too many descriptors are in flight to busy peers.
       if (failure === 'EAGAIN' || failure === 'ETOOMANYREFS') return false;
       if (failure === null) {
         this.watch(temporary.shift()!);
-        this.jointCopy = new JointCopy(this.writer!, this.peerMemory!, board.registrar, board.jointCopies);
+        this.jointCopy = new JointCopy(this.shortWay!, this.peerMemory!, board.registrar, board.jointCopies);
       } else this.lossReason = `it has ended or closed (${failure})`;
     } catch (thrown) {
-      if (isShortage(thrown) && this.writer === null) throw thrown;
+      if (isShortage(thrown) && this.shortWay === undefined) throw thrown;
       this.lossReason = `cannot connect: ${messageOf(thrown)}`;
     } finally {
       for (const fd of temporary) libc.close(fd);
@@ -123,8 +125,9 @@ export class ShmEndpoint implements Endpoint {
   }
 
   send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean {
-    if (this.writer === null) return false;
-    if (this.writer.write(header, data, offset, length)) return true;
+    if (this.shortWay === undefined) return false;
+    const bytes = length === data.length ? data : new Uint8Array(data.buffer, data.byteOffset + offset, length);
+    if (this.shortWay.write(header[0], header[1], header[2], header[3], bytes, BYTE, length)) return true;
     if (!this.full) this.board.blocked.add(this);
     this.full = true;
     return false;
@@ -132,7 +135,7 @@ export class ShmEndpoint implements Endpoint {
 
   requestRoom(): void {
     this.full = false;
-    this.writer?.requestWakeUp();
+    this.shortWay?.requestWakeUp();
   }
 
   attach(key: Uint8Array, address: number, length: number): ShmRegion {
@@ -166,8 +169,9 @@ export class ShmEndpoint implements Endpoint {
     if (this.reader) board.poller.remove(this.reader);
     this.jointCopy?.close();
     this.peerMemory?.close();
-    this.writer?.close();
-    this.reader = this.writer = this.jointCopy = null;
+    this.shortWay?.close();
+    this.reader = this.jointCopy = null;
+    this.shortWay = undefined;
     for (const mapping of this.mappings.splice(0)) unmap(mapping);
     for (const socket of this.sockets.splice(0)) {
       board.epoll.forget(socket);
@@ -201,7 +205,7 @@ export class ShmEndpoint implements Endpoint {
       for (const socket of this.sockets) this.board.epoll.forget(socket);
       return;
     }
-    while (this.reader && this.reader.read() > 0);
+    while (this.reader?.hasFragment()) this.reader.read();
     this.peer.lose(reason);
   }
 }

@@ -17,13 +17,13 @@ export const shmTransport = defineComponent({
   priority: 80,
   params: {
     eagerLimit: param.size({
-      default: '16k',
+      default: '64k',
       max: '64m',
       level: 'tuner',
       help: 'A message up to this size is sent without waiting for its receive.',
     }),
     maxFragment: param.size({
-      default: '16k',
+      default: '64k',
       min: MIN_FRAGMENT,
       max: '64m',
       level: 'tuner',
@@ -37,7 +37,7 @@ export const shmTransport = defineComponent({
       help: 'The data area of each ring, rounded up to a power of two that holds four fragments. Unless given, it shrinks as the job grows.',
     }),
     rdmaMinimum: param.size({
-      default: '16k',
+      default: '64k',
       level: 'tuner',
       help: 'From this size on, a message in `runtime.alloc` memory is copied once, through a mapping.',
     }),

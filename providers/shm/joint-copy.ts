@@ -1,10 +1,10 @@
-import { performance } from 'node:perf_hooks';
 import { isMainThread } from 'node:worker_threads';
 import type { Transfer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { RankwireError } from '../../framework/errors';
 import { copyMemory } from '../../framework/memory/bytes';
 import { libc } from '../../framework/native/libc';
+import { clock } from '../../framework/progress/event-loop';
 import { covers, type Allocation, type Keys } from './keys';
 import type { PeerMemory, ShmRegion } from './peer-memory';
 import { NOTE_NUMBERS, type RingWriter } from './ring';
@@ -79,7 +79,7 @@ export class JointCopy {
     if (waiting === null) return;
     this.waiting = null;
     const isWriting = () => Atomics.load(this.writer.claim, 0) === COPYING && !this.peer.process.hasEnded;
-    for (const end = performance.now() + CLOSING_WAIT_MS; isWriting() && performance.now() < end;)
+    for (const end = clock() + CLOSING_WAIT_MS; isWriting() && clock() < end;)
       libc.poll(null, 0, 1);
     if (isWriting()) abandoned.add(waiting.localBytes);
     waiting.complete(new RankwireError('PEER_LOST', 'transport shm: the peer went during a copy'));

@@ -1,6 +1,6 @@
-import { performance } from 'node:perf_hooks';
 import { Block } from '../../framework/native/block';
 import { lastErrno, libc } from '../../framework/native/libc';
+import { clock } from '../../framework/progress/event-loop';
 import { hasHungUp, peerPid } from './unix-socket';
 
 const IOVEC_BYTES = 16;
@@ -22,7 +22,7 @@ export class PeerProcess {
   }
 
   get hasEnded(): boolean {
-    const now = performance.now();
+    const now = clock();
     if (now - this.seenAliveAt < TRUSTED_MS) return false;
     if (hasHungUp(this.socket)) return true;
     this.seenAliveAt = now;

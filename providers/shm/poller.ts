@@ -1,4 +1,4 @@
-import { performance } from 'node:perf_hooks';
+import { clock } from '../../framework/progress/event-loop';
 import type { RingReader } from './ring';
 
 /** Up to this many rings are cheap enough to poll whether or not they are in use. */
@@ -22,8 +22,13 @@ export class Poller {
   poll(): number {
     const { hot } = this;
     let events = 0;
-    for (let i = 0; i < hot.length; i++) events += hot[i].read();
-    return events > 0 || this.cold.length === 0 || !this.isGlanceDue() ? events : this.glance();
+    for (let i = 0; i < hot.length; i++) {
+      const ring = hot[i];
+      if (ring.words[ring.at] !== ring.sequence) continue;
+      ring.read();
+      events++;
+    }
+    return events > 0 || this.cold.length === 0 ? events : this.glance();
   }
 
   /** Adds a ring, or makes it hot. */
@@ -49,29 +54,27 @@ export class Poller {
     if (this.hot.length > 0) this.hot = this.hot.filter((ring) => !this.cool(ring));
     if (this.hot.length > 0) return 0;
     if (this.cooledAt < 0) return Infinity;
-    if (performance.now() - this.cooledAt < SECOND_LOOK_MS / 10) return SECOND_LOOK_MS;
+    if (clock() - this.cooledAt < SECOND_LOOK_MS / 10) return SECOND_LOOK_MS;
     this.cooledAt = -1;
     for (const ring of this.cold.filter((cold) => cold.hasFragment())) this.heat(ring);
     return this.hot.length > 0 ? 0 : Infinity;
   }
 
-  private isGlanceDue(): boolean {
-    this.emptyPolls = (this.emptyPolls + 1) % POLLS_PER_GLANCE;
-    return this.emptyPolls === 0 || this.hot.length === 0;
-  }
-
   private cool(ring: RingReader): boolean {
-    if (!ring.requestWakeUp()) this.cooledAt = performance.now();
+    if (!ring.requestWakeUp()) this.cooledAt = clock();
     if (ring.hasFragment()) return false;
     this.cold.push(ring);
     return true;
   }
 
   private glance(): number {
+    this.emptyPolls = (this.emptyPolls + 1) % POLLS_PER_GLANCE;
+    if (this.emptyPolls !== 0 && this.hot.length > 0) return 0;
     if (++this.nextCold >= this.cold.length) this.nextCold = 0;
     const ring = this.cold[this.nextCold];
-    const events = ring.read();
-    if (events > 0) this.heat(ring);
-    return events;
+    if (!ring.hasFragment()) return 0;
+    this.heat(ring);
+    ring.read();
+    return 1;
   }
 }

@@ -1,0 +1,51 @@
+import type { ProgressSource } from '../contracts/progress';
+import { libc } from '../native/libc';
+import { watchReadable, type ReadableWatch } from '../native/readable';
+
+const POLLIN = 1;
+
+interface Watch {
+  readonly source: ProgressSource;
+  readonly fd: number;
+  readonly handle: ReadableWatch;
+}
+
+/** The sources' descriptors, and the two ways to sleep on them: on the event loop, or blocked in poll(). */
+export class Descriptors {
+  private watches: Watch[] = [];
+  /** struct pollfd: the descriptor, then the events asked for and, in the upper half, those that came. */
+  private pollFds = new Int32Array(0);
+
+  /** `onWoken` is called from the event loop, after a source's `onReadable`. */
+  constructor(private readonly onWoken: () => void) {}
+
+  add(source: ProgressSource): void {
+    this.setWatches([...this.watches, ...(source.descriptors ?? []).map((fd) => this.watch(source, fd))]);
+  }
+
+  remove(source: ProgressSource): void {
+    for (const watch of this.watches) if (watch.source === source) watch.handle.close();
+    this.setWatches(this.watches.filter((watch) => watch.source !== source));
+  }
+
+  /** Blocks until a descriptor is readable or the time is up. False if a signal cut the sleep short. */
+  block(ms: number): boolean {
+    const { pollFds, watches } = this;
+    if (libc.poll(pollFds, watches.length, Math.ceil(ms)) < 0) return false;
+    for (let i = 0; i < watches.length; i++) if (pollFds[2 * i + 1] >>> 16) watches[i].source.onReadable?.();
+    return true;
+  }
+
+  private watch(source: ProgressSource, fd: number): Watch {
+    const handle = watchReadable(fd, () => {
+      source.onReadable?.();
+      this.onWoken();
+    });
+    return { source, fd, handle };
+  }
+
+  private setWatches(watches: Watch[]): void {
+    this.watches = watches;
+    this.pollFds = Int32Array.from(watches.flatMap(({ fd }) => [fd, POLLIN]));
+  }
+}

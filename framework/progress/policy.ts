@@ -1,0 +1,121 @@
+import { libc } from '../native/libc';
+import { clock } from './event-loop';
+
+/** Polling between two looks at the clock should take about this long. */
+const BURST_MS = 0.004;
+const LONGEST_BURST = 1024;
+/** A process outside a job has no core of its own, so its event loop polls only for about what a sleep would cost. */
+const SHARE_OUTSIDE_JOB = 1 / 4;
+const YIELD_AFTER_MS = 0.03;
+/** A yield that takes longer than this has run another thread. */
+const SLOW_YIELD_MS = 0.003;
+/** The core counts as shared until this many yields in a row have found nobody else. */
+const QUICK_YIELDS_TO_FORGET = 8;
+
+// A wait polls while the credit is positive. These are its bounds, and what each outcome of a wait adds to it.
+const [LEAST_CREDIT, MOST_CREDIT] = [-4, 12];
+const [ANSWERED, IN_VAIN, SHORT_SLEEP, LONG_SLEEP] = [1, -3, 1, -2];
+/** Losing the core to a stranger for a whole time slice costs more credit each time, up to this much. */
+const GREATEST_PENALTY = 4096;
+/** Answers after which such a loss is forgotten. */
+const ANSWERS_TO_FORGET = 256;
+
+/**
+ * Decides whether a wait polls, yields or sleeps. Polling is earned: it goes on while it is answered, and a wait that
+ * sleeps at once earns it back by ending so soon that polling would have been answered.
+ */
+export class WaitPolicy {
+  /** How many polls may go by before `mayPoll` is asked. */
+  burst = 1;
+  /** When `mayPoll` was first asked since anything happened, or -1. */
+  idleSince = -1;
+  /** Waits that polling has answered. The wait loop counts those that end within their first burst. */
+  answers = 0;
+  private credit = 1;
+  private penalty = 0;
+  private answersAtLastLoss = 0;
+  private answersCredited = 0;
+  private state: 'polling' | 'in vain' | 'asleep' = 'polling';
+  private limitMs = 0;
+  private lastAskedAt = 0;
+  private timedBurst = 16;
+  private yieldsUntilAlone = 0;
+  private eventLoopShare = SHARE_OUTSIDE_JOB;
+
+  constructor(private spinMs: number) {}
+
+  /** With more ranks than CPUs, polling only delays the rank that is awaited. */
+  joinJob(hasCpuToItself: boolean): void {
+    this.eventLoopShare = 1;
+    if (!hasCpuToItself) this.spinMs = 0;
+  }
+
+  /** Asked after a burst that found nothing. On false the caller sleeps. */
+  mayPoll(now: number, blocking: boolean): boolean {
+    if (this.idleSince < 0) this.beginIdle(now, blocking);
+    else if (this.burst === this.timedBurst) this.fitBurst(now - this.lastAskedAt);
+    this.lastAskedAt = now;
+    const idleMs = now - this.idleSince;
+    if (this.state === 'polling' && idleMs >= this.limitMs) this.giveUp(IN_VAIN);
+    if (this.state === 'polling' && (idleMs >= YIELD_AFTER_MS || this.yieldsUntilAlone > 0)) this.yieldCore(now);
+    this.chooseBurst();
+    return this.state === 'polling';
+  }
+
+  /** Something has happened after `mayPoll` was asked or, without `isAnswer`, a new wait begins. */
+  endIdle(isAnswer: boolean): void {
+    if (this.state === 'asleep') {
+      // The sleep ended with two wake-ups, the peer's and ours, which polling would not have needed.
+      if (clock() - this.idleSince >= 2 * this.limitMs) this.addCredit(LONG_SLEEP);
+      else if (isAnswer) this.addCredit(SHORT_SLEEP);
+    } else if (this.state === 'polling' && isAnswer) this.answers++;
+    this.idleSince = -1;
+    this.state = this.credit > 0 ? 'polling' : 'asleep';
+    this.chooseBurst();
+  }
+
+  private beginIdle(now: number, blocking: boolean): void {
+    this.addCredit(ANSWERED * (this.answers - this.answersCredited));
+    this.answersCredited = this.answers;
+    this.idleSince = now;
+    this.limitMs = blocking ? this.spinMs : this.spinMs * this.eventLoopShare;
+    this.state = this.credit > 0 && this.limitMs > 0 ? 'polling' : 'asleep';
+  }
+
+  private giveUp(credit: number): void {
+    this.state = 'in vain';
+    this.addCredit(credit);
+  }
+
+  /**
+   * Offers the core to a peer that shares it. Sleeping at once instead would be a trap: the kernel wakes a process on
+   * its waker's core, and parts the two only while both stay runnable.
+   */
+  private yieldCore(now: number): void {
+    libc.schedYield();
+    this.lastAskedAt = clock();
+    const awayMs = this.lastAskedAt - now;
+    if (awayMs > SLOW_YIELD_MS) this.yieldsUntilAlone = QUICK_YIELDS_TO_FORGET;
+    else if (this.yieldsUntilAlone > 0) this.yieldsUntilAlone--;
+    if (awayMs < 5 * this.spinMs) return;
+    const isRepeated = this.answers - this.answersAtLastLoss < ANSWERS_TO_FORGET;
+    this.penalty = isRepeated ? Math.min(2 * this.penalty + 1, GREATEST_PENALTY) : 0;
+    this.answersAtLastLoss = this.answers;
+    this.giveUp(0);
+    this.credit -= this.penalty;
+  }
+
+  private addCredit(change: number): void {
+    this.credit = Math.min(Math.max(this.credit + change, Math.min(this.credit, LEAST_CREDIT)), MOST_CREDIT);
+  }
+
+  /** A poll takes from a few nanoseconds to a system call's time, by the transport and by V8's progress. */
+  private fitBurst(tookMs: number): void {
+    if (tookMs < BURST_MS / 2) this.timedBurst = Math.min(2 * this.timedBurst, LONGEST_BURST);
+    else if (tookMs > 2 * BURST_MS) this.timedBurst = Math.max(this.timedBurst >> 1, 2);
+  }
+
+  private chooseBurst(): void {
+    this.burst = this.state === 'polling' && this.spinMs > 0 && this.yieldsUntilAlone === 0 ? this.timedBurst : 1;
+  }
+}
