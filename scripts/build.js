@@ -27,8 +27,6 @@ void build({
   input: 'index.ts',
   platform: 'node',
   plugins: [keepLazyModules],
-  // In V8's first tiers, a named constant costs a load and a check at each use.
-  optimization: { inlineConst: { mode: 'all', pass: 3 } },
   makeAbsoluteExternalsRelative: false,
   output: { file: 'dist/index.js', format: 'cjs', strict: true, esModule: true, comments: false },
 });

@@ -1,6 +1,7 @@
 import type { ElementType, Payload, TypedArray } from '../../framework/contracts/memory';
 import { ANY_SOURCE, type Message, type MessageContext, type Status } from '../../framework/contracts/messaging';
 import { SHORT_MESSAGE } from '../../framework/contracts/transport';
+import type { Counter } from '../../framework/counters';
 import { RankwireError } from '../../framework/errors';
 import type { Group } from '../../framework/peers/group';
 import type { Peer } from '../../framework/peers/peer';
@@ -27,12 +28,22 @@ export class Context implements MessageContext, RequestOwner {
   /** To know that some peer remains, it is enough to watch one at a time. */
   private watched: Link | null = null;
   private nextToWatch = 1;
+  /** In a group of two. In any other, a rank that has no link. */
+  private onlyOtherRank = 0;
+  private readonly eagerSends: Counter;
 
   constructor(
     readonly name: string,
     readonly lane: number,
     readonly shared: Shared,
-  ) {}
+  ) {
+    this.eagerSends = shared.counters.eager;
+  }
+
+  join(group: Group): void {
+    this.group ??= group;
+    this.onlyOtherRank = group.size === 2 ? 1 - group.rank : group.size;
+  }
 
   get ownRank(): number {
     return this.group!.rank;
@@ -40,19 +51,46 @@ export class Context implements MessageContext, RequestOwner {
 
   sendShort(to: number, tag: number, data: TypedArray, element: ElementType, length: number): boolean {
     const link = this.links[to];
-    if (link === undefined || link.number < 0 || length > link.channel.eagerLimit) return false;
-    const { peer, flow } = link;
-    const { shortWay } = peer.endpoint;
-    if (shortWay === undefined || !peer.isClear || flow.credit <= 0 || flow.waiting.length > 0) return false;
+    if (link === undefined) return false;
+    const { peer, flow, number } = link;
+    const { credit } = flow;
+    const sender = peer.endpoint.shortSender;
+    if (sender === undefined || number < 0 || length > link.eagerLimit) return false;
+    if (credit <= 0 || flow.waiting.length > 0 || !peer.isClear) return false;
     try {
-      if (!shortWay.write(SHORT_MESSAGE, link.number, tag, 0, data, element, length)) return false;
+      if (!sender.write(SHORT_MESSAGE, number, tag, 0, data, element, length)) return false;
     } catch {
       // The array is gone, or the transport has failed. The general way finds out which.
       return false;
     }
-    flow.credit -= length + MESSAGE_OVERHEAD;
+    flow.credit = credit - length - MESSAGE_OVERHEAD;
     peer.sentFragments.value++;
-    this.shared.counters.eager.value++;
+    this.eagerSends.value++;
+    return true;
+  }
+
+  receiveShort(from: number, tag: number, into: TypedArray, element: ElementType, capacity: number, waits: boolean) {
+    if (this.unexpected.first !== null) return null;
+    while (this.receives.first !== null) if (!this.advance(0)) return null;
+    const link = this.links[from === ANY_SOURCE ? this.onlyOtherRank : from];
+    const receiver = link?.peer.endpoint.shortReceiver;
+    if (receiver === undefined) return null;
+    const { progress } = this.shared;
+    if (!receiver.hasFragment(waits ? progress.policy.spins : 0) && !(waits && progress.pollFor(receiver))) return null;
+    return link!.take(receiver, tag, into, element, capacity);
+  }
+
+  advance(spins: number): boolean {
+    const receive = this.receives.first;
+    if (receive === null) return false;
+    const { source, tag, into, element, capacity } = receive;
+    const link = this.links[source === ANY_SOURCE ? this.onlyOtherRank : source];
+    const receiver = link?.peer.endpoint.shortReceiver;
+    if (element === null || receiver === undefined || !receiver.hasFragment(spins)) return false;
+    const status = link!.take(receiver, tag, into as TypedArray, element, capacity);
+    if (status === null) return false;
+    this.receives.remove(receive);
+    receive.succeed(status);
     return true;
   }
 

@@ -47,7 +47,8 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
     if (correction !== 0 && !peer.inbound.some((link) => (link as Link).context.lane === lane))
       peer.send(Kind.Credit, lane, correction, 0);
     const name = Buffer.from(data.subarray(offset, offset + length)).toString();
-    peer.inbound.push(findContext(peer.scope, name, lane).linkVia(rank, peer));
+    const link = findContext(peer.scope, name, lane).linkVia(rank, peer);
+    link.inboundNumber = peer.inbound.push(link) - 1;
   });
 
   peers.onClosing((peer) => {

@@ -1,5 +1,6 @@
 import { LinkedList } from '../../framework/linked-list';
 import type { Outgoing, Peer } from '../../framework/peers/peer';
+import { loosen } from '../../framework/shapes';
 import { Kind } from './protocol';
 import type { Send } from './send';
 
@@ -29,6 +30,8 @@ export class Flow implements Outgoing {
     readonly limit: number,
   ) {
     this.credit = limit;
+    loosen(this);
+    loosen(this.waiting);
   }
 
   get isClear(): boolean {

@@ -46,7 +46,7 @@ export const messagingService = defineService({
     return {
       contextOf(group, lane) {
         const context = findContext(group.scope, group.name, LANES.indexOf(lane));
-        context.group ??= group;
+        context.join(group);
         return context;
       },
     };

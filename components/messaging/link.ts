@@ -1,5 +1,6 @@
-import type { TypedArray } from '../../framework/contracts/memory';
-import { ANY_SOURCE, ANY_TAG } from '../../framework/contracts/messaging';
+import type { ElementType, TypedArray } from '../../framework/contracts/memory';
+import { ANY_SOURCE, ANY_TAG, type Status } from '../../framework/contracts/messaging';
+import type { ShortReceiver } from '../../framework/contracts/transport';
 import { copyElements } from '../../framework/memory/elements';
 import type { MessageSink, Peer } from '../../framework/peers/peer';
 import type { Request } from '../../framework/progress/request';
@@ -16,8 +17,10 @@ import { fill } from './receive';
 export class Link implements MessageSink {
   readonly peer: Peer;
   readonly flow: Flow;
-  /** -1 until the peer has been told the name. */
+  readonly eagerLimit: number;
+  /** This side's number for it and the peer's, each -1 until it has been said. */
   number = -1;
+  inboundNumber = -1;
 
   constructor(
     readonly context: Context,
@@ -26,6 +29,7 @@ export class Link implements MessageSink {
   ) {
     this.peer = channel.peer;
     this.flow = channel.flows[context.lane];
+    this.eagerLimit = channel.eagerLimit;
     channel.links.push(this);
   }
 
@@ -37,17 +41,36 @@ export class Link implements MessageSink {
     return true;
   }
 
-  onMessage(tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
+  /** Takes the fragment that has come, if it is a message that fits a receive which is first in line. */
+  take(receiver: ShortReceiver, tag: number, into: TypedArray, element: ElementType, capacity: number): Status | null {
+    const { inboundNumber } = this;
+    if (inboundNumber < 0 || this.peer.lost !== null) return null;
+    let bytes: number;
+    try {
+      bytes = receiver.read(inboundNumber, tag, into, element, capacity);
+    } catch {
+      // The array is gone, which the general way reports.
+      return null;
+    }
+    if (bytes < 0) return null;
+    this.flow.repay(bytes + MESSAGE_OVERHEAD);
+    return { source: this.rank, tag: receiver.lastB, bytes };
+  }
+
+  onMessage(tag: number, data: Uint8Array, offset: number, length: number): void {
+    if (tag < 0) throw new Error('its tag is negative');
     const { context, rank } = this;
     const { receives } = context;
+    const { buffer } = data;
+    const start = data.byteOffset + offset;
     let receive = receives.first;
     if (receive !== null) {
       const sourceMatches = receive.source === rank || receive.source === ANY_SOURCE;
       if (!sourceMatches || (receive.tag !== ANY_TAG && receive.tag !== tag)) receive = receives.find(rank, tag);
     }
-    if (receive === null) return context.keepMessage(this, tag, buffer, offset, length);
+    if (receive === null) return context.keepMessage(this, tag, buffer, start, length);
     receives.remove(receive);
-    this.complete(receive, tag, buffer, offset, length);
+    this.complete(receive, tag, buffer, start, length);
     this.flow.repay(length + MESSAGE_OVERHEAD);
   }
 

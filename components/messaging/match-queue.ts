@@ -1,5 +1,6 @@
 import { ANY_SOURCE, ANY_TAG } from '../../framework/contracts/messaging';
 import { Queue } from '../../framework/queue';
+import { loosen } from '../../framework/shapes';
 
 export interface Matchable<T> {
   readonly source: number;
@@ -61,7 +62,9 @@ export class MatchQueue<T extends Matchable<T>> {
   private removedSinceIndexing = 0;
 
   /** The wildcards are either in the items (receives) or in the searches (for messages). */
-  constructor(private readonly wildcardsIn: 'items' | 'searches') {}
+  constructor(private readonly wildcardsIn: 'items' | 'searches') {
+    loosen(this);
+  }
 
   add(item: T): void {
     const { last, nextTicket } = this;

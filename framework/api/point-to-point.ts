@@ -9,7 +9,7 @@ import { bytesOf } from '../memory/bytes';
 import { byteLength, elementTypeOf } from '../memory/elements';
 import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../native/mapping';
-import type { Group } from '../peers/group';
+import type { Group, GroupScope } from '../peers/group';
 import { checkLiveSignal } from '../progress/cancellation';
 import type { Operation } from '../progress/operation';
 import { blockedInProgramCall, type Progress } from '../progress/progress';
@@ -49,6 +49,7 @@ export class PointToPoint {
   readonly size: number;
   protected readonly progress: Progress;
   private readonly context: MessageContext;
+  private readonly scope: GroupScope;
 
   constructor(
     protected readonly services: Services,
@@ -56,6 +57,7 @@ export class PointToPoint {
   ) {
     this.rank = group.rank;
     this.size = group.size;
+    this.scope = group.scope;
     this.progress = services.progress;
     this.context = services.messaging.contextOf(group, 'program');
   }
@@ -168,10 +170,10 @@ export class PointToPoint {
   private startSend(data: Data, options: SendOptions & AsyncWaitOptions, blocking: boolean): Operation | null {
     const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
     const { to, tag = 0, type, count, base, timeout, signal } = given;
-    const { context, group, progress } = this;
+    const { context, progress, scope } = this;
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
-    if (group.scope.closed) group.scope.checkOpen();
+    if (scope.closed) scope.checkOpen();
     const rank = typeof to === 'number' && to >>> 0 === to && to < this.size ? to | 0 : this.checkRank('to', to);
     const validTag = typeof tag === 'number' && (tag & MAX_TAG) === tag ? tag | 0 : checkTag(tag);
     const isWhole = type === undefined && count === undefined && base === undefined;
@@ -180,7 +182,7 @@ export class PointToPoint {
     if (element !== undefined && context.sendShort(rank, validTag, data as TypedArray, element, data.byteLength))
       return null;
 
-    if (blocking && group.scope.mayNeedEventLoop) group.peerAt(rank).checkBlockable();
+    if (blocking && scope.mayNeedEventLoop) this.group.peerAt(rank).checkBlockable();
     progress.mayBatch = !blocking;
     try {
       const bytes = isWhole ? bytesOf('data', data) : null;
@@ -194,26 +196,39 @@ export class PointToPoint {
   private receive(into: Data, options: AnyReceiveOptions | undefined, blocking: boolean) {
     const given = typeof options === 'object' && options !== null ? options : checkOptions<AnyReceiveOptions>(options);
     const { from = ANY_SOURCE, tag = ANY_TAG, type, count, base, timeout, signal } = given;
-    const { context, progress } = this;
-    const { scope } = this.group;
+    const { context, progress, scope } = this;
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
-    if (progress.inProgramCall && blocking) throw blockedInProgramCall();
     const isValid = typeof from === 'number' && (from | 0) === from && from >= ANY_SOURCE && from < this.size;
-    const source = isValid && !scope.closed && !scope.mayNeedEventLoop ? from | 0 : this.checkSource(from, blocking);
+    const source = isValid && !scope.closed ? from | 0 : this.checkSource(from, blocking);
     const wanted = typeof tag === 'number' && (tag | 0) === tag && tag >= ANY_TAG ? tag | 0 : checkTag(tag);
     const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(into) : undefined;
     let receive: Request<Status>;
     if (element === undefined) {
       const payload = this.payloadOf('into', into, given);
+      if (blocking) this.checkBlockingReceive(source);
       receive = context.receive(source, wanted, payload, null, payload.size);
     } else {
-      const capacity = byteLength.call(into);
+      const array = into as TypedArray;
+      const capacity = byteLength.call(array);
+      if (!progress.inProgramCall) {
+        const status = context.receiveShort(source, wanted, array, element, capacity, blocking && timeout === undefined);
+        if (status !== null) {
+          progress.onShortReceive();
+          return blocking ? status : progress.ready(status);
+        }
+      }
       // An array that was detached looks like an empty one, but only it is refused.
-      if (capacity === 0) bytesOf('into', into);
-      receive = context.receive(source, wanted, into as TypedArray, element, capacity);
+      if (capacity === 0) bytesOf('into', array);
+      if (blocking) this.checkBlockingReceive(source);
+      receive = context.receive(source, wanted, array, element, capacity);
     }
     return blocking ? progress.waitSync(receive, timeout) : progress.promiseOf(receive, timeout, signal);
+  }
+
+  private checkBlockingReceive(source: number): void {
+    if (this.progress.inProgramCall) throw blockedInProgramCall();
+    if (this.scope.mayNeedEventLoop) this.checkSource(source, true);
   }
 
   private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Request<Message> {

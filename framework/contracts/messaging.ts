@@ -30,6 +30,18 @@ export type Lane = 'program' | 'internal';
 export interface MessageContext {
   /** The short way: sends all `length` bytes of an array, if the transport offers that and nothing is in the way. */
   sendShort(to: number, tag: number, data: TypedArray, element: ElementType, length: number): boolean;
+  /**
+   * The short way: takes a message from the transport, if no other message or receive is ahead, and it is there or,
+   * with `waits`, comes while polling is allowed. On null nothing was received: use `receive`.
+   */
+  receiveShort(
+    from: number,
+    tag: number,
+    into: TypedArray,
+    element: ElementType,
+    capacity: number,
+    waits: boolean,
+  ): Status | null;
   /** Sends a small message whole on any transport, with no operation. On false nothing was sent: use `send`. */
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean;
   send(to: number, tag: number, payload: Payload): Operation;

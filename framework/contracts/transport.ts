@@ -97,13 +97,27 @@ export interface AtomicRequest extends RemoteAccess {
   previous: bigint;
 }
 
-/** Spares a short message the header's array and a view of its bytes. */
-export interface ShortWay {
+/** The sending half of the short way, which copies straight from a program's typed array of any type. */
+export interface ShortSender {
   /**
-   * Does what `Endpoint.send` does, in order with it, for all `length` bytes of an array of `type`. False sends the
-   * message by way of `send`, and so does throwing before anything was sent, as copying a detached array does.
+   * Does what `Endpoint.send` does, in order with it, for the header `kind, a, b, c` and all `length` bytes of `data`.
+   * After false, or a throw with nothing sent, as when `data` is detached, the fragment comes again by `send`.
    */
   write(kind: number, a: number, b: number, c: number, data: TypedArray, type: ElementType, length: number): boolean;
+}
+
+/** The receiving half of the short way: a receive takes its message itself, in place of `TransportPeer.deliver`. */
+export interface ShortReceiver {
+  /** The `b` of the fragment that `read` last took. */
+  readonly lastB: number;
+  /** Whether a fragment is there, or comes within `spins` more looks of about a nanosecond each. */
+  hasFragment(spins: number): boolean;
+  /**
+   * Only after `hasFragment`. Takes that fragment if its header starts `SHORT_MESSAGE, a, b`, where a `b` of -1 means any
+   * that is not negative, and its data is a whole number of elements within `capacity` bytes. Returns that many bytes,
+   * or else -1. It may throw, with nothing taken, if `into` is detached.
+   */
+  read(a: number, b: number, into: TypedArray, type: ElementType, capacity: number): number;
 }
 
 /**
@@ -113,8 +127,9 @@ export interface ShortWay {
 export interface Endpoint {
   /** Copies a fragment out. Fragments arrive whole, once and in order. May be called from within `deliver`. */
   send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean;
-  /** Optional, and may come and go. Not for a transport on the event loop. */
-  readonly shortWay?: ShortWay;
+  /** Each half is optional, and may come and go. Neither is for a transport on the event loop. */
+  readonly shortSender?: ShortSender;
+  readonly shortReceiver?: ShortReceiver;
   /** False while an accepted fragment would be lost if this process ended now. Without it, always true. */
   isFlushed?(): boolean;
   /** Opens the peer's range at its `address`, which lies within the registration that `key` is from. Throws if it cannot. */
@@ -138,8 +153,6 @@ export interface TransportPeer<Address = unknown> {
   readonly greeting: string;
   /** Hands over an arrived fragment, which is read before this returns. Never call it from `addPeer` or an endpoint's methods. */
   deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void;
-  /** A quicker `deliver` for a fragment whose header starts `SHORT_MESSAGE`, `a`, `b`. `offset` is best a multiple of 8. */
-  deliverShort(a: number, b: number, buffer: ArrayBufferLike, offset: number, length: number): void;
   /**
    * The peer is gone, and all that will ever arrive from it has been delivered. The endpoint's `close` follows. If
    * `cause` is a `RESOURCE_EXHAUSTED` error, the fault is a limit on this side, and operations fail with that code.

@@ -3,6 +3,7 @@ import type { Counter } from '../counters';
 import { asRankwireError, isShortage, messageOf, RankwireError } from '../errors';
 import { NO_BYTES } from '../memory/bytes';
 import { Queue } from '../queue';
+import { loosen } from '../shapes';
 import type { GroupScope } from './group';
 import type { OpenTransport } from './open-transport';
 
@@ -17,7 +18,7 @@ export type FragmentHandler = (
 
 /** Takes the short messages that a peer sends under one number. */
 export interface MessageSink {
-  onMessage(tag: number, buffer: ArrayBufferLike, offset: number, length: number): void;
+  onMessage(tag: number, data: Uint8Array, offset: number, length: number): void;
 }
 
 /** Work that is waiting for room on a peer's transport. */
@@ -82,6 +83,7 @@ export class Peer implements TransportPeer {
     this.maxFragment = Math.min(identity.maxFragment, transport.attributes.maxFragment);
     this.needsEventLoop = transport.attributes.capabilities.includes('eventLoop');
     this.sentFragments = transport.counters.counter('fragments_sent');
+    loosen(this);
   }
 
   /** False if there is no room now, or the peer is lost. Never overtakes what `send` has queued. */
@@ -134,23 +136,13 @@ export class Peer implements TransportPeer {
 
   deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void {
     if (this.lost !== null) return;
-    const kind = header[0];
     try {
-      if (kind === SHORT_MESSAGE) this.deliverShort(header[1], header[2], data.buffer, data.byteOffset + offset, length);
+      const kind = header[0];
+      // A short message has a call of its own, which V8 can make directly.
+      if (kind === SHORT_MESSAGE) this.inbound[header[1]].onMessage(header[2], data, offset, length);
       else this.owner.handlers[kind](this, header, data, offset, length);
     } catch (thrown) {
-      this.refuse(kind, thrown);
-    }
-    if (this.needsEventLoop) this.owner.onEventLoopDelivery();
-  }
-
-  deliverShort(link: number, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
-    if (this.lost !== null) return;
-    try {
-      if (tag < 0) throw new Error('its tag is negative');
-      this.inbound[link].onMessage(tag, buffer, offset, length);
-    } catch (thrown) {
-      this.refuse(SHORT_MESSAGE, thrown);
+      this.lose(`it sent a malformed fragment of kind ${header[0]} (${messageOf(thrown)})`);
     }
     if (this.needsEventLoop) this.owner.onEventLoopDelivery();
   }
@@ -181,10 +173,6 @@ export class Peer implements TransportPeer {
       'WOULD_DEADLOCK',
       `transport ${this.transport.name} needs the event loop to reach ${this.label}, and a Sync call blocks it; use the promise form`,
     );
-  }
-
-  private refuse(kind: number, thrown: unknown): void {
-    this.lose(`it sent a malformed fragment of kind ${kind} (${messageOf(thrown)})`);
   }
 
   private transmit(kind: number, a: number, b: number, c: number, data: Uint8Array, offset: number, length: number) {

@@ -1,4 +1,5 @@
 import { libc } from '../native/libc';
+import { loosen } from '../shapes';
 import { clock } from './event-loop';
 
 /** Polling between two looks at the clock should take about this long. */
@@ -27,8 +28,10 @@ const ANSWERS_TO_FORGET = 256;
 export class WaitPolicy {
   /** How many polls may go by before `mayPoll` is asked. */
   burst = 1;
+  /** How many times a receive may look for its message by the short way, at about a nanosecond each. */
+  spins = 0;
   /** When `mayPoll` was first asked since anything happened, or -1. */
-  idleSince = -1;
+  idleSince = -0.5;
   /** Waits that polling has answered. The wait loop counts those that end within their first burst. */
   answers = 0;
   private credit = 1;
@@ -36,13 +39,15 @@ export class WaitPolicy {
   private answersAtLastLoss = 0;
   private answersCredited = 0;
   private state: 'polling' | 'in vain' | 'asleep' = 'polling';
-  private limitMs = 0;
-  private lastAskedAt = 0;
+  private limitMs = 0.5;
+  private lastAskedAt = 0.5;
   private timedBurst = 16;
   private yieldsUntilAlone = 0;
   private eventLoopShare = SHARE_OUTSIDE_JOB;
 
-  constructor(private spinMs: number) {}
+  constructor(private spinMs: number) {
+    loosen(this);
+  }
 
   /** With more ranks than CPUs, polling only delays the rank that is awaited. */
   joinJob(hasCpuToItself: boolean): void {
@@ -116,6 +121,8 @@ export class WaitPolicy {
   }
 
   private chooseBurst(): void {
-    this.burst = this.state === 'polling' && this.spinMs > 0 && this.yieldsUntilAlone === 0 ? this.timedBurst : 1;
+    const spins = this.state === 'polling' && this.spinMs > 0 && this.yieldsUntilAlone === 0;
+    this.burst = spins ? this.timedBurst : 1;
+    this.spins = spins ? (Math.min(BURST_MS, this.spinMs) * 2e6) | 0 : 0;
   }
 }

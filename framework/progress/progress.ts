@@ -2,8 +2,10 @@ import { param } from '../../config';
 import { checkOptions, checkTimeout, MAX_TIMER_MS } from '../arguments';
 import { defineService, type Token } from '../contracts/component';
 import type { AsyncWaitOptions, PendingOperation, ProgressSource, WaitOptions } from '../contracts/progress';
+import type { ShortReceiver } from '../contracts/transport';
 import type { Counter } from '../counters';
 import { RankwireError } from '../errors';
+import { loosen } from '../shapes';
 import { armCancellation, checkLiveSignal, timedOut } from './cancellation';
 import { Descriptors } from './descriptors';
 import { clock, createKeepAlive, delay, nextTurn, RESOLVED } from './event-loop';
@@ -16,6 +18,8 @@ const WORK_SLICE_MS = 1;
 /** Polling that finds nothing may do so for this long. */
 const POLLING_SLICE_MS = 0.04;
 const MOST_CALLS_PER_CLOCK = 32;
+const SHORT_RECEIVES_PER_POLL = 64;
+const BURSTS_PER_POLL = 8;
 const LONGEST_BLOCK_MS = 100;
 /** For a source that cannot end a sleep. */
 const LONGEST_BACK_OFF_MS = 20;
@@ -57,11 +61,12 @@ export class Progress implements OperationListener {
   private readonly keepAlive = createKeepAlive();
   private alarmAt = Infinity;
   private closed = false;
+  private isWaitUnderWay = false;
 
   /** The event loop's next turn, from when this one's slice began. Null while asleep. */
   private turn: Promise<void> | null = null;
-  private sliceStart = 0;
-  private lastClock = 0;
+  private sliceStart = clock();
+  private lastClock = clock();
   private callsPerClock = 1;
   private callsUntilClock = 1;
   private isSliceSpent = false;
@@ -72,7 +77,10 @@ export class Progress implements OperationListener {
   constructor(
     readonly policy: WaitPolicy,
     private readonly sleeps: Counter,
-  ) {}
+  ) {
+    loosen(this);
+    loosen(this.pending, ...(Object.keys(this.pending) as (keyof Request)[]));
+  }
 
   add(source: ProgressSource): void {
     this.sources = [...this.sources, source];
@@ -113,13 +121,36 @@ export class Progress implements OperationListener {
     if (this.turn === null) this.beginSlice();
   }
 
+  /** Polls one peer for as long as the policy allows, and the rest now and then. False leaves the wait to `waitSync`. */
+  pollFor(receiver: ShortReceiver): boolean {
+    const { policy } = this;
+    if (this.hasBacklog || this.pending.newer !== this.pending) return false;
+    if (policy.idleSince >= 0) policy.endIdle(false);
+    for (let burst = 1; policy.mayPoll(clock(), true); burst++) {
+      if (receiver.hasFragment(policy.spins)) {
+        policy.endIdle(true);
+        return true;
+      }
+      if (burst % BURSTS_PER_POLL === 0 && this.poll()) return false;
+    }
+    this.isWaitUnderWay = true;
+    return false;
+  }
+
+  /** A receive has taken its message by the short way, which looks at no other peer or transport. */
+  onShortReceive(): void {
+    if (this.turn === null) this.beginSlice();
+    if (++this.policy.answers % SHORT_RECEIVES_PER_POLL === 0) this.poll();
+  }
+
   /** Says that the call under way may copy for long, so that the clock is read after it. */
   expectSlowCall(): void {
     this.callsUntilClock = 1;
   }
 
   waitSync<T>(operation: Operation<T>, timeout: number | undefined): T {
-    if (this.policy.idleSince >= 0) this.policy.endIdle(false);
+    if (this.policy.idleSince >= 0 && !this.isWaitUnderWay) this.policy.endIdle(false);
+    this.isWaitUnderWay = false;
     if (!operation.settled) this.poll(this.policy.burst);
     if (!operation.settled) this.block(operation, timeout ?? Infinity);
     if (this.turn === null) this.beginSlice();
@@ -257,12 +288,28 @@ export class Progress implements OperationListener {
     const { pending, policy } = this;
     this.isStepQueued = false;
     if (pending.newer === pending || this.isSliceSpent) return;
-    if (this.poll(this.pollsPerStep)) this.catchUp();
+    if (this.advanceOldest()) this.pollsPerStep = 1;
+    else if (this.poll(this.pollsPerStep)) this.catchUp();
     else if (this.pollsPerStep < policy.burst) this.pollsPerStep = Math.min(2 * this.pollsPerStep, policy.burst);
     else if (!policy.mayPoll(this.readClock(), false) || this.lastClock - this.sliceStart > POLLING_SLICE_MS) return;
     else this.pollsPerStep = policy.burst;
     if (pending.newer !== pending) this.queueStep();
   };
+
+  /** Settles requests by the short way, oldest first. It spins for each only once, since it may be a standing one. */
+  private advanceOldest(): boolean {
+    const { pending, policy } = this;
+    const settled = this.promisesSettled;
+    for (let oldest = pending.newer; oldest !== pending && !this.isSliceSpent; oldest = pending.newer) {
+      const spins = oldest.hasSpun ? 0 : policy.spins;
+      oldest.hasSpun = true;
+      if (oldest.owner.advance?.(spins) !== true) break;
+      if (policy.idleSince >= 0) policy.endIdle(true);
+      if (--this.callsUntilClock <= 0) this.readClock();
+      this.onShortReceive();
+    }
+    return this.promisesSettled !== settled;
+  }
 
   /** Follows a poll that found something, and takes what else has come while a promise may want it. */
   private catchUp(): void {

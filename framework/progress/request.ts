@@ -6,6 +6,8 @@ import type { Operation, OperationListener } from './operation';
 export interface RequestOwner {
   cancel(reason: RankwireError, request: Request): void;
   describe(request: Request): string;
+  /** Tries to settle its oldest request by the short way, looking up to `spins` more times. Returns whether it did. */
+  advance?(spins: number): boolean;
 }
 
 /**
@@ -30,6 +32,7 @@ export class Request<T = unknown> implements Operation<T>, OperationListener {
   newer: Request = this;
   /** Whole milliseconds, wrapped to 32 bits: a fraction would cost an allocation. */
   since = 0;
+  hasSpun = false;
 
   constructor(
     readonly owner: RequestOwner,

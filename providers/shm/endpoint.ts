@@ -43,9 +43,9 @@ export interface Switchboard {
  */
 export class ShmEndpoint implements Endpoint {
   isAnswered = false;
-  /** The ring that this side writes, once it is connected. */
-  shortWay: RingWriter | undefined = undefined;
-  private reader: RingReader | null = null;
+  /** The ring that this side writes once it has connected, and the one that it reads once the peer has. */
+  shortSender: RingWriter | undefined = undefined;
+  shortReceiver: RingReader | undefined = undefined;
   private peerMemory: PeerMemory | null = null;
   private jointCopy: JointCopy | null = null;
   private full = false;
@@ -74,17 +74,17 @@ export class ShmEndpoint implements Endpoint {
       if (failure === null) {
         const writer = new RingWriter(this.map(file, size), () => ringBell(socket));
         failure = sendParcel(socket, { text: peer.greeting, fds: [file, board.ownHeap] });
-        if (failure === null) this.shortWay = writer;
+        if (failure === null) this.shortSender = writer;
         else unmap(this.mappings.pop()!);
       }
       // The peer's backlog is full, or too many descriptors are in flight to busy peers.
       if (failure === 'EAGAIN' || failure === 'ETOOMANYREFS') return false;
       if (failure === null) {
         this.watch(temporary.shift()!);
-        this.jointCopy = new JointCopy(this.shortWay!, this.peerMemory!, board.registrar, board.jointCopies);
+        this.jointCopy = new JointCopy(this.shortSender!, this.peerMemory!, board.registrar, board.jointCopies);
       } else this.lossReason = `it has ended or closed (${failure})`;
     } catch (thrown) {
-      if (isShortage(thrown) && this.shortWay === undefined) throw thrown;
+      if (isShortage(thrown) && this.shortSender === undefined) throw thrown;
       this.lossReason = `cannot connect: ${messageOf(thrown)}`;
     } finally {
       for (const fd of temporary) libc.close(fd);
@@ -95,13 +95,13 @@ export class ShmEndpoint implements Endpoint {
   /** Takes over the peer's socket and the descriptors that came over it, unless it throws for a shortage. */
   answer(socket: number, [ringFile, heapFile]: readonly number[]): void {
     try {
-      this.reader = new RingReader(
+      this.shortReceiver = new RingReader(
         this.map(ringFile, fstatSync(ringFile).size),
         this.peer,
         () => ringBell(socket),
-        (numbers) => this.jointCopy?.onNote(numbers, this.reader!.claim),
+        (numbers) => this.jointCopy?.onNote(numbers, this.shortReceiver!.claim),
       );
-      this.board.poller.heat(this.reader);
+      this.board.poller.heat(this.shortReceiver);
     } catch (thrown) {
       if (isShortage(thrown)) throw thrown;
       this.peer.lose(`cannot map its ring: ${messageOf(thrown)}`);
@@ -125,9 +125,9 @@ export class ShmEndpoint implements Endpoint {
   }
 
   send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean {
-    if (this.shortWay === undefined) return false;
+    if (this.shortSender === undefined) return false;
     const bytes = length === data.length ? data : new Uint8Array(data.buffer, data.byteOffset + offset, length);
-    if (this.shortWay.write(header[0], header[1], header[2], header[3], bytes, BYTE, length)) return true;
+    if (this.shortSender.write(header[0], header[1], header[2], header[3], bytes, BYTE, length)) return true;
     if (!this.full) this.board.blocked.add(this);
     this.full = true;
     return false;
@@ -135,7 +135,7 @@ export class ShmEndpoint implements Endpoint {
 
   requestRoom(): void {
     this.full = false;
-    this.shortWay?.requestWakeUp();
+    this.shortSender?.requestWakeUp();
   }
 
   attach(key: Uint8Array, address: number, length: number): ShmRegion {
@@ -166,12 +166,12 @@ export class ShmEndpoint implements Endpoint {
     board.endpoints.delete(this.peer);
     board.blocked.delete(this);
     board.connecting.delete(this);
-    if (this.reader) board.poller.remove(this.reader);
+    if (this.shortReceiver) board.poller.remove(this.shortReceiver);
     this.jointCopy?.close();
     this.peerMemory?.close();
-    this.shortWay?.close();
-    this.reader = this.jointCopy = null;
-    this.shortWay = undefined;
+    this.shortSender?.close();
+    this.jointCopy = null;
+    this.shortSender = this.shortReceiver = undefined;
     for (const mapping of this.mappings.splice(0)) unmap(mapping);
     for (const socket of this.sockets.splice(0)) {
       board.epoll.forget(socket);
@@ -179,7 +179,7 @@ export class ShmEndpoint implements Endpoint {
     }
   }
 
-  private readonly peerHasClosed = (): boolean => this.reader?.writerHasClosed ?? false;
+  private readonly peerHasClosed = (): boolean => this.shortReceiver?.writerHasClosed ?? false;
 
   private map(file: number, size: number): Mapping {
     const mapping = mapShared(file, 0, size);
@@ -193,7 +193,7 @@ export class ShmEndpoint implements Endpoint {
     this.sockets.push(socket);
     board.epoll.watch(socket, READABLE, () => {
       if (!answerBell(socket)) this.hangUp('it has ended or closed');
-      else if (this.reader) board.poller.heat(this.reader);
+      else if (this.shortReceiver) board.poller.heat(this.shortReceiver);
     });
   }
 
@@ -205,7 +205,7 @@ export class ShmEndpoint implements Endpoint {
       for (const socket of this.sockets) this.board.epoll.forget(socket);
       return;
     }
-    while (this.reader?.hasFragment()) this.reader.read();
+    while (this.shortReceiver?.hasFragment()) this.shortReceiver.deliver();
     this.peer.lose(reason);
   }
 }

@@ -1,4 +1,5 @@
 import { clock } from '../../framework/progress/event-loop';
+import { loosen } from '../../framework/shapes';
 import type { RingReader } from './ring';
 
 /** Up to this many rings are cheap enough to poll whether or not they are in use. */
@@ -12,12 +13,16 @@ const SECOND_LOOK_MS = 1;
  * asked its writer for a wake-up, and is also glanced at in turn.
  */
 export class Poller {
-  private hot: RingReader[] = [];
+  private readonly hot: RingReader[] = [];
   private readonly cold: RingReader[] = [];
   private nextCold = 0;
   private emptyPolls = 0;
-  /** When a busy ring last went cold; -1 after the second look. */
-  private cooledAt = -1;
+  /** When a busy ring last went cold; NaN after the second look. */
+  private cooledAt = NaN;
+
+  constructor() {
+    loosen(this);
+  }
 
   poll(): number {
     const { hot } = this;
@@ -25,7 +30,7 @@ export class Poller {
     for (let i = 0; i < hot.length; i++) {
       const ring = hot[i];
       if (ring.words[ring.at] !== ring.sequence) continue;
-      ring.read();
+      ring.deliver();
       events++;
     }
     return events > 0 || this.cold.length === 0 ? events : this.glance();
@@ -45,26 +50,33 @@ export class Poller {
 
   coolIdle(): void {
     if (this.hot.length <= ALWAYS_HOT) return;
-    this.hot = this.hot.filter((ring) => ring.active || !this.cool(ring));
+    this.coolUnless((ring) => ring.active);
     for (const ring of this.hot) ring.active = false;
   }
 
   /** Cools every ring, and returns how long the runtime may sleep. */
   prepareToSleep(): number {
-    if (this.hot.length > 0) this.hot = this.hot.filter((ring) => !this.cool(ring));
+    this.coolUnless(null);
     if (this.hot.length > 0) return 0;
-    if (this.cooledAt < 0) return Infinity;
+    if (Number.isNaN(this.cooledAt)) return Infinity;
     if (clock() - this.cooledAt < SECOND_LOOK_MS / 10) return SECOND_LOOK_MS;
-    this.cooledAt = -1;
+    this.cooledAt = NaN;
     for (const ring of this.cold.filter((cold) => cold.hasFragment())) this.heat(ring);
     return this.hot.length > 0 ? 0 : Infinity;
   }
 
-  private cool(ring: RingReader): boolean {
-    if (!ring.requestWakeUp()) this.cooledAt = clock();
-    if (ring.hasFragment()) return false;
-    this.cold.push(ring);
-    return true;
+  /** Cools the hot rings that have no fragment waiting. */
+  private coolUnless(isSpared: ((ring: RingReader) => boolean) | null): void {
+    const { hot } = this;
+    for (let i = hot.length - 1; i >= 0; i--) {
+      const ring = hot[i];
+      if (isSpared?.(ring)) continue;
+      if (!ring.requestWakeUp()) this.cooledAt = clock();
+      if (ring.hasFragment()) continue;
+      hot[i] = hot[hot.length - 1];
+      hot.pop();
+      this.cold.push(ring);
+    }
   }
 
   private glance(): number {
@@ -74,7 +86,7 @@ export class Poller {
     const ring = this.cold[this.nextCold];
     if (!ring.hasFragment()) return 0;
     this.heat(ring);
-    ring.read();
+    ring.deliver();
     return 1;
   }
 }
