@@ -16,6 +16,19 @@ const keepLazyModules = {
   },
 };
 
+/**
+ * V8 compiles a small function once alone and again into each caller, on the cores that the ranks need. It has no
+ * directive against that, but never inlines more than 460 bytes of bytecode, so a function that says 'no inline' gets
+ * that much that never runs.
+ */
+const preventInlining = {
+  name: 'prevent-inlining',
+  renderChunk: (code) =>
+    code
+      .replace('"use strict";', '$&\nconst NEVER = process.pid < 0;')
+      .replaceAll('"no inline";', `if (NEVER) throw NEVER${' + 1e6'.repeat(40)};`),
+};
+
 const { status } = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc')], {
   cwd: root,
   stdio: 'inherit',
@@ -26,7 +39,7 @@ void build({
   cwd: root,
   input: 'index.ts',
   platform: 'node',
-  plugins: [keepLazyModules],
+  plugins: [keepLazyModules, preventInlining],
   makeAbsoluteExternalsRelative: false,
   output: { file: 'dist/index.js', format: 'cjs', strict: true, esModule: true, comments: false },
 });

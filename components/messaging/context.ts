@@ -70,9 +70,10 @@ export class Context implements MessageContext, RequestOwner {
   }
 
   receiveShort(from: number, tag: number, into: TypedArray, element: ElementType, capacity: number, waits: boolean) {
+    'no inline';
     if (this.unexpected.first !== null) return null;
     while (this.receives.first !== null) if (!this.advance(0)) return null;
-    const link = this.links[from === ANY_SOURCE ? this.onlyOtherRank : from];
+    const link = this.linkFrom(from);
     const receiver = link?.peer.endpoint.shortReceiver;
     if (receiver === undefined) return null;
     const { progress } = this.shared;
@@ -80,11 +81,16 @@ export class Context implements MessageContext, RequestOwner {
     return link!.take(receiver, tag, into, element, capacity);
   }
 
+  hasShortWay({ source }: Request): boolean {
+    return this.linkFrom(source)?.peer.endpoint.shortReceiver !== undefined;
+  }
+
   advance(spins: number): boolean {
+    'no inline';
     const receive = this.receives.first;
     if (receive === null) return false;
     const { source, tag, into, element, capacity } = receive;
-    const link = this.links[source === ANY_SOURCE ? this.onlyOtherRank : source];
+    const link = this.linkFrom(source);
     const receiver = link?.peer.endpoint.shortReceiver;
     if (element === null || receiver === undefined || !receiver.hasFragment(spins)) return false;
     const status = link!.take(receiver, tag, into as TypedArray, element, capacity);
@@ -103,6 +109,7 @@ export class Context implements MessageContext, RequestOwner {
   }
 
   send(to: number, tag: number, payload: Payload): Operation {
+    'no inline';
     let link: Link;
     try {
       link = this.linkTo(to);
@@ -114,6 +121,7 @@ export class Context implements MessageContext, RequestOwner {
   }
 
   receive(from: number, tag: number, into: TypedArray | Payload | null, element: ElementType | null, capacity: number) {
+    'no inline';
     const receive = new Request<Status>(this, from, tag, into, element, capacity);
     const message = this.unexpected.first === null ? null : this.unexpected.find(from, tag);
     if (message === null) this.wait(receive, this.receives);
@@ -171,6 +179,7 @@ export class Context implements MessageContext, RequestOwner {
   }
 
   onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
+    'no inline';
     const receive = this.receives.find(link.rank, tag);
     const cost = costOfOffer(descriptor.length);
     if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, latin1Of(descriptor), cost));
@@ -203,7 +212,12 @@ export class Context implements MessageContext, RequestOwner {
     for (const message of this.unexpected.toArray()) this.decline(message);
   }
 
+  private linkFrom(source: number): Link | undefined {
+    return this.links[source === ANY_SOURCE ? this.onlyOtherRank : source];
+  }
+
   private hand(message: Unexpected, receive: Request): void {
+    'no inline';
     const { link, tag, size, sendId, data } = message;
     this.forget(message);
     if (sendId === null) link.complete(receive, tag, this.shared.store.release(data), 0, size);
@@ -222,6 +236,7 @@ export class Context implements MessageContext, RequestOwner {
   }
 
   private keep(message: Unexpected): void {
+    'no inline';
     const { link, sendId } = message;
     this.unexpected.add(message);
     if (sendId !== null) link.channel.offers.set(sendId, message);

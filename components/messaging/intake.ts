@@ -26,6 +26,7 @@ export class Intake {
   ) {}
 
   start(tag: number, size: number, descriptor: Uint8Array): void {
+    'no inline';
     const { peer, channel } = this.link;
     this.refusal = accept(channel.shared.memory, this.receive, this.link.rank, tag, size);
     this.payload = this.receive.into as Payload | null;
@@ -51,6 +52,7 @@ export class Intake {
   }
 
   conclude(error: RankwireError | null): void {
+    'no inline';
     this.link.peer.underWay--;
     if (this.id !== null) this.link.channel.intakes.delete(this.id);
     conclude(this.receive, error ?? this.writeFailure ?? this.refusal);

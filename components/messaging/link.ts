@@ -35,6 +35,7 @@ export class Link implements MessageSink {
 
   /** Sends the fragment that a receive matches, and pays for it. False if the transport has no room. */
   tryStart(kind: number, tag: number, id: number, data: Uint8Array, offset: number, length: number): boolean {
+    'no inline';
     if (this.number < 0) this.open();
     if (!this.peer.trySend(kind, this.number, tag, id, data, offset, length)) return false;
     this.flow.credit -= length + MESSAGE_OVERHEAD;
@@ -43,6 +44,7 @@ export class Link implements MessageSink {
 
   /** Takes the fragment that has come, if it is a message that fits a receive which is first in line. */
   take(receiver: ShortReceiver, tag: number, into: TypedArray, element: ElementType, capacity: number): Status | null {
+    'no inline';
     const { inboundNumber } = this;
     if (inboundNumber < 0 || this.peer.lost !== null) return null;
     let bytes: number;
@@ -58,6 +60,7 @@ export class Link implements MessageSink {
   }
 
   onMessage(tag: number, data: Uint8Array, offset: number, length: number): void {
+    'no inline';
     if (tag < 0) throw new Error('its tag is negative');
     const { context, rank } = this;
     const { receives } = context;
@@ -76,6 +79,7 @@ export class Link implements MessageSink {
 
   /** Gives a matched receive a message that came whole. */
   complete(receive: Request, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
+    'no inline';
     const { element } = receive;
     let isCopied = false;
     if (element !== null && length <= receive.capacity && ((offset | length) & ((1 << element.shift) - 1)) === 0) {

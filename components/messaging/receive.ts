@@ -23,6 +23,7 @@ export function fill(memory: Memory, receive: Request, source: number, tag: numb
  * once that has been stored.
  */
 export function accept(memory: Memory, receive: Request, source: number, tag: number, size: number) {
+  'no inline';
   const { into, capacity } = receive;
   receive.source = source;
   receive.capacity = 0;

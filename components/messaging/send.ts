@@ -112,6 +112,7 @@ export class Send extends Operation implements Linked<Send> {
   }
 
   conclude(error: RankwireError | null): void {
+    'no inline';
     if (this.settled) return;
     const { channel, flow, peer } = this.link;
     if (this.stage === 'waiting') flow.waiting.remove(this);
@@ -129,6 +130,7 @@ export class Send extends Operation implements Linked<Send> {
   }
 
   private sendWhole(): boolean {
+    'no inline';
     const { size } = this.payload;
     const data = this.prepare(size);
     if (!this.link.tryStart(Kind.Eager, this.tag, 0, data, this.offsetIn(data), size)) return false;
@@ -138,6 +140,7 @@ export class Send extends Operation implements Linked<Send> {
   }
 
   private sendOffer(): boolean {
+    'no inline';
     const { link, payload } = this;
     const { channel, peer } = link;
     if (this.offer === null) {

@@ -16,6 +16,7 @@ const [ADDRESS, LENGTH, KEY_LENGTH, HEAD_LENGTH, FIXED_BYTES] = [0, 8, 16, 18, 2
 export const MAX_EDGE_BYTES = MIN_FRAGMENT - 64 - FIXED_BYTES - MAX_KEY_BYTES;
 
 export function encodeDescriptor({ address, length, key, head, tail }: Descriptor): Uint8Array {
+  'no inline';
   const bytes = new Uint8Array(FIXED_BYTES + key.length + head.length + tail.length);
   writeFloat64(bytes, ADDRESS, address);
   writeFloat64(bytes, LENGTH, length);
@@ -29,6 +30,7 @@ export function encodeDescriptor({ address, length, key, head, tail }: Descripto
 
 /** Keeps no reference to `bytes`. Null if they are malformed. */
 export function decodeDescriptor(bytes: Uint8Array): Descriptor | null {
+  'no inline';
   if (bytes.length < FIXED_BYTES) return null;
   const address = readFloat64(bytes, ADDRESS);
   const length = readFloat64(bytes, LENGTH);

@@ -43,6 +43,7 @@ export class Link implements Outgoing {
   }
 
   pump(): boolean {
+    'no inline';
     let turns = 0;
     let outcome: Outcome = 'posted';
     this.bytesMoved = 0;

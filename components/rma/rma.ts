@@ -47,6 +47,7 @@ export class RmaService implements Rma {
   ) {}
 
   expose(peer: Peer, payload: Payload): Exposure | null {
+    'no inline';
     if (!peer.transport.attributes.capabilities.includes('get')) return null;
     const channel = this.channelOf(peer.transport);
     const source = describeMessage(payload, channel.get.alignment);
@@ -73,6 +74,7 @@ export class RmaService implements Rma {
   }
 
   attach(peer: Peer, encoded: Uint8Array): Attachment | null {
+    'no inline';
     const descriptor = decodeDescriptor(encoded);
     if (descriptor === null || peer.lost || !peer.endpoint.attach) return null;
     try {
@@ -85,6 +87,7 @@ export class RmaService implements Rma {
   }
 
   getMessage(peer: Peer, into: Payload, from: Attachment, length: number, done: RmaCallback): void {
+    'no inline';
     if (length > from.length) {
       return done(new RankwireError('OUT_OF_BOUNDS', `${peer.label} exposed ${from.length} of ${length} bytes`));
     }

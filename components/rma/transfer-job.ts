@@ -61,6 +61,7 @@ export class TransferJob implements Job {
   }
 
   advance(): Outcome {
+    'no inline';
     if (this.way === null && !this.request.start()) return 'posted';
     try {
       if (this.way === null) this.rules.counts[(this.way = this.chooseWay())].value++;
@@ -83,6 +84,7 @@ export class TransferJob implements Job {
   }
 
   onComplete(piece: Piece, error: RankwireError | null): void {
+    'no inline';
     if (error) this.error ??= this.link.peer.lost ?? error;
     piece.completed = true;
     this.link.depth++;
@@ -92,6 +94,7 @@ export class TransferJob implements Job {
   }
 
   private chooseWay(): Way {
+    'no inline';
     const { payload, position, offset, length, ownerWaits } = this.request;
     const { threshold, alignment, localAccess } = this.rules;
     const { channel } = this.link;
@@ -139,6 +142,7 @@ export class TransferJob implements Job {
   }
 
   private post(piece: Piece): boolean {
+    'no inline';
     const { endpoint } = this.link.peer;
     if (!(this.request.direction === 'put' ? endpoint.put!(piece) : endpoint.get!(piece))) return false;
     this.unposted = null;
@@ -146,6 +150,7 @@ export class TransferJob implements Job {
   }
 
   private prepare(): Piece | null {
+    'no inline';
     const { alignment, limit } = this.rules;
     const position = this.request.position + this.prepared;
     const offset = this.request.offset + this.prepared;

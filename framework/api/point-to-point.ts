@@ -11,8 +11,9 @@ import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import type { Group, GroupScope } from '../peers/group';
 import { checkLiveSignal } from '../progress/cancellation';
+import { blockedInProgramCall } from '../progress/engine';
 import type { Operation } from '../progress/operation';
-import { blockedInProgramCall, type Progress } from '../progress/progress';
+import type { Progress } from '../progress/progress';
 import type { Request } from '../progress/request';
 import type { Services } from './services';
 
@@ -161,69 +162,72 @@ export class PointToPoint {
     }
   }
 
-  /*
-   * `startSend` and `receive` make their checks in line. That saves calls while V8 still interprets them, and makes them
-   * too long for it to inline, so that they are compiled once and not again into each of the program's loops.
-   */
-
-  /** Null if the message has gone already. */
+  /** Null if the message has gone already. The checks are in line because calls are slow until V8 has compiled them. */
   private startSend(data: Data, options: SendOptions & AsyncWaitOptions, blocking: boolean): Operation | null {
+    'no inline';
     const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
     const { to, tag = 0, type, count, base, timeout, signal } = given;
-    const { context, progress, scope } = this;
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
-    if (scope.closed) scope.checkOpen();
+    if (this.scope.closed) this.scope.checkOpen();
     const rank = typeof to === 'number' && to >>> 0 === to && to < this.size ? to | 0 : this.checkRank('to', to);
     const validTag = typeof tag === 'number' && (tag & MAX_TAG) === tag ? tag | 0 : checkTag(tag);
-    const isWhole = type === undefined && count === undefined && base === undefined;
-    const element = isWhole ? elementTypeOf(data) : undefined;
-    progress.attend();
-    if (element !== undefined && context.sendShort(rank, validTag, data as TypedArray, element, data.byteLength))
+    const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(data) : undefined;
+    this.progress.attend();
+    if (element !== undefined && this.context.sendShort(rank, validTag, data as TypedArray, element, data.byteLength))
       return null;
+    return this.postSend(data, given, rank, validTag, blocking);
+  }
 
-    if (blocking && scope.mayNeedEventLoop) this.group.peerAt(rank).checkBlockable();
+  private postSend(data: Data, layout: Layout, to: number, tag: number, blocking: boolean): Operation | null {
+    'no inline';
+    const { context, progress } = this;
+    if (blocking && this.scope.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
+    const bytes = isPlain(layout.type, layout.count, layout.base) ? bytesOf('data', data) : null;
     progress.mayBatch = !blocking;
     try {
-      const bytes = isWhole ? bytesOf('data', data) : null;
-      if (bytes !== null && context.sendNow(rank, validTag, bytes, 0, bytes.length)) return null;
-      return context.send(rank, validTag, this.payloadOf('data', bytes ?? data, given));
+      if (bytes === null) return context.send(to, tag, this.payloadOf('data', data, layout));
+      if (context.sendNow(to, tag, bytes, 0, bytes.length)) return null;
+      return context.send(to, tag, new HostPayload(this.services.memory, bytes, 0, bytes.length));
     } finally {
       progress.mayBatch = false;
     }
   }
 
-  private receive(into: Data, options: AnyReceiveOptions | undefined, blocking: boolean) {
+  /** Gives a status if `blocking`, and otherwise its promise. */
+  private receive(into: Data, options: AnyReceiveOptions | undefined, blocking: boolean): Status | Promise<Status> {
+    'no inline';
     const given = typeof options === 'object' && options !== null ? options : checkOptions<AnyReceiveOptions>(options);
     const { from = ANY_SOURCE, tag = ANY_TAG, type, count, base, timeout, signal } = given;
-    const { context, progress, scope } = this;
+    const { context, progress } = this;
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
     const isValid = typeof from === 'number' && (from | 0) === from && from >= ANY_SOURCE && from < this.size;
-    const source = isValid && !scope.closed ? from | 0 : this.checkSource(from, blocking);
+    const source = isValid && !this.scope.closed ? from | 0 : this.checkSource(from, blocking);
     const wanted = typeof tag === 'number' && (tag | 0) === tag && tag >= ANY_TAG ? tag | 0 : checkTag(tag);
     const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(into) : undefined;
-    let receive: Request<Status>;
-    if (element === undefined) {
-      const payload = this.payloadOf('into', into, given);
-      if (blocking) this.checkBlockingReceive(source);
-      receive = context.receive(source, wanted, payload, null, payload.size);
-    } else {
-      const array = into as TypedArray;
-      const capacity = byteLength.call(array);
-      if (!progress.inProgramCall) {
-        const status = context.receiveShort(source, wanted, array, element, capacity, blocking && timeout === undefined);
-        if (status !== null) {
-          progress.onShortReceive();
-          return blocking ? status : progress.ready(status);
-        }
+    const capacity = element === undefined ? 0 : byteLength.call(into);
+    if (element !== undefined && !progress.inProgramCall) {
+      const waits = blocking && timeout === undefined;
+      const status = context.receiveShort(source, wanted, into as TypedArray, element, capacity, waits);
+      if (status !== null) {
+        progress.attend();
+        progress.onShortReceive();
+        return blocking ? status : progress.ready(status);
       }
-      // An array that was detached looks like an empty one, but only it is refused.
-      if (capacity === 0) bytesOf('into', array);
-      if (blocking) this.checkBlockingReceive(source);
-      receive = context.receive(source, wanted, array, element, capacity);
     }
+    if (blocking) this.checkBlockingReceive(source);
+    // An array that was detached looks like an empty one, but only it is refused.
+    const receive =
+      element !== undefined && (capacity > 0 || bytesOf('into', into) !== null)
+        ? context.receive(source, wanted, into as TypedArray, element, capacity)
+        : this.receiveLaidOut(into, given, source, wanted);
     return blocking ? progress.waitSync(receive, timeout) : progress.promiseOf(receive, timeout, signal);
+  }
+
+  private receiveLaidOut(into: Data, layout: Layout, source: number, tag: number): Request<Status> {
+    const payload = this.payloadOf('into', into, layout);
+    return this.context.receive(source, tag, payload, null, payload.size);
   }
 
   private checkBlockingReceive(source: number): void {

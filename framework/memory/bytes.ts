@@ -25,6 +25,7 @@ export function copyBytes(
   fromOffset: number,
   length: number,
 ): void {
+  'no inline';
   if (length <= LOOP_LIMIT) copyShort(to, toOffset, from, fromOffset, length);
   else if (length > ALIASING_CHECK_ABOVE) copyLong(to, toOffset, from, fromOffset, length);
   else if (length === from.length) to.set(from, toOffset);
@@ -91,6 +92,7 @@ export function writeFloat64(bytes: Uint8Array, offset: number, value: number): 
 
 /** The bytes of host data, or null for anything else. Nothing is cached: a table of views would slow every collection. */
 export function bytesOf(argument: string, data: unknown): Uint8Array | null {
+  'no inline';
   if (elementTypeOf(data) === BYTE && byteLength.call(data) > 0) return data as Uint8Array;
   const isView = ArrayBuffer.isView(data);
   if (!isView && !types.isAnyArrayBuffer(data)) return null;

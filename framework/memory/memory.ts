@@ -51,6 +51,7 @@ export class Memory {
   }
 
   describe(bytes: Uint8Array, offset: number, length: number): MemoryRegion {
+    'no inline';
     const { buffer } = bytes;
     const identity = this.identities.get(buffer) ?? this.identify(buffer, addressOf(bytes) - bytes.byteOffset);
     return {

@@ -79,6 +79,7 @@ export class Peer implements TransportPeer {
     readonly transport: OpenTransport,
     private readonly owner: PeerOwner,
   ) {
+    'no inline';
     ({ label: this.label, greeting: this.greeting, address: this.address, scope: this.scope } = identity);
     this.maxFragment = Math.min(identity.maxFragment, transport.attributes.maxFragment);
     this.needsEventLoop = transport.attributes.capabilities.includes('eventLoop');
@@ -176,6 +177,7 @@ export class Peer implements TransportPeer {
   }
 
   private transmit(kind: number, a: number, b: number, c: number, data: Uint8Array, offset: number, length: number) {
+    'no inline';
     if (this.lost !== null) return false;
     const { header } = this;
     header[0] = kind;

@@ -57,6 +57,7 @@ export class WaitPolicy {
 
   /** Asked after a burst that found nothing. On false the caller sleeps. */
   mayPoll(now: number, blocking: boolean): boolean {
+    'no inline';
     if (this.idleSince < 0) this.beginIdle(now, blocking);
     else if (this.burst === this.timedBurst) this.fitBurst(now - this.lastAskedAt);
     this.lastAskedAt = now;
@@ -67,8 +68,18 @@ export class WaitPolicy {
     return this.state === 'polling';
   }
 
-  /** Something has happened after `mayPoll` was asked or, without `isAnswer`, a new wait begins. */
-  endIdle(isAnswer: boolean): void {
+  beginWait(): void {
+    if (this.idleSince >= 0) this.endIdle(false);
+  }
+
+  /** Something has happened. `wasPolledFor` says that it was not there at the first look. */
+  onEvent(wasPolledFor: boolean): void {
+    if (this.idleSince >= 0) this.endIdle(true);
+    else this.answers += wasPolledFor ? 1 : 0;
+  }
+
+  private endIdle(isAnswer: boolean): void {
+    'no inline';
     if (this.state === 'asleep') {
       // The sleep ended with two wake-ups, the peer's and ours, which polling would not have needed.
       if (clock() - this.idleSince >= 2 * this.limitMs) this.addCredit(LONG_SLEEP);
@@ -97,6 +108,7 @@ export class WaitPolicy {
    * its waker's core, and parts the two only while both stay runnable.
    */
   private yieldCore(now: number): void {
+    'no inline';
     libc.schedYield();
     this.lastAskedAt = clock();
     const awayMs = this.lastAskedAt - now;

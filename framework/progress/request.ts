@@ -6,6 +6,9 @@ import type { Operation, OperationListener } from './operation';
 export interface RequestOwner {
   cancel(reason: RankwireError, request: Request): void;
   describe(request: Request): string;
+  // The owner of a request that has an `element` offers the short way.
+  /** Whether the transport from the request's source offers it too. */
+  hasShortWay?(request: Request): boolean;
   /** Tries to settle its oldest request by the short way, looking up to `spins` more times. Returns whether it did. */
   advance?(spins: number): boolean;
 }
@@ -32,7 +35,6 @@ export class Request<T = unknown> implements Operation<T>, OperationListener {
   newer: Request = this;
   /** Whole milliseconds, wrapped to 32 bits: a fraction would cost an allocation. */
   since = 0;
-  hasSpun = false;
 
   constructor(
     readonly owner: RequestOwner,

@@ -48,6 +48,7 @@ export class JointCopy {
 
   /** False while the owner is still at work on the last one. */
   get(transfer: Transfer): boolean {
+    'no inline';
     if (this.waiting !== null) return false;
     const { length } = transfer;
     const split = this.offer(transfer);
@@ -87,6 +88,7 @@ export class JointCopy {
 
   /** Returns how much is left to this side. */
   private offer({ ownerWaits, remote, remoteOffset, localRegion: target, localAddress, length }: Transfer): number {
+    'no inline';
     const { id, address, mapped } = remote as ShmRegion;
     if (!ownerWaits || length < (mapped ? LEAST_MAPPED : LEAST_ATTACHED) || !this.writer.hasCell()) return length;
     // A bounce buffer has no region, and a resizable buffer no id: its pages could go while the owner writes.
@@ -115,6 +117,7 @@ export class JointCopy {
 
   /** The owner's part. Wherever it gives up before its claim, the getter copies that half too. */
   private help(numbers: Float64Array, claim: Int32Array): void {
+    'no inline';
     const serial = numbers[SERIAL];
     const source = numbers[SOURCE];
     const target = numbers[TARGET];

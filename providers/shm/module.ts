@@ -79,6 +79,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
   }
 
   progress(): number {
+    'no inline';
     return --this.pollsUntilSystemCall > 0 ? this.poller.poll() : this.pollDescriptors() + this.poller.poll();
   }
 
@@ -102,6 +103,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
   }
 
   private pollDescriptors(): number {
+    'no inline';
     this.pollsUntilSystemCall = POLLS_PER_SYSTEM_CALL;
     this.poller.coolIdle();
     if (this.connecting.size > 0) for (const waiting of [...this.connecting]) waiting.retry();

@@ -38,6 +38,7 @@ export class PeerProcess {
   }
 
   private copy(call: typeof libc.processRead, local: number, remote: number, length: number): boolean {
+    'no inline';
     const { iovecs } = this;
     iovecs.setSize(0, local);
     iovecs.setSize(8, length);

@@ -166,6 +166,7 @@ export class RingWriter implements ShortSender {
   }
 
   private afterWrite(): void {
+    'no inline';
     const { words, cell } = this;
     // The exchange is a full fence, so either the reader sees the cell before it sleeps, or we see that it sleeps.
     if (words[READER_STATE] !== BUSY && Atomics.compareExchange(words, READER_STATE, ASLEEP, DROWSY) === ASLEEP)
@@ -240,6 +241,7 @@ export class RingReader implements ShortReceiver {
 
   /** Hands over the fragment that has come. One at a time lets the program post its next receive first. */
   deliver(): void {
+    'no inline';
     const { words, at, sequence, header } = this;
     if (NEEDS_FENCES) Atomics.load(words, at);
     const length = words[at + LENGTH];
@@ -274,6 +276,7 @@ export class RingReader implements ShortReceiver {
   }
 
   private report(): void {
+    'no inline';
     const { words } = this;
     this.untilReport = this.reportBytes;
     this.active = true;

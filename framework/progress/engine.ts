@@ -1,0 +1,186 @@
+import type { PendingOperation, ProgressSource } from '../contracts/progress';
+import type { ShortReceiver } from '../contracts/transport';
+import type { Counter } from '../counters';
+import { RankwireError } from '../errors';
+import { timedOut } from './cancellation';
+import { Descriptors } from './descriptors';
+import { clock } from './event-loop';
+import type { Operation } from './operation';
+import type { WaitPolicy } from './policy';
+
+/** The short way looks at one peer. The other sources get a poll after this many of its receives, or of its bursts. */
+const SHORT_RECEIVES_PER_POLL = 64;
+const BURSTS_PER_POLL = 8;
+const LONGEST_DRAIN_MS = 0.5;
+const LONGEST_BLOCK_MS = 100;
+/** For a source that cannot end a sleep. */
+const LONGEST_BACK_OFF_MS = 20;
+
+/** What is left to send, or to announce, once the transports have been polled. */
+export interface Backlog {
+  progress(): number;
+  /** Whether something sent is still on its way out, which keeps the process alive. */
+  hasUnflushed(): boolean;
+}
+
+const NO_BACKLOG: Backlog = { progress: () => 0, hasUnflushed: () => false };
+
+/** Polls the transports, and blocks for Sync calls. `Progress` adds the event loop and promises. */
+export abstract class ProgressEngine {
+  backlog = NO_BACKLOG;
+  hasBacklog = false;
+  /** True within a function of the program's own that progress has called. It must not wait. */
+  inProgramCall = false;
+  /** Called when a signal interrupts a Sync call's sleep, since the signal's own listeners cannot run. */
+  onInterrupted: ((blocked: PendingOperation) => void) | null = null;
+  protected pendingCount = 0;
+  private sources: ProgressSource[] = [];
+  private readonly descriptors = new Descriptors(() => this.takeTurn());
+  /** `pollFor` has spent the polling of the wait that `waitSync` takes over. */
+  private isWaitUnderWay = false;
+
+  constructor(
+    readonly policy: WaitPolicy,
+    private readonly sleeps: Counter,
+  ) {}
+
+  /** Makes sure that the event loop comes back here. Call it after touching a transport outside any wait. */
+  abstract attend(): void;
+
+  protected abstract takeTurn(): void;
+
+  add(source: ProgressSource): void {
+    this.sources = [...this.sources, source];
+    this.descriptors.add(source);
+    this.attend();
+  }
+
+  /** Call it before the source closes its descriptors. */
+  remove(source: ProgressSource): void {
+    this.sources = this.sources.filter((other) => other !== source);
+    this.descriptors.remove(source);
+  }
+
+  /** Polls every source until something happens, at most `rounds` times. Returns whether anything did. */
+  poll(rounds = 1): boolean {
+    'no inline';
+    const { sources } = this;
+    let events = 0;
+    let round = 0;
+    for (; round < rounds && events === 0; round++) {
+      for (let i = 0; i < sources.length; i++) events += sources[i].progress();
+      if (this.hasBacklog) events += this.backlog.progress();
+    }
+    if (events > 0) this.policy.onEvent(round > 1);
+    return events > 0;
+  }
+
+  /** Also looks behind the descriptors, where new connections and hang-ups wait. It costs a system call. */
+  pollThoroughly(): void {
+    this.descriptors.block(0);
+    this.drain();
+    this.attend();
+  }
+
+  /** Polls one peer for as long as the policy allows. False leaves the wait to `waitSync`. */
+  pollFor(receiver: ShortReceiver): boolean {
+    'no inline';
+    const { policy } = this;
+    if (this.hasBacklog || this.pendingCount > 0) return false;
+    policy.beginWait();
+    for (let burst = 1; policy.mayPoll(clock(), true); burst++) {
+      if (receiver.hasFragment(policy.spins)) {
+        policy.onEvent(true);
+        return true;
+      }
+      if (burst % BURSTS_PER_POLL === 0 && this.poll()) return false;
+    }
+    this.isWaitUnderWay = true;
+    return false;
+  }
+
+  /** A receive has taken its message by the short way. */
+  onShortReceive(): void {
+    if (++this.policy.answers % SHORT_RECEIVES_PER_POLL === 0) this.poll();
+  }
+
+  waitSync<T>(operation: Operation<T>, timeout: number | undefined): T {
+    'no inline';
+    if (!this.isWaitUnderWay) this.policy.beginWait();
+    this.isWaitUnderWay = false;
+    if (!operation.settled) this.poll(this.policy.burst);
+    if (!operation.settled) this.block(operation, timeout ?? Infinity);
+    this.attend();
+    if (operation.error !== null) throw operation.error;
+    return operation.result;
+  }
+
+  /** Runs the program's own function from within progress. A transport is in mid-call, so polls do nothing meanwhile. */
+  callProgram(action: () => void): void {
+    const { sources, backlog, inProgramCall } = this;
+    this.sources = [];
+    this.backlog = NO_BACKLOG;
+    this.inProgramCall = true;
+    try {
+      action();
+    } finally {
+      this.sources = [...sources, ...this.sources];
+      this.backlog = backlog;
+      this.inProgramCall = inProgramCall;
+    }
+  }
+
+  protected drain(): void {
+    for (const end = clock() + LONGEST_DRAIN_MS; this.poll() && clock() < end;);
+  }
+
+  /** Arms the descriptors, and returns how long the runtime may sleep. */
+  protected prepareToSleep(now: number): number {
+    const { sources } = this;
+    const backOffMs = Math.min(Math.max((now - this.policy.idleSince) / 8, 1), LONGEST_BACK_OFF_MS);
+    let sleepMs = Infinity;
+    for (let i = 0; i < sources.length; i++) sleepMs = Math.min(sleepMs, sources[i].prepareToSleep?.() ?? backOffMs);
+    // The transports have armed, so room that appears after this last try ends the sleep.
+    if (this.hasBacklog && this.backlog.progress() > 0) {
+      this.policy.onEvent(false);
+      return 0;
+    }
+    if (sleepMs > 0) this.sleeps.value++;
+    return sleepMs;
+  }
+
+  /** What has arrived by now is still in time. */
+  protected cancel(operation: Operation<unknown>, reason: RankwireError): void {
+    this.pollThoroughly();
+    if (!operation.settled) operation.cancel(reason);
+  }
+
+  /** The rest of a Sync call's wait, after its first burst. */
+  private block(operation: Operation<unknown>, timeout: number): void {
+    'no inline';
+    if (this.inProgramCall) {
+      const error = blockedInProgramCall();
+      operation.cancel(error);
+      throw error;
+    }
+    const { policy } = this;
+    const since = clock();
+    let deadline = since + timeout;
+    for (let now = since, isIdle = false; ; now = clock()) {
+      if (now >= deadline) {
+        deadline = Infinity;
+        this.cancel(operation, timedOut(operation, timeout));
+      } else if (isIdle && !policy.mayPoll(now, true)) {
+        const sleepMs = Math.min(this.prepareToSleep(now), deadline - now, LONGEST_BLOCK_MS);
+        if (!this.descriptors.block(sleepMs))
+          this.onInterrupted?.({ operation: operation.describe(), ageMs: now - since });
+      }
+      isIdle = operation.settled || !this.poll(policy.burst);
+      if (operation.settled) return;
+    }
+  }
+}
+
+export function blockedInProgramCall(): RankwireError {
+  return new RankwireError('WOULD_DEADLOCK', 'a Sync call cannot wait inside a reduction function');
+}
