@@ -1,4 +1,4 @@
-import { ANY_TAG, type MessageContext, type Status } from '../../framework/contracts/messaging';
+import { ANY_TAG, Spin, type MessageContext, type Status } from '../../framework/contracts/messaging';
 import type { Counter } from '../../framework/counters';
 import { asRankwireError, RankwireError } from '../../framework/errors';
 import { BYTE } from '../../framework/memory/elements';
@@ -16,6 +16,8 @@ export interface Resources {
   readonly memory: Memory;
   readonly progress: Progress;
   readonly spare: Spare;
+  /** Where a short message lies on its way into part of an array, or into a reduction. */
+  readonly inbox: Uint8Array;
   readonly messagesSent: Counter;
   readonly bytesSent: Counter;
 }
@@ -62,7 +64,8 @@ export class Executor implements OperationListener {
         const moves = (collective.moves ??= this.workspace.open(collective));
         while (this.nextMove < moves.length && this.error === null) {
           if (this.transfers.length > 0 && (moves[this.nextMove].waits || this.slicedCopy !== null)) return false;
-          this.perform(moves[this.nextMove++]);
+          const move = moves[this.nextMove++];
+          this.perform(move, this.nextMove === moves.length || moves[this.nextMove].waits);
         }
         if (this.transfers.length > 0 || this.error !== null) break;
         if (!collective.proceed()) break;
@@ -101,13 +104,28 @@ export class Executor implements OperationListener {
     this.owner.resume();
   }
 
-  private perform(move: Move): void {
+  private perform(move: Move, endsRound: boolean): void {
     const { action, peer, memory, operand, array } = move;
-    const { context } = this;
     memory.checkIntact();
     if (action === 'send' || action === 'sendCopy') this.send(move);
     else if (action === 'copy' || action === 'unstage') this.copy(move);
-    else this.track(context.receive(peer, ANY_TAG, array ?? operand, array && BYTE, memory.size), move);
+    else if (!endsRound || !this.receiveShort(move))
+      this.track(this.context.receive(peer, ANY_TAG, array ?? operand, array && BYTE, memory.size), move);
+  }
+
+  /** With nothing else left to start, a short message is waited for in place, for a moment. */
+  private receiveShort(move: Move): boolean {
+    const { peer, memory, operand, array } = move;
+    const { inbox } = this.resources;
+    if (this.transfers.length > 0 || memory.size > inbox.length) return false;
+    const status = this.context.receiveShort(peer, ANY_TAG, array ?? inbox, BYTE, memory.size, Spin.Brief);
+    if (status === null) return false;
+    if (!this.matches(status, move)) this.owner.onFault(this.mismatch(move));
+    else if (array === null && memory.size > 0) {
+      operand.write(0, inbox, 0, memory.size);
+      operand.finish();
+    }
+    return true;
   }
 
   private copy(move: Move): void {
@@ -144,8 +162,11 @@ export class Executor implements OperationListener {
     if (this.error !== null) return;
     if (error !== null) return this.owner.onFault(error.code === 'TRUNCATED' ? this.mismatch(move) : error);
     if (move.action !== 'receive' && move.action !== 'combine') return;
-    const { tag, bytes } = result as Status;
-    if (tag !== this.plan.signature || bytes !== move.memory.size) this.owner.onFault(this.mismatch(move));
+    if (!this.matches(result as Status, move)) this.owner.onFault(this.mismatch(move));
+  }
+
+  private matches({ tag, bytes }: Status, move: Move): boolean {
+    return tag === this.plan.signature && bytes === move.memory.size;
   }
 
   private mismatch({ peer }: Move): RankwireError {

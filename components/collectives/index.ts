@@ -26,6 +26,7 @@ export const collectivesService = defineService({
       memory: context.resolve(MEMORY),
       progress,
       spare: new Spare(),
+      inbox: new Uint8Array(8192),
       messagesSent: context.counters.counter('messages_sent'),
       bytesSent: context.counters.counter('bytes_sent'),
     };

@@ -1,5 +1,5 @@
 import type { ElementType, Payload, TypedArray } from '../../framework/contracts/memory';
-import { ANY_SOURCE, type Message, type MessageContext, type Status } from '../../framework/contracts/messaging';
+import { ANY_SOURCE, Spin, type Message, type MessageContext, type Status } from '../../framework/contracts/messaging';
 import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { RankwireError } from '../../framework/errors';
@@ -69,15 +69,17 @@ export class Context implements MessageContext, RequestOwner {
     return true;
   }
 
-  receiveShort(from: number, tag: number, into: TypedArray, element: ElementType, capacity: number, waits: boolean) {
+  receiveShort(from: number, tag: number, into: TypedArray, element: ElementType, capacity: number, spin: Spin) {
     'no inline';
-    if (this.unexpected.first !== null) return null;
+    const { progress } = this.shared;
+    if (this.unexpected.first !== null || progress.isPolling) return null;
     while (this.receives.first !== null) if (!this.advance(0)) return null;
     const link = this.linkFrom(from);
     const receiver = link?.peer.endpoint.shortReceiver;
     if (receiver === undefined) return null;
-    const { progress } = this.shared;
-    if (!receiver.hasFragment(waits ? progress.policy.spins : 0) && !(waits && progress.pollFor(receiver))) return null;
+    const { spins } = progress.policy;
+    if (!receiver.hasFragment(spin === Spin.None ? 0 : spins) && (spin !== Spin.Full || !progress.pollFor(receiver)))
+      return null;
     return link!.take(receiver, tag, into, element, capacity);
   }
 

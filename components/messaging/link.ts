@@ -91,6 +91,8 @@ export class Link implements MessageSink {
       }
     }
     if (isCopied) receive.succeed({ source: this.rank, tag, bytes: length });
+    else if (receive.into === null && length <= receive.capacity)
+      receive.succeed({ data: new Uint8Array(buffer, offset, length).slice(), source: this.rank, tag });
     else fill(this.channel.shared.memory, receive, this.rank, tag, new Uint8Array(buffer, offset, length));
   }
 

@@ -1,12 +1,12 @@
 import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
 import type { Data, Payload, TypedArray } from '../contracts/memory';
-import { ANY_SOURCE, ANY_TAG, MAX_TAG, type Message, type MessageContext, type Status } from '../contracts/messaging';
+import { ANY_SOURCE, ANY_TAG, MAX_TAG, Spin, type Message, type MessageContext, type Status } from '../contracts/messaging';
 import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
 import type { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
-import { byteLength, elementTypeOf } from '../memory/elements';
+import { elementTypeOf } from '../memory/elements';
 import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../native/mapping';
 import type { Group, GroupScope } from '../peers/group';
@@ -173,7 +173,6 @@ export class PointToPoint {
     const rank = typeof to === 'number' && to >>> 0 === to && to < this.size ? to | 0 : this.checkRank('to', to);
     const validTag = typeof tag === 'number' && (tag & MAX_TAG) === tag ? tag | 0 : checkTag(tag);
     const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(data) : undefined;
-    this.progress.attend();
     if (element !== undefined && this.context.sendShort(rank, validTag, data as TypedArray, element, data.byteLength))
       return null;
     return this.postSend(data, given, rank, validTag, blocking);
@@ -184,6 +183,7 @@ export class PointToPoint {
     const { context, progress } = this;
     if (blocking && this.scope.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
     const bytes = isPlain(layout.type, layout.count, layout.base) ? bytesOf('data', data) : null;
+    progress.attend();
     progress.mayBatch = !blocking;
     try {
       if (bytes === null) return context.send(to, tag, this.payloadOf('data', data, layout));
@@ -206,13 +206,13 @@ export class PointToPoint {
     const source = isValid && !this.scope.closed ? from | 0 : this.checkSource(from, blocking);
     const wanted = typeof tag === 'number' && (tag | 0) === tag && tag >= ANY_TAG ? tag | 0 : checkTag(tag);
     const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(into) : undefined;
-    const capacity = element === undefined ? 0 : byteLength.call(into);
-    if (element !== undefined && !progress.inProgramCall) {
-      const waits = blocking && timeout === undefined;
-      const status = context.receiveShort(source, wanted, into as TypedArray, element, capacity, waits);
+    const capacity = element === undefined ? 0 : into.byteLength;
+    if (element !== undefined) {
+      const spin = !blocking ? Spin.None : timeout === undefined ? Spin.Full : Spin.Brief;
+      const status = context.receiveShort(source, wanted, into as TypedArray, element, capacity, spin);
       if (status !== null) {
         progress.attend();
-        progress.onShortReceive();
+        progress.onAnswer();
         return blocking ? status : progress.ready(status);
       }
     }

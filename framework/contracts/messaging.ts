@@ -20,6 +20,10 @@ export interface Message {
   readonly tag: number;
 }
 
+/** How long a receive polls for its message: not at all, for one burst, or for as long as the wait policy allows. */
+export const Spin = { None: 0, Brief: 1, Full: 2 } as const;
+export type Spin = (typeof Spin)[keyof typeof Spin];
+
 /** Lanes have separate matching and separate credit, so a program's unreceived messages never hold up a collective. */
 export type Lane = 'program' | 'internal';
 
@@ -31,8 +35,8 @@ export interface MessageContext {
   /** The short way: sends all `length` bytes of an array, if the transport offers that and nothing is in the way. */
   sendShort(to: number, tag: number, data: TypedArray, element: ElementType, length: number): boolean;
   /**
-   * The short way: takes a message from the transport, if no other message or receive is ahead, and it is there or,
-   * with `waits`, comes while polling is allowed. On null nothing was received: use `receive`.
+   * The short way: takes a message from the transport, if no other message or receive is ahead, and it is there or
+   * comes within `spin`. On null nothing was received: use `receive`.
    */
   receiveShort(
     from: number,
@@ -40,7 +44,7 @@ export interface MessageContext {
     into: TypedArray,
     element: ElementType,
     capacity: number,
-    waits: boolean,
+    spin: Spin,
   ): Status | null;
   /** Sends a small message whole on any transport, with no operation. On false nothing was sent: use `send`. */
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean;

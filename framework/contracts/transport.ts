@@ -101,6 +101,7 @@ export interface AtomicRequest extends RemoteAccess {
 export interface ShortSender {
   /**
    * Does what `Endpoint.send` does, in order with it, for the header `kind, a, b, c` and all `length` bytes of `data`.
+   * What it accepts must be flushed already, since no `progress` need follow.
    * After false, or a throw with nothing sent, as when `data` is detached, the fragment comes again by `send`.
    */
   write(kind: number, a: number, b: number, c: number, data: TypedArray, type: ElementType, length: number): boolean;

@@ -4,7 +4,6 @@ import { RankwireError } from '../errors';
 import { addressOf, Block } from '../native/block';
 import { libc } from '../native/libc';
 import { MAX_VIEW_BYTES } from '../native/mapping';
-import { BYTE, byteLength, elementTypeOf } from './elements';
 
 export const NO_BYTES = new Uint8Array(0);
 
@@ -25,7 +24,6 @@ export function copyBytes(
   fromOffset: number,
   length: number,
 ): void {
-  'no inline';
   if (length <= LOOP_LIMIT) copyShort(to, toOffset, from, fromOffset, length);
   else if (length > ALIASING_CHECK_ABOVE) copyLong(to, toOffset, from, fromOffset, length);
   else if (length === from.length) to.set(from, toOffset);
@@ -55,7 +53,7 @@ function copyShort(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffse
 }
 
 function copyLong(to: Uint8Array, toOffset: number, from: Uint8Array, fromOffset: number, length: number): void {
-  if (toOffset + length > byteLength.call(to) || fromOffset + length > byteLength.call(from))
+  if (!reaches(to, toOffset + length) || !reaches(from, fromOffset + length))
     throw new RangeError('a copy leaves its array');
   copyMemory(addressOf(to) + toOffset, addressOf(from) + fromOffset, length);
 }
@@ -90,10 +88,20 @@ export function writeFloat64(bytes: Uint8Array, offset: number, value: number): 
   copyShort(bytes, offset, floatBytes, 0, 8);
 }
 
+/**
+ * Whether `bytes` still reaches `end`. Its `length` cannot tell: once optimised code has met a resizable buffer, Node 20
+ * gives a detached array's old one.
+ */
+export function reaches(bytes: Uint8Array, end: number): boolean {
+  return end === 0 || bytes[end - 1] !== undefined;
+}
+
 /** The bytes of host data, or null for anything else. Nothing is cached: a table of views would slow every collection. */
 export function bytesOf(argument: string, data: unknown): Uint8Array | null {
-  'no inline';
-  if (elementTypeOf(data) === BYTE && byteLength.call(data) > 0) return data as Uint8Array;
+  return ArrayBuffer.isView(data) && data instanceof Uint8Array && data.byteLength > 0 ? data : viewBytes(argument, data);
+}
+
+function viewBytes(argument: string, data: unknown): Uint8Array | null {
   const isView = ArrayBuffer.isView(data);
   if (!isView && !types.isAnyArrayBuffer(data)) return null;
   const buffer = isView ? data.buffer : data;

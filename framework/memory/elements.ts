@@ -27,8 +27,6 @@ export const BYTE = ELEMENT_TYPES.get('Uint8Array')!;
 // Called as functions, these serve arrays of every type and realm alike, and no proxy or subclass can deceive them.
 const typedArray = Object.getPrototypeOf(Uint8Array.prototype);
 const typeName = Object.getOwnPropertyDescriptor(typedArray, Symbol.toStringTag)!.get as () => string | undefined;
-/** `byteLength.call(array)` is 0 for a detached array. Optimised code on Node 20 may still read the old `length`. */
-export const byteLength = Object.getOwnPropertyDescriptor(typedArray, 'byteLength')!.get as () => number;
 /** `copyElements.call(to, from, index)` keeps every bit between arrays of one type, and throws if either is gone. */
 export const copyElements: (from: TypedArray, index?: number) => void = typedArray.set;
 

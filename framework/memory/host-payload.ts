@@ -1,7 +1,6 @@
 import { MemoryKind, type MemoryRegion, type Payload } from '../contracts/memory';
 import { asRankwireError, RankwireError } from '../errors';
-import { copyBytes } from './bytes';
-import { byteLength } from './elements';
+import { copyBytes, reaches } from './bytes';
 import type { Memory } from './memory';
 
 /** Contiguous host data: the common case, which needs no typerep. */
@@ -20,7 +19,7 @@ export class HostPayload implements Payload {
   }
 
   checkIntact(): void {
-    if (byteLength.call(this.bytes) < this.offset + this.size) throw bufferGone();
+    if (!reaches(this.bytes, this.offset + this.size)) throw bufferGone();
   }
 
   read(position: number, into: Uint8Array, intoOffset: number, length: number): void {

@@ -8,8 +8,8 @@ import { clock } from './event-loop';
 import type { Operation } from './operation';
 import type { WaitPolicy } from './policy';
 
-/** The short way looks at one peer. The other sources get a poll after this many of its receives, or of its bursts. */
-const SHORT_RECEIVES_PER_POLL = 64;
+/** The short way looks at one peer. The other sources get a poll after this many of its answers, or of its bursts. */
+const ANSWERS_PER_POLL = 64;
 const BURSTS_PER_POLL = 8;
 const LONGEST_DRAIN_MS = 0.5;
 const LONGEST_BLOCK_MS = 100;
@@ -29,6 +29,8 @@ const NO_BACKLOG: Backlog = { progress: () => 0, hasUnflushed: () => false };
 export abstract class ProgressEngine {
   backlog = NO_BACKLOG;
   hasBacklog = false;
+  /** While this is true a transport may be in mid-call, and must not be entered again. */
+  isPolling = false;
   /** True within a function of the program's own that progress has called. It must not wait. */
   inProgramCall = false;
   /** Called when a signal interrupts a Sync call's sleep, since the signal's own listeners cannot run. */
@@ -64,13 +66,15 @@ export abstract class ProgressEngine {
   /** Polls every source until something happens, at most `rounds` times. Returns whether anything did. */
   poll(rounds = 1): boolean {
     'no inline';
-    const { sources } = this;
+    const { sources, isPolling } = this;
+    this.isPolling = true;
     let events = 0;
     let round = 0;
     for (; round < rounds && events === 0; round++) {
       for (let i = 0; i < sources.length; i++) events += sources[i].progress();
       if (this.hasBacklog) events += this.backlog.progress();
     }
+    this.isPolling = isPolling;
     if (events > 0) this.policy.onEvent(round > 1);
     return events > 0;
   }
@@ -99,16 +103,17 @@ export abstract class ProgressEngine {
     return false;
   }
 
-  /** A receive has taken its message by the short way. */
-  onShortReceive(): void {
-    if (++this.policy.answers % SHORT_RECEIVES_PER_POLL === 0) this.poll();
+  /** A call has had its answer with no poll, as by the short way. */
+  onAnswer(): void {
+    if (++this.policy.answers % ANSWERS_PER_POLL === 0) this.poll();
   }
 
   waitSync<T>(operation: Operation<T>, timeout: number | undefined): T {
     'no inline';
     if (!this.isWaitUnderWay) this.policy.beginWait();
     this.isWaitUnderWay = false;
-    if (!operation.settled) this.poll(this.policy.burst);
+    if (operation.settled) this.onAnswer();
+    else this.poll(this.policy.burst);
     if (!operation.settled) this.block(operation, timeout ?? Infinity);
     this.attend();
     if (operation.error !== null) throw operation.error;
@@ -117,16 +122,17 @@ export abstract class ProgressEngine {
 
   /** Runs the program's own function from within progress. A transport is in mid-call, so polls do nothing meanwhile. */
   callProgram(action: () => void): void {
-    const { sources, backlog, inProgramCall } = this;
+    const { sources, backlog, inProgramCall, isPolling } = this;
     this.sources = [];
     this.backlog = NO_BACKLOG;
-    this.inProgramCall = true;
+    this.inProgramCall = this.isPolling = true;
     try {
       action();
     } finally {
       this.sources = [...sources, ...this.sources];
       this.backlog = backlog;
       this.inProgramCall = inProgramCall;
+      this.isPolling = isPolling;
     }
   }
 

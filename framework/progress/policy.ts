@@ -30,6 +30,8 @@ export class WaitPolicy {
   burst = 1;
   /** How many times a receive may look for its message by the short way, at about a nanosecond each. */
   spins = 0;
+  /** False while waits sleep at once. */
+  isEarned = true;
   /** When `mayPoll` was first asked since anything happened, or -1. */
   idleSince = -0.5;
   /** Waits that polling has answered. The wait loop counts those that end within their first burst. */
@@ -133,7 +135,8 @@ export class WaitPolicy {
   }
 
   private chooseBurst(): void {
-    const spins = this.state === 'polling' && this.spinMs > 0 && this.yieldsUntilAlone === 0;
+    this.isEarned = this.state === 'polling' && this.spinMs > 0;
+    const spins = this.isEarned && this.yieldsUntilAlone === 0;
     this.burst = spins ? this.timedBurst : 1;
     this.spins = spins ? (Math.min(BURST_MS, this.spinMs) * 2e6) | 0 : 0;
   }

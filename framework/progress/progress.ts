@@ -45,6 +45,7 @@ export class Progress extends ProgressEngine implements OperationListener {
   private callsPerClock = 1;
   private callsUntilClock = 1;
   private isSliceSpent = false;
+  private callsWhileAsleep = 0;
   private isStepQueued = false;
   private quietSteps = 0;
 
@@ -121,8 +122,9 @@ export class Progress extends ProgressEngine implements OperationListener {
 
   /** The promise for work that finished at once. A loop that awaits only such promises must not starve the timers. */
   ready<T>(value: T): Promise<T> {
-    this.attend();
-    if (--this.callsUntilClock <= 0) this.readClock();
+    // One call, such as a server's only send, is no loop, and leaves the runtime asleep.
+    if (this.turn === null && this.callsWhileAsleep++ > 0) this.beginSlice();
+    if (this.turn !== null && --this.callsUntilClock <= 0) this.readClock();
     if (this.isSliceSpent) return this.afterTurn(value);
     return value === undefined ? (RESOLVED as Promise<T>) : Promise.resolve(value);
   }
@@ -154,6 +156,7 @@ export class Progress extends ProgressEngine implements OperationListener {
   protected takeTurn(): void {
     'no inline';
     if (this.closed) return;
+    this.callsWhileAsleep = 0;
     if (this.pendingCount > 0 && this.advanceOldest(0)) return this.queueStep();
     const wasAwaited = this.pendingCount > 0;
     if (this.poll()) {
@@ -168,7 +171,7 @@ export class Progress extends ProgressEngine implements OperationListener {
   }
 
   private queueStep(): void {
-    if (this.isStepQueued || this.pendingCount === 0) return;
+    if (this.isStepQueued || this.pendingCount === 0 || !this.policy.isEarned) return;
     this.isStepQueued = true;
     void RESOLVED.then(this.step);
   }
@@ -201,7 +204,7 @@ export class Progress extends ProgressEngine implements OperationListener {
     for (let oldest; (oldest = this.pending.newer).element !== null && oldest.owner.advance!(spins);) {
       hasSettled = true;
       this.policy.onEvent(false);
-      this.onShortReceive();
+      this.onAnswer();
       if (--this.callsUntilClock <= 0) this.readClock();
       if (this.isSliceSpent) break;
     }

@@ -13,6 +13,7 @@ import { Poller } from './poller';
 
 /** Calls and hang-ups come by descriptor, and a look at those costs a system call. */
 const POLLS_PER_SYSTEM_CALL = 4096;
+const MOST_POLLS_DEFERRED = 16;
 const RECONNECT_MS = 2;
 /** A get holds the thread while it copies, and this much takes under a millisecond. */
 const GET_LIMIT = 4 * 2 ** 20;
@@ -80,7 +81,10 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
 
   progress(): number {
     'no inline';
-    return --this.pollsUntilSystemCall > 0 ? this.poller.poll() : this.pollDescriptors() + this.poller.poll();
+    const events = this.poller.poll();
+    // After a wake-up the message comes first, and the system calls that clear the wake-up later.
+    const isDue = --this.pollsUntilSystemCall <= (events > 0 ? -MOST_POLLS_DEFERRED : 0);
+    return isDue ? events + this.pollDescriptors() : events;
   }
 
   onReadable(): void {
@@ -107,6 +111,8 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
     this.pollsUntilSystemCall = POLLS_PER_SYSTEM_CALL;
     this.poller.coolIdle();
     if (this.connecting.size > 0) for (const waiting of [...this.connecting]) waiting.retry();
-    return this.epoll.dispatch();
+    const ready = this.epoll.dispatch();
+    // One wake-up is no event in itself. Of several, more may be waiting.
+    return this.poller.poll() + (ready > 1 ? 1 : 0);
   }
 }

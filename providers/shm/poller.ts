@@ -17,7 +17,7 @@ export class Poller {
   private readonly cold: RingReader[] = [];
   private nextCold = 0;
   private emptyPolls = 0;
-  /** When a busy ring last went cold; NaN after the second look. */
+  /** When a busy ring last asked for a wake-up; NaN after the second look. */
   private cooledAt = NaN;
 
   constructor() {
@@ -50,33 +50,29 @@ export class Poller {
 
   coolIdle(): void {
     if (this.hot.length <= ALWAYS_HOT) return;
-    this.coolUnless((ring) => ring.active);
-    for (const ring of this.hot) ring.active = false;
+    for (const ring of this.hot.splice(0)) {
+      (ring.active || !this.arm(ring) ? this.hot : this.cold).push(ring);
+      ring.active = false;
+    }
   }
 
-  /** Cools every ring, and returns how long the runtime may sleep. */
+  /** Has every ring ask for a wake-up, and returns how long the runtime may sleep. */
   prepareToSleep(): number {
-    this.coolUnless(null);
-    if (this.hot.length > 0) return 0;
+    const { hot } = this;
+    for (let i = 0; i < hot.length; i++) if (!this.arm(hot[i])) return 0;
+    if (hot.length > ALWAYS_HOT) this.cold.push(...hot.splice(0));
     if (Number.isNaN(this.cooledAt)) return Infinity;
     if (clock() - this.cooledAt < SECOND_LOOK_MS / 10) return SECOND_LOOK_MS;
     this.cooledAt = NaN;
-    for (const ring of this.cold.filter((cold) => cold.hasFragment())) this.heat(ring);
-    return this.hot.length > 0 ? 0 : Infinity;
+    const missed = this.cold.filter((ring) => ring.hasFragment());
+    for (const ring of missed) this.heat(ring);
+    return missed.length > 0 ? 0 : Infinity;
   }
 
-  /** Cools the hot rings that have no fragment waiting. */
-  private coolUnless(isSpared: ((ring: RingReader) => boolean) | null): void {
-    const { hot } = this;
-    for (let i = hot.length - 1; i >= 0; i--) {
-      const ring = hot[i];
-      if (isSpared?.(ring)) continue;
-      if (!ring.requestWakeUp()) this.cooledAt = clock();
-      if (ring.hasFragment()) continue;
-      hot[i] = hot[hot.length - 1];
-      hot.pop();
-      this.cold.push(ring);
-    }
+  /** False if a fragment is waiting. */
+  private arm(ring: RingReader): boolean {
+    if (!ring.requestWakeUp()) this.cooledAt = clock();
+    return !ring.hasFragment();
   }
 
   private glance(): number {
