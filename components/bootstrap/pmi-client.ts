@@ -1,5 +1,5 @@
 import { RankwireError } from '../../framework/errors';
-import type { PmiFields } from '../../framework/launch/pmi-line';
+import { formatPmiLine, type PmiFields } from '../../framework/launch/pmi-line';
 import type { Logger } from '../../framework/logger';
 import { awaitFence, missingValue } from './fence';
 import { PmiConnection, type PmiReply } from './pmi-connection';
@@ -13,6 +13,8 @@ export interface PmiOptions {
   readonly name: string;
   /** The variables that hold the socket's descriptor, the rank, the size, and something particular to this job. */
   readonly variables: { readonly fd: string; readonly rank: string; readonly size: string; readonly job: string };
+  /** The longest request that the launcher takes, with its newline, if that is less than it advertises. */
+  readonly maxRequest?: number;
   readonly timeout: number;
   readonly log: Logger;
 }
@@ -34,18 +36,20 @@ export class PmiClient {
     this.connection = new PmiConnection(name, this.integerFrom(variables.fd, 0, 2 ** 31), variables.job);
     this.require(PMI_INIT, 'cmd');
     // The limit counts a terminating NUL, and the piece's first character is ours.
-    this.pieceLength = Math.max(1, Number(this.require({ cmd: 'get_maxes' }, 'vallen_max')) - 2 || 1);
+    this.pieceLength = Number(this.require({ cmd: 'get_maxes' }, 'vallen_max')) - 2 || 1;
     this.kvsname = this.require({ cmd: 'get_my_kvsname' }, 'kvsname');
   }
 
   put(key: string, value: string): void {
+    const { maxRequest = Infinity } = this.options;
     let rest = Buffer.from(value).toString('base64url');
     let index = 0;
     do {
-      const piece = rest.slice(0, this.pieceLength);
+      const request = { cmd: 'put', kvsname: this.kvsname, key: pieceKey(this.rank, key, index++), value: MORE };
+      const room = Math.min(this.pieceLength, maxRequest - formatPmiLine(request).length);
+      const piece = rest.slice(0, Math.max(1, room));
       rest = rest.slice(piece.length);
-      const fields = { key: pieceKey(this.rank, key, index++), value: (rest ? MORE : LAST) + piece };
-      this.require({ cmd: 'put', kvsname: this.kvsname, ...fields }, 'cmd');
+      this.require({ ...request, value: (rest ? MORE : LAST) + piece }, 'cmd');
     } while (rest);
   }
 

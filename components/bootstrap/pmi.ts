@@ -7,6 +7,9 @@ import { PmiConnection } from './pmi-connection';
 
 const VARIABLES = { fd: 'PMI_FD', rank: 'PMI_RANK', size: 'PMI_SIZE', job: 'PMI_FD' };
 
+/** Slurm takes a request in one read of 1,024 bytes, whatever its `vallen_max`. */
+const MAX_REQUEST = 1024;
+
 /** A process mapping lists (first host, hosts, ranks on each). This one names host 0 alone. */
 const ONE_HOST = /^\(vector(,\(0,1,\d+\))+\)$/;
 
@@ -30,7 +33,13 @@ export const pmiBootstrap = defineComponent({
   params: FENCE_PARAMS,
   query: () => queryLauncher(VARIABLES.fd, 'a PMI-1 launcher'),
   open({ params, log }) {
-    const client = new PmiClient({ name: 'pmi', variables: VARIABLES, timeout: params.timeout, log });
+    const client = new PmiClient({
+      name: 'pmi',
+      variables: VARIABLES,
+      maxRequest: MAX_REQUEST,
+      timeout: params.timeout,
+      log,
+    });
     claimRank();
     // mpiexec tells survivors of a death by SIGUSR1, which would open Node's debugger port if nobody listened.
     process.on('SIGUSR1', () => {});

@@ -1,8 +1,11 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
 import { PMIX } from '../../components/bootstrap/pmix-client';
+import { PmiServer } from '../../framework/launch/pmi-server';
 import { runJob } from '../support/job';
 import { CLI, execute, missingCommand, MPICH, OPEN_MPI, rankCommand } from '../support/launchers';
 import { describeIf } from '../support/requires';
@@ -179,6 +182,24 @@ describe('joining under rankwire run', () => {
     const { results } = await execute([...RUN, '-n', '1', process.execPath, '-e', relay, ...joinOrReport]);
     expect(results).toEqual([{ code: 'UNREACHABLE', message: expect.stringContaining('launch node itself') }]);
   });
+});
+
+test("PMI-1 requests fit Slurm's one read of 1,024 bytes, whatever vallen_max allows", async () => {
+  const [node, ...args] = rankCommand(async ({ init }) => {
+    const { module } = (await init()).registry.catalogues()[0].entries.find(({ module }) => module);
+    const text = 'address '.repeat(1000);
+    module.put('long', text);
+    await module.fence();
+    process.exitCode = module.get(0, 'long') === text ? 0 : 1;
+  });
+  const env = { ...process.env, PMI_FD: '3', PMI_RANK: '0', PMI_SIZE: '1' };
+  const rank = spawn(node, args, { env, stdio: ['ignore', 'inherit', 'inherit', 'pipe'] });
+  const socket = rank.stdio[3] as Duplex;
+  let requests = '';
+  socket.on('data', (bytes) => (requests += bytes));
+  new PmiServer('4294967293.4294967293', 1).serve(0, socket);
+  expect(await once(rank, 'close')).toEqual([0, null]);
+  expect(Math.max(...requests.split(/(?<=\n)/).map(({ length }) => length))).toBe(1024);
 });
 
 describe('a launcher that cannot be talked to', () => {
