@@ -14,13 +14,14 @@ function partOf(file) {
   return { layer, name: layer === LAYERS.components ? `${top}/${folder}` : top || 'index' };
 }
 
-/** Imports point one way, and no provider or component imports another. */
+/** Imports point one way, and no provider or component imports another. Providers share providers/base. */
 const oneWayImports = {
   create(context) {
     const from = partOf(context.filename);
     const check = ({ source }) => {
       if (typeof source?.value !== 'string' || !source.value.startsWith('.')) return;
       const to = partOf(path.resolve(path.dirname(context.filename), source.value));
+      if (to.name === 'providers/base' && from.name.startsWith('providers/')) return;
       if (to.layer >= from.layer && to.name !== from.name) {
         context.report({ node: source, message: `${from.name} must not import ${to.name}` });
       }

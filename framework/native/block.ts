@@ -1,5 +1,5 @@
 import { koffi } from './koffi';
-import { libc } from './libc';
+import { libc, shortageBy } from './libc';
 import { roundUp } from './mapping';
 
 const WORD = 2 ** 32;
@@ -23,6 +23,14 @@ export function readString(address: number): string {
   return koffi.decode(address, 'str');
 }
 
+function allocateBuffer(length: number): ArrayBuffer {
+  try {
+    return new ArrayBuffer(length);
+  } catch {
+    throw shortageBy('ENOMEM', `allocating ${length} bytes`)!;
+  }
+}
+
 /** Memory that C code reads and writes, such as a struct or an array of them. Fields are little-endian. */
 export class Block {
   readonly bytes: Uint8Array;
@@ -40,7 +48,7 @@ export class Block {
 
   /** Zeroed memory that lives as long as the block: keep it while C holds its address. */
   static allocate(length: number, alignment = 8): Block {
-    const buffer = new ArrayBuffer(length + alignment);
+    const buffer = allocateBuffer(length + alignment);
     const start = addressOf(new Uint8Array(buffer));
     const padding = (alignment - (start % alignment)) % alignment;
     return new Block(start + padding, buffer, padding, length);

@@ -10,11 +10,11 @@ export { createMemoryFile, mapShared, roundUp, unmap, type Mapping } from './map
 export { claimMapping } from './mapping-budget';
 export { describeUserRealm, type Realm } from './realm';
 export { preservingSignalHandlers } from './signals';
-export { closeNow, closeWithThread } from './thread-end';
+export { callAtThreadEnd, closeNow, closeWithThread } from './thread-end';
 
 type SocketCall = 'socket' | 'bind' | 'listen' | 'accept' | 'connect' | 'getsockopt' | 'shutdown';
 type TransferCall = 'send' | 'recv' | 'sendmsg' | 'recvmsg' | 'processRead' | 'processWrite';
-type OtherCall = 'close' | 'fcntl' | 'poll' | 'getpagesize';
+type OtherCall = 'close' | 'fcntl' | 'poll' | 'getpagesize' | 'mmap' | 'munmap';
 
 /** Bind any other call with `bindLibrary`. */
 export const libc: Pick<typeof wholeLibc, SocketCall | TransferCall | OtherCall> = wholeLibc;

@@ -22,3 +22,10 @@ export function closeNow(fd: number): void {
 export function leaveOpenWithThread(fd: number): void {
   if (hooked.delete(fd)) libc.removeCleanupHook(koffi.node.env, libc.dlsym(0, 'close'), fd);
 }
+
+/** Has Node call the C function at `address` when this worker ends, the latest first. Returns what cancels that. */
+export function callAtThreadEnd(address: number, argument: number): () => void {
+  if (isMainThread) return () => {};
+  libc.addCleanupHook(koffi.node.env, address, argument);
+  return () => void libc.removeCleanupHook(koffi.node.env, address, argument);
+}
