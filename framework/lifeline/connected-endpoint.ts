@@ -1,5 +1,5 @@
 import type { Endpoint, RemoteAccess, TransportHost, TransportPeer } from '../contracts/transport';
-import { messageOf, RankwireError } from '../errors';
+import { isShortage, messageOf, RankwireError } from '../errors';
 import type { Lifeline } from './lifeline';
 import { Lifelines, type LifelineAddress } from './lifelines';
 import type { LifelineParams } from './params';
@@ -15,6 +15,8 @@ export abstract class ConnectedEndpoint<Offer = unknown> implements Endpoint {
   protected isReady = false;
   protected isClosed = false;
   private failure: string | null = null;
+  private cause: unknown;
+  private hasTakenOffer = false;
   private lifeline!: Lifeline;
 
   constructor(
@@ -25,6 +27,7 @@ export abstract class ConnectedEndpoint<Offer = unknown> implements Endpoint {
   abstract send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean;
   /** Makes this side's resources. The offer travels as JSON. */
   protected abstract makeOffer(): Offer;
+  /** The offer is any JSON that the peer sent: check it before use. Throwing loses the peer. */
   protected abstract takeOffer(offer: Offer): void;
   /** Delivers all that has arrived. */
   protected abstract drain(): void;
@@ -38,21 +41,21 @@ export abstract class ConnectedEndpoint<Offer = unknown> implements Endpoint {
     this.endpoints.all.add(this);
     this.lifeline = this.endpoints.lifelines.connect(this.peer, address, {
       onMessage: (message) => this.onMessage(message),
-      onLost: (reason) => this.fail(reason),
+      onLost: (reason, cause) => this.fail(reason, cause),
     });
     try {
       this.lifeline.send(Buffer.from(JSON.stringify(this.makeOffer())));
     } catch (thrown) {
-      this.fail(`setting up the connection failed: ${messageOf(thrown)}`);
+      this.fail(`setting up the connection failed: ${messageOf(thrown)}`, thrown);
     }
     return this;
   }
 
-  /** The peer is lost at the end of this round of progress, after what it sent has been delivered. */
-  fail(reason: string): void {
+  /** The peer is lost at the end of this round of progress, after what it sent has been delivered. See `peer.lose`. */
+  fail(reason: string, cause?: unknown): void {
     if (this.isClosed) return;
     this.isReady = false;
-    this.failure ??= reason;
+    if (this.failure === null) [this.failure, this.cause] = [reason, cause];
     this.endpoints.ending.add(this);
   }
 
@@ -72,13 +75,14 @@ export abstract class ConnectedEndpoint<Offer = unknown> implements Endpoint {
   windDown(): boolean {
     this.drain();
     if (this.isClosed) return this.release();
-    this.peer.lose(this.failure!);
+    this.peer.lose(this.failure!, this.cause);
     this.close();
     return false;
   }
 
   /** Fails a request, with the reason for which the connection ended. */
   protected abandon(request: RemoteAccess): void {
+    if (isShortage(this.cause)) return request.complete(this.cause);
     const reason = this.failure ?? 'the connection was closed';
     request.complete(
       new RankwireError('PEER_LOST', `${this.peer.label} was lost on transport ${this.endpoints.transport}: ${reason}`),
@@ -86,11 +90,13 @@ export abstract class ConnectedEndpoint<Offer = unknown> implements Endpoint {
   }
 
   private onMessage(message: Buffer): void {
-    if (message.length === 0) this.isReady = this.failure === null;
-    else if (this.failure === null) {
+    if (this.failure !== null) return;
+    if (!this.hasTakenOffer && message.length > 0) {
       this.takeOffer(JSON.parse(message.toString()));
+      this.hasTakenOffer = true;
       this.lifeline.send(READY);
-    }
+    } else if (this.hasTakenOffer && message.length === 0) this.isReady = true;
+    else this.fail('its set-up messages came out of turn');
   }
 }
 
@@ -127,8 +133,8 @@ export class ConnectedEndpoints {
     return this.ending.size === 0 ? events : events + this.windDown();
   }
 
-  failAll(reason: string): void {
-    for (const endpoint of this.all) endpoint.fail(reason);
+  failAll(reason: string, cause?: unknown): void {
+    for (const endpoint of this.all) endpoint.fail(reason, cause);
   }
 
   /** Closes the lifelines and every endpoint. Those that cannot be released yet are left to `progress`. */

@@ -2,7 +2,7 @@
 export { ConnectedEndpoint, ConnectedEndpoints } from './connected-endpoint';
 export { listeningHosts } from './interfaces';
 export type { Lifeline, LifelineListener } from './lifeline';
-export { Lifelines, type LifelineAddress } from './lifelines';
+export { isLifelineAddress, Lifelines, type LifelineAddress } from './lifelines';
 export { MAX_LIFELINE_MESSAGE } from './line';
 export { LIFELINE_PARAMS, type LifelineParams } from './params';
 export { addressOfSocket, readSocketAddress, socketAddress, type TcpAddress } from './tcp';

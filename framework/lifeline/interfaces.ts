@@ -1,13 +1,23 @@
 import { networkInterfaces } from 'node:os';
 import { RankwireError } from '../errors';
+import { errnoName, shortageBy } from '../native/libc';
 
 const LOOPBACK = '127.0.0.1';
+
+function listInterfaces(): ReturnType<typeof networkInterfaces> {
+  try {
+    return networkInterfaces();
+  } catch (thrown) {
+    const { errno = 0 } = thrown as NodeJS.ErrnoException;
+    throw shortageBy(errnoName(Math.abs(errno)), 'getifaddrs') ?? thrown;
+  }
+}
 
 /** The IP addresses to listen on, the preferred first. `wanted` holds interface names or addresses; empty means all. */
 export function listeningHosts(singleHost: boolean, wanted: readonly string[]): string[] {
   if (singleHost) return [LOOPBACK];
   // A link-local IPv6 address means nothing without a scope, which differs from host to host.
-  const all = Object.entries(networkInterfaces()).flatMap(([name, addresses = []]) =>
+  const all = Object.entries(listInterfaces()).flatMap(([name, addresses = []]) =>
     addresses.filter(({ scopeid }) => !scopeid).map((address) => ({ name, ...address })),
   );
   const preferringIPv4 = (found: typeof all) => {

@@ -1,14 +1,18 @@
 import type { TransportPeer } from '../contracts/transport';
-import { messageOf, RankwireError } from '../errors';
+import { isShortage, messageOf, RankwireError } from '../errors';
 import { Frame, MAX_LIFELINE_MESSAGE, type Line, type LineOwner } from './line';
+import type { Retries } from './retries';
 import { addressOfSocket, type TcpAddress } from './tcp';
 
 /** Called only from `Lifelines.dispatch`, and never after the lifeline's `close`. */
 export interface LifelineListener {
   /** Throwing loses the peer. */
   onMessage(message: Buffer): void;
-  /** Called once, after the last message. Deliver what has arrived by the transport's own path, then call `peer.lose`. */
-  onLost(reason: string): void;
+  /**
+   * Called once, after the last message. Deliver what has arrived by the transport's own path, then pass both arguments
+   * to `peer.lose`.
+   */
+  onLost(reason: string, cause?: unknown): void;
 }
 
 /**
@@ -16,9 +20,9 @@ export interface LifelineListener {
  * @internal
  */
 export interface Exchange {
+  readonly retries: Retries;
   call(address: TcpAddress, owner: LineOwner): Line;
   identify(greeting: Buffer): TransportPeer | null;
-  later(action: () => void): void;
   forget(peer: TransportPeer): void;
 }
 
@@ -43,6 +47,9 @@ export class Lifeline {
   private readonly kept: Line[] = [];
   private readonly unsent: Uint8Array[] = [];
   private readonly failures: string[] = [];
+  /** Calls that wait for a shortage on this side to pass. */
+  private postponedCalls = 0;
+  private shortage: RankwireError | undefined;
   private hasCalled = false;
   private isClosed = false;
   private readonly owner: LineOwner = {
@@ -82,7 +89,7 @@ export class Lifeline {
   call(): void {
     this.hasCalled = true;
     for (const address of this.addresses) this.callAt(address);
-    if (this.calling.size === 0) this.exchange.later(() => this.checkReachable());
+    if (this.calling.size === 0) this.exchange.retries.later(() => this.checkReachable());
   }
 
   /**
@@ -95,14 +102,38 @@ export class Lifeline {
     line.write(Frame.Greeting, Buffer.from(this.peer.greeting, 'latin1'));
   }
 
-  private callAt(address: TcpAddress): void {
+  /**
+   * The peer's call has been turned away. One of ours may yet get through.
+   * @internal
+   */
+  onTurnedAway(shortage: RankwireError): void {
+    this.shortage = shortage;
+    if (!this.hasLines) this.lose(shortage.message, shortage);
+  }
+
+  private get hasLines(): boolean {
+    return this.calling.size + this.answered.size + this.kept.length > 0;
+  }
+
+  private callAt(address: TcpAddress, retriesLeft = this.exchange.retries.limit): void {
     try {
       const line = this.exchange.call(address, this.owner);
       this.calling.set(line, address);
       line.write(Frame.Greeting, Buffer.from(this.peer.greeting, 'latin1'));
     } catch (thrown) {
+      if (isShortage(thrown) && retriesLeft > 0) return this.callLater(address, retriesLeft - 1);
+      if (isShortage(thrown)) this.shortage = thrown;
       this.noteFailure(address, messageOf(thrown));
     }
+  }
+
+  private callLater(address: TcpAddress, retriesLeft: number): void {
+    this.postponedCalls++;
+    this.exchange.retries.later(() => {
+      this.postponedCalls--;
+      if (!this.isClosed && this.kept.length === 0) this.callAt(address, retriesLeft);
+      this.checkReachable();
+    });
   }
 
   private onFrame(line: Line, kind: number, body: Buffer): void {
@@ -110,6 +141,8 @@ export class Lifeline {
     if (called && kind === Frame.Busy) {
       this.callAt(called);
       line.end('it was busy');
+    } else if (called && kind === Frame.Exhausted) {
+      line.end('it is out of descriptors or memory; see its `ulimit -n`');
     } else if (called && kind === Frame.Greeting && this.exchange.identify(body) === this.peer) {
       this.calling.delete(line);
       for (const other of this.calling.keys()) other.close();
@@ -131,7 +164,7 @@ export class Lifeline {
     try {
       this.listener.onMessage(message);
     } catch (thrown) {
-      this.lose(`setting up the connection failed: ${messageOf(thrown)}`);
+      this.lose(`setting up the connection failed: ${messageOf(thrown)}`, thrown);
     }
   }
 
@@ -156,14 +189,15 @@ export class Lifeline {
   }
 
   private checkReachable(): void {
-    if (this.isClosed || this.calling.size + this.answered.size + this.kept.length > 0) return;
-    if (this.hasCalled) this.lose(`cannot connect to it (${this.failures.join('; ')})`);
+    if (this.isClosed || this.hasLines || this.postponedCalls > 0) return;
+    if (this.addresses.length === 0) this.lose('its lifeline address is malformed');
+    else if (this.hasCalled) this.lose(`cannot connect to it (${this.failures.join('; ')})`, this.shortage);
     else this.call();
   }
 
-  private lose(reason: string): void {
+  private lose(reason: string, cause?: unknown): void {
     if (this.isClosed) return;
     this.close();
-    this.listener.onLost(reason);
+    this.listener.onLost(reason, cause);
   }
 }

@@ -1,20 +1,23 @@
 import type { TransportHost, TransportPeer } from '../contracts/transport';
-import { Epoll, READABLE } from '../native/epoll';
-import { checked, CLOSE_ON_EXEC, lastErrno, libc, NON_BLOCKING } from '../native/libc';
+import type { RankwireError } from '../errors';
+import { Cleanup } from '../native/cleanup';
+import { Epoll } from '../native/epoll';
+import { Acceptor } from './acceptor';
 import { listeningHosts } from './interfaces';
 import { Lifeline, type Exchange, type LifelineListener } from './lifeline';
-import { Frame, Line, type LineOwner } from './line';
+import { Frame, Line } from './line';
 import type { LifelineParams } from './params';
-import { connectTo, listenOn, type TcpAddress } from './tcp';
+import { Retries } from './retries';
+import { connectTo, isTcpAddress, type TcpAddress } from './tcp';
 
 /** Where a module's lifelines listen. It belongs in the transport's own address. */
 export type LifelineAddress = readonly TcpAddress[];
 
-/** Connections that have not proved themselves yet. One more displaces the oldest, which is told to call again. */
-const MAX_STRANGERS = 64;
-const ACCEPTS_PER_DISPATCH = 32;
-const RETRY_NANOSECONDS = 50_000_000n;
-const CLOCK_MONOTONIC = 1;
+/** For checking a peer's address. */
+export function isLifelineAddress(value: unknown): value is LifelineAddress {
+  return Array.isArray(value) && value.length > 0 && value.every(isTcpAddress);
+}
+
 const ROUNDS_PER_DISPATCH = 1024;
 
 /**
@@ -26,43 +29,27 @@ export class Lifelines {
   readonly address: LifelineAddress;
   readonly fd: number;
   private readonly epoll = new Epoll();
-  /** The listeners and the timer. */
-  private readonly descriptors: number[] = [];
-  private readonly timer: number;
-  private readonly postponed: (() => void)[] = [];
+  private readonly cleanup = new Cleanup();
+  private readonly exchange: Exchange;
   private readonly lifelines = new Map<TransportPeer, Lifeline>();
-  private readonly strangers = new Set<Line>();
   private roundsUntilDispatch = ROUNDS_PER_DISPATCH;
   private isAnswering = false;
   private isClosed = false;
 
-  private readonly reception: LineOwner = {
-    onFrame: (line, kind, body) => this.onFirstFrame(line, kind, body),
-    onEnd: (line) => this.strangers.delete(line),
-  };
-
-  private readonly exchange: Exchange = {
-    call: (address, owner) => new Line(connectTo(address, this.params.lossTimeout), this.epoll, owner),
-    identify: (greeting) => this.host.admit(greeting.toString('latin1')),
-    later: (action) => this.later(action),
-    forget: (peer) => this.lifelines.delete(peer),
-  };
-
-  constructor(
-    private readonly host: Pick<TransportHost, 'job' | 'admit'>,
-    private readonly params: LifelineParams,
-  ) {
-    this.fd = this.epoll.fd;
+  constructor(host: Pick<TransportHost, 'job' | 'admit'>, { interfaces, lossTimeout }: LifelineParams) {
+    const { epoll, cleanup } = this;
+    const own = <T extends { close(): void }>(part: T) => cleanup.add(part, () => part.close());
+    this.fd = own(epoll).fd;
     try {
-      this.timer = checked(libc.timerfdCreate(CLOCK_MONOTONIC, NON_BLOCKING | CLOSE_ON_EXEC), 'timerfd_create');
-      this.descriptors.push(this.timer);
-      this.epoll.watch(this.timer, READABLE, () => this.runPostponed());
-      this.address = listeningHosts(host.job.singleHost, params.interfaces).map((ip) => {
-        const { fd, address } = listenOn(ip, params.lossTimeout);
-        this.descriptors.push(fd);
-        this.watchListener(fd);
-        return address;
-      });
+      const retries = own(new Retries(epoll, lossTimeout));
+      const acceptor = own(new Acceptor(epoll, retries, (...first) => this.onFirstFrame(...first)));
+      this.exchange = {
+        retries,
+        call: (address, owner) => new Line(connectTo(address, lossTimeout), epoll, owner),
+        identify: (greeting) => host.admit(greeting.toString('latin1')),
+        forget: (peer) => this.lifelines.delete(peer),
+      };
+      this.address = listeningHosts(host.job.singleHost, interfaces).map((ip) => acceptor.listen(ip, lossTimeout));
     } catch (error) {
       this.close();
       throw error;
@@ -71,7 +58,7 @@ export class Lifelines {
 
   /** Call it from `addPeer`, which the peer's own first call also brings about, through `host.admit`. */
   connect(peer: TransportPeer, address: LifelineAddress, listener: LifelineListener): Lifeline {
-    const lifeline = new Lifeline(this.exchange, peer, address, listener);
+    const lifeline = new Lifeline(this.exchange, peer, isLifelineAddress(address) ? address : [], listener);
     this.lifelines.set(peer, lifeline);
     if (!this.isAnswering) lifeline.call();
     return lifeline;
@@ -91,44 +78,11 @@ export class Lifelines {
   close(): void {
     if (this.isClosed) return;
     this.isClosed = true;
-    for (const open of [...this.lifelines.values(), ...this.strangers]) open.close();
-    for (const fd of this.descriptors) {
-      this.epoll.forget(fd);
-      libc.close(fd);
-    }
-    this.epoll.close();
+    for (const lifeline of [...this.lifelines.values()]) lifeline.close();
+    this.cleanup.run();
   }
 
-  private watchListener(listener: number): void {
-    this.epoll.watch(listener, READABLE, () => this.accept(listener));
-  }
-
-  private accept(listener: number): void {
-    for (let i = 0; i < ACCEPTS_PER_DISPATCH && !this.isClosed; i++) {
-      const fd = libc.accept(listener, null, null, NON_BLOCKING | CLOSE_ON_EXEC);
-      if (fd >= 0) {
-        const line = new Line(fd, this.epoll, this.reception);
-        this.strangers.add(line);
-        line.read();
-        if (this.strangers.size > MAX_STRANGERS) this.displaceStranger();
-      } else if (lastErrno() === 'EAGAIN') return;
-      else {
-        // Out of descriptors, most likely. The listener stays readable, so watching it would spin.
-        this.displaceStranger();
-        this.epoll.forget(listener);
-        return this.later(() => this.watchListener(listener));
-      }
-    }
-  }
-
-  private displaceStranger(): void {
-    const [oldest] = this.strangers;
-    oldest?.write(Frame.Busy);
-    oldest?.end('displaced');
-  }
-
-  private onFirstFrame(line: Line, kind: number, body: Buffer): void {
-    this.strangers.delete(line);
+  private onFirstFrame(line: Line, kind: number, body: Buffer, shortage: RankwireError | null): void {
     let lifeline: Lifeline | undefined;
     this.isAnswering = true;
     try {
@@ -136,22 +90,10 @@ export class Lifelines {
       if (peer) lifeline = this.lifelines.get(peer);
     } finally {
       this.isAnswering = false;
-      if (lifeline) lifeline.answer(line);
+      if (shortage) line.write(Frame.Exhausted);
+      if (lifeline && !shortage) lifeline.answer(line);
       else line.close();
+      if (shortage) lifeline?.onTurnedAway(shortage);
     }
-  }
-
-  private later(action: () => void): void {
-    if (this.postponed.push(action) === 1) this.setTimer(RETRY_NANOSECONDS);
-  }
-
-  private runPostponed(): void {
-    this.setTimer(0n);
-    for (const action of this.postponed.splice(0)) if (!this.isClosed) action();
-  }
-
-  /** Setting it also clears its readiness; 0 stops it. */
-  private setTimer(nanoseconds: bigint): void {
-    libc.timerfdSet(this.timer, 0, BigInt64Array.of(0n, 0n, 0n, nanoseconds), null);
   }
 }

@@ -6,8 +6,9 @@ export const MAX_LIFELINE_MESSAGE = 1024;
 /**
  * The caller sends `Greeting`, and the listener answers with its own, or with `Busy` to be called again. The caller may
  * have tried several addresses: it sends `Keep` on one line and closes the rest. Only then does `Message` follow.
+ * A listener that has long been out of descriptors answers `Exhausted`, and hangs up.
  */
-export const Frame = { Greeting: 0xa1, Busy: 0xa2, Keep: 0xa3, Message: 0xa4 } as const;
+export const Frame = { Greeting: 0xa1, Busy: 0xa2, Keep: 0xa3, Message: 0xa4, Exhausted: 0xa5 } as const;
 
 /** A kind, then a 16-bit length. */
 const PREFIX_BYTES = 3;
@@ -28,12 +29,18 @@ export class Line {
   private writeError: string | null = null;
   private isOpen = true;
 
+  /** Takes over `fd`, even if it throws. */
   constructor(
     readonly fd: number,
     private readonly epoll: Epoll,
     public owner: LineOwner,
   ) {
-    this.watch();
+    try {
+      this.watch();
+    } catch (error) {
+      libc.close(fd);
+      throw error;
+    }
   }
 
   private get isFlushed(): boolean {

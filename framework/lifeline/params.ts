@@ -10,7 +10,7 @@ export const LIFELINE_PARAMS = {
     default: '10s',
     min: '2s',
     max: '36000s',
-    help: "How long a peer's host may stay silent, as after a cut link, before the peer is lost. A busy or stopped process is never silent: its kernel answers.",
+    help: "How long a peer's host may stay silent, as after a cut link, before the peer is lost. A busy or stopped process is never silent: its kernel answers. Also how long connecting is retried at a limit, such as `ulimit -n`.",
   }),
 };
 

@@ -1,4 +1,4 @@
-import { isIPv6 } from 'node:net';
+import { isIP, isIPv6 } from 'node:net';
 import { constants } from 'node:os';
 import { RankwireError } from '../errors';
 import { koffi } from '../native/koffi';
@@ -18,13 +18,18 @@ const BACKLOG = 65535;
 
 const LONGEST_SOCKET_ADDRESS = 128;
 
+export function isTcpAddress(value: unknown): value is TcpAddress {
+  const { host, port } = Object(value) as TcpAddress;
+  return typeof host === 'string' && isIP(host) !== 0 && Number.isInteger(port) && port > 0 && port <= 0xffff;
+}
+
 /** Makes a `struct sockaddr`. */
 export function socketAddress({ host, port }: TcpAddress): Buffer {
   const [family, length, hostOffset] = isIPv6(host) ? [AF_INET6, 28, 8] : [AF_INET, 16, 4];
   const address = Buffer.alloc(length);
   address.writeUInt16LE(family);
   address.writeUInt16BE(port, PORT_OFFSET);
-  if (libc.inetPton(family, host, address.subarray(hostOffset)) !== 1) {
+  if (typeof host !== 'string' || libc.inetPton(family, host, address.subarray(hostOffset)) !== 1) {
     throw new RankwireError('INVALID_ARGUMENT', `${host} is not an IP address`);
   }
   return address;
@@ -32,10 +37,11 @@ export function socketAddress({ host, port }: TcpAddress): Buffer {
 
 /** Reads a `struct sockaddr`; null if it is not an IP address. */
 export function readSocketAddress(address: Buffer): TcpAddress | null {
-  const family = address.readUInt16LE();
-  if (family !== AF_INET && family !== AF_INET6) return null;
+  const family = address.length < PORT_OFFSET ? 0 : address.readUInt16LE();
+  const [hostOffset, hostEnd] = family === AF_INET ? [4, 8] : [8, 24];
+  if ((family !== AF_INET && family !== AF_INET6) || address.length < hostEnd) return null;
   const text = Buffer.alloc(64);
-  const host = libc.inetNtop(family, address.subarray(family === AF_INET ? 4 : 8), text, text.length);
+  const host = libc.inetNtop(family, address.subarray(hostOffset), text, text.length);
   return { host, port: address.readUInt16BE(PORT_OFFSET) };
 }
 

@@ -2,7 +2,16 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Lifelines, listeningHosts } from '../../framework/lifeline';
+import fc from 'fast-check';
+import {
+  ConnectedEndpoint,
+  isLifelineAddress,
+  Lifelines,
+  listeningHosts,
+  readSocketAddress,
+  socketAddress,
+} from '../../framework/lifeline';
+import { damaged, SEEDED } from '../support/damage';
 
 const cleanUps = [];
 afterEach(() => cleanUps.splice(0).forEach((cleanUp) => cleanUp()));
@@ -94,7 +103,7 @@ describe('a lifeline', () => {
     expect([...a.heard(1), ...a.heard(2)]).toEqual([]);
     await dispatchUntil([a], () => a.heard(1).length > 0 && a.heard(2).length > 0);
     expect(a.heard(1)).toEqual([expect.stringMatching(/cannot connect.*127.0.0.1 port \d+.*ECONNREFUSED/)]);
-    expect(a.heard(2)).toEqual([expect.stringMatching(/nonsense is not an IP address/)]);
+    expect(a.heard(2)).toEqual(['lost: its lifeline address is malformed']);
   });
 
   it('outwaits the loss timeout for a peer that has not even accepted', async () => {
@@ -131,6 +140,61 @@ describe('a lifeline', () => {
     a.link(1, [door]);
     await dispatchUntil([a, b], () => a.heard(1).length > 0);
     expect([calls, a.heard(1)]).toEqual([2, ['connected']]);
+  });
+});
+
+describe('what a peer sends', () => {
+  it('is a lifeline address only if every part of it makes a socket address', () => {
+    const address = [
+      { host: '127.0.0.1', port: 4000 },
+      { host: '::1', port: 4001 },
+    ];
+    expect(isLifelineAddress(address)).toBe(true);
+    fc.assert(
+      fc.property(damaged(address), (sent) => {
+        if (isLifelineAddress(sent)) expect(sent).toMatchObject(sent.map(socketAddress).map(readSocketAddress));
+      }),
+      SEEDED,
+    );
+  });
+
+  it('reaches neither inet_pton as null nor inet_ntop cut short', () => {
+    expect(() => socketAddress({ host: undefined, port: 1 })).toThrow(/not an IP address/);
+    const whole = socketAddress({ host: '::1', port: 1 });
+    expect([0, 1, 23].map((length) => readSocketAddress(whole.subarray(0, length)))).toEqual([null, null, null]);
+  });
+
+  it('ends its lifeline with one loss, whatever frames follow the greeting', async () => {
+    const frame = (kind: number, body: Uint8Array, length = body.length) =>
+      Buffer.concat([Uint8Array.of(kind, length, length >> 8), body]);
+    const claimed = fc.option(fc.nat(0xffff), { nil: undefined, freq: 2 });
+    const frames = fc.array(fc.tuple(fc.integer({ min: 0xa0, max: 0xa6 }), fc.uint8Array(), claimed), { maxLength: 5 });
+    const property = fc.asyncProperty(frames, async (sent) => {
+      const [, b] = createMembers(2);
+      const opening = [frame(0xa1, Buffer.from('0 to 1')), frame(0xa3, Buffer.alloc(0))];
+      intrude(b).end(Buffer.concat([...opening, ...sent.map((parts) => frame(...parts))]));
+      const losses = () => b.heard(0).filter((event) => event.startsWith('lost: '));
+      await dispatchUntil([b], () => losses().length > 0);
+      expect(losses()).toEqual(b.heard(0).slice(-1));
+      cleanUps.splice(0).forEach((cleanUp) => cleanUp());
+    });
+    await fc.assert(property, { ...SEEDED, numRuns: 50 });
+  });
+
+  it.each([
+    [['{}', ''], true, 1],
+    [[''], false, 0],
+    [['{}', '{}', ''], false, 1],
+  ])('makes an endpoint ready only by one offer and then the word: %j', (messages, isReady, offers) => {
+    let listener;
+    const connect = (_peer, _address, given) => ((listener = given), { send() {} });
+    const endpoints = { all: new Set(), ending: new Set(), lifelines: { connect } };
+    const takeOffer = jest.fn();
+    const endpoint = Reflect.construct(ConnectedEndpoint, [{}, endpoints]);
+    Object.assign(endpoint, { makeOffer: () => ({}), takeOffer }).start([]);
+    for (const message of messages) listener.onMessage(Buffer.from(message));
+    expect([endpoint.isReady, endpoints.ending.has(endpoint)]).toEqual([isReady, !isReady]);
+    expect(takeOffer).toHaveBeenCalledTimes(offers);
   });
 });
 
