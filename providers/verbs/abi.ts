@@ -26,6 +26,7 @@ export const ibv_port_attr = {
   max_msg_sz: 20,
   lid: 34,
   link_layer: 46,
+  flags: 47,
 } as const;
 export const ibv_comp_channel = { fd: 8 } as const;
 export const ibv_async_event = { sizeof: 16, element: 0, event_type: 8 } as const;
@@ -91,7 +92,7 @@ export const IBV = {
   PORT_ACTIVE: 4,
   LINK_LAYER_ETHERNET: 2,
   ATOMIC_NONE: 0,
-  FORK_UNNEEDED: 2,
+  QPF_GRH_REQUIRED: 1,
   ACCESS_LOCAL_WRITE: 1,
   ACCESS_REMOTE_WRITE: 2,
   ACCESS_REMOTE_READ: 4,

@@ -1,8 +1,9 @@
 import type { Logger } from '../../framework/logger';
 import type { Cleanup } from '../../framework/native';
+import { needsForkProtection } from '../base/fork';
 import { registerBuffers } from './buffer-budget';
 import { CompletionQueue } from './completion-queue';
-import { bindDataPath, checkPointer, loadVerbs } from './library';
+import { bindDataPath, checkPointer, checkStatus, loadVerbs } from './library';
 import type { VerbsParams } from './params';
 import { openPort } from './port';
 import { QueuePair } from './queue-pair';
@@ -18,10 +19,15 @@ export type Device = ReturnType<typeof openDevice>;
 /** Everything that a module's endpoints share. */
 export function openDevice(params: VerbsParams, jobSize: number, log: Logger, cleanup: Cleanup) {
   const verbs = loadVerbs(params.library);
+  const isForkProtected = needsForkProtection(verbs);
+  if (isForkProtected) {
+    checkStatus(verbs.forkInit(), 'ibv_fork_init');
+    log.info('this kernel does not copy pinned pages at a fork, so only `runtime.alloc` memory is sent without a copy');
+  }
   const port = cleanup.add(openPort(verbs, params), ({ context }) => verbs.closeDevice(context));
   const dataPath = bindDataPath(port.context);
   const pd = cleanup.add(checkPointer(verbs.allocPd(port.context), 'ibv_alloc_pd'), verbs.deallocPd);
-  const registrar = cleanup.add(new VerbsRegistrar(verbs, pd), (opened) => opened.close());
+  const registrar = cleanup.add(new VerbsRegistrar(verbs, pd, isForkProtected), (opened) => opened.close());
 
   const wanted = { receives: Math.min(params.receiveBuffers, port.limits.receives), maxFragment: params.maxFragment };
   const { pool, receives } = registerBuffers(registrar, wanted, log);

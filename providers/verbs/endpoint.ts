@@ -7,9 +7,11 @@ import {
   type Transfer,
   type TransportPeer,
 } from '../../framework/contracts/transport';
+import { RankwireError } from '../../framework/errors';
 import { ConnectedEndpoint, type ConnectedEndpoints } from '../../framework/lifeline';
 import { copyBytes } from '../../framework/memory/bytes';
 import { errnoName } from '../../framework/native';
+import { checkRecord, type RecordShape } from '../base/record';
 import { IBV } from './abi';
 import type { FragmentBuffer } from './buffers';
 import type { Device } from './device';
@@ -32,6 +34,10 @@ export interface EndpointOwner {
 interface Offer extends QueuePairAddress {
   readonly credits: number;
 }
+
+const UINT24 = [0, 2 ** 24 - 1] as const;
+const OFFER: RecordShape<Offer> = { number: UINT24, firstPacket: UINT24, reads: [0, 255], credits: [1, 2 ** 16] };
+const KEY_BYTES = 4;
 
 interface VerbsRegion extends RemoteRegion {
   readonly address: number;
@@ -59,6 +65,7 @@ export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
   private outstanding = 0;
   private unsignalled = 0;
   private credits = 0;
+  private creditsGranted = 0;
   private creditsOwed = 0;
 
   constructor(
@@ -98,6 +105,7 @@ export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
   }
 
   attach(key: Uint8Array, address: number): VerbsRegion {
+    if (key.length !== KEY_BYTES) throw new RankwireError('INVALID_ARGUMENT', 'verbs: a memory key is malformed');
     return { address, rkey: new DataView(key.buffer, key.byteOffset, key.length).getUint32(0, true) };
   }
 
@@ -118,7 +126,10 @@ export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
 
   onReceived({ bytes, view }: FragmentBuffer, length: number, credits: number): void {
     this.credits += credits;
-    if (length < HEADER_BYTES || this.isClosed) return;
+    if (this.credits > this.creditsGranted || (length > 0 && length < HEADER_BYTES)) {
+      return this.fail('it sent a malformed packet');
+    }
+    if (length === 0 || this.isClosed) return;
     const { header } = this;
     for (let i = 0; i < HEADER_WORDS; i++) header[i] = view.getInt32(4 * i, true);
     this.peer.deliver(header, bytes, HEADER_BYTES, length - HEADER_BYTES);
@@ -154,8 +165,8 @@ export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
   }
 
   protected takeOffer(offer: Offer): void {
-    this.queuePair!.connect(this.remotePort, offer);
-    this.credits = offer.credits;
+    this.queuePair!.connect(this.remotePort, checkRecord(offer, OFFER, 'offer'));
+    this.credits = this.creditsGranted = offer.credits;
   }
 
   /** Also comes between `halt` and `release`, since destroying a queue pair discards its completions' buffers. */

@@ -1,6 +1,14 @@
 import { RankwireError } from '../../framework/errors';
-import { bindLibrary, bindPointer, errnoName, lastErrno, memlockLimit, readPointer } from '../../framework/native';
-import { IBV, ibv_context } from './abi';
+import {
+  bindLibrary,
+  bindPointer,
+  errnoName,
+  lastErrno,
+  memlockLimit,
+  readPointer,
+  shortageBy,
+} from '../../framework/native';
+import { ibv_context } from './abi';
 
 export interface Verbs {
   isForkInitialized(): number;
@@ -37,7 +45,7 @@ export interface Verbs {
 
 export function loadVerbs(path: string): Verbs {
   const remedy = 'install rdma-core (libibverbs1 and ibverbs-providers on Debian)';
-  const verbs = bindLibrary<Verbs>(path, remedy, {
+  return bindLibrary<Verbs>(path, remedy, {
     isForkInitialized: 'int ibv_is_fork_initialized()',
     forkInit: 'int ibv_fork_init()',
     getDeviceList: 'uintptr_t ibv_get_device_list(void *)',
@@ -69,18 +77,6 @@ export function loadVerbs(path: string): Verbs {
     modifyQp: 'int ibv_modify_qp(uintptr_t, void *, int)',
     destroyQp: 'int ibv_destroy_qp(uintptr_t)',
   });
-  // child_process forks, and before Linux 5.12 a write after a fork can move a registered page from under the device.
-  if (!kernelCopiesPinnedPages(verbs)) checkStatus(verbs.forkInit(), 'ibv_fork_init');
-  return verbs;
-}
-
-function kernelCopiesPinnedPages(verbs: Verbs): boolean {
-  try {
-    return verbs.isForkInitialized() === IBV.FORK_UNNEEDED;
-  } catch {
-    // An older rdma-core lacks the function.
-    return false;
-  }
 }
 
 /** The calls that verbs.h defines inline, through the context's table. */
@@ -117,7 +113,9 @@ function failure(errno: string, call: string): RankwireError {
   const problem = `verbs: ${call} failed with ${errno}`;
   const limit = memlockLimit();
   // With a limit of 0 the kernel says EPERM.
-  if (errno !== 'ENOMEM' && !(errno === 'EPERM' && limit === 0)) return new RankwireError('COMPONENT_FAILED', problem);
+  if (errno !== 'ENOMEM' && !(errno === 'EPERM' && limit === 0)) {
+    return shortageBy(errno, `verbs: ${call}`) ?? new RankwireError('COMPONENT_FAILED', problem);
+  }
   const advice =
     limit === Infinity
       ? "the device's or the host's memory is used up"

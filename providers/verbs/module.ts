@@ -7,13 +7,14 @@ import type {
   TransportPeer,
 } from '../../framework/contracts/transport';
 import { messageOf } from '../../framework/errors';
-import { ConnectedEndpoints, type LifelineAddress } from '../../framework/lifeline';
-import { Block, checked, Cleanup, libc, NON_BLOCKING, readUint32 } from '../../framework/native';
+import { ConnectedEndpoints } from '../../framework/lifeline';
+import { Block, checked, libc, NON_BLOCKING, readUint32, type Cleanup } from '../../framework/native';
+import { openOnLibrary } from '../base/open';
 import { IBV, ibv_async_event, ibv_context, ibv_wc } from './abi';
 import { openDevice, type Device } from './device';
 import { VerbsEndpoint, type EndpointOwner } from './endpoint';
 import type { VerbsParams } from './params';
-import { whyPortsDiffer, type PortAddress } from './port-address';
+import { whyUnreachable, type VerbsAddress } from './port-address';
 import type { VerbsRegistrar } from './registrar';
 import { SEND_MARK } from './work-request';
 
@@ -22,11 +23,6 @@ const F_SETFL = 4;
 const MAX_TRANSFER = 2 ** 30;
 const QUEUE_PAIR_ERRORS: number[] = [IBV.EVENT_QP_FATAL, IBV.EVENT_QP_REQ_ERR, IBV.EVENT_QP_ACCESS_ERR];
 const DEVICE_ERRORS: number[] = [IBV.EVENT_CQ_ERR, IBV.EVENT_SRQ_ERR, IBV.EVENT_DEVICE_FATAL];
-
-interface VerbsAddress {
-  readonly port: PortAddress;
-  readonly lifeline: LifelineAddress;
-}
 
 class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
   readonly attributes: TransportModule['attributes'];
@@ -67,8 +63,8 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
     };
   }
 
-  whyUnreachable({ port }: VerbsAddress): string | null {
-    return whyPortsDiffer(this.address.port, port);
+  whyUnreachable(address: VerbsAddress): string | null {
+    return whyUnreachable(this.address.port, address);
   }
 
   addPeer(peer: TransportPeer<VerbsAddress>): Endpoint {
@@ -107,7 +103,7 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
     try {
       receiveQueue.repost();
     } catch (thrown) {
-      this.endpoints.failAll(messageOf(thrown));
+      this.endpoints.failAll(messageOf(thrown), thrown);
     }
     return Math.max(count, 0);
   }
@@ -142,5 +138,5 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
 }
 
 export function openVerbs(context: ComponentContext<VerbsParams>, host: TransportHost): TransportModule {
-  return Cleanup.guard((cleanup) => new VerbsModule(context, host, cleanup));
+  return openOnLibrary((cleanup) => new VerbsModule(context, host, cleanup));
 }

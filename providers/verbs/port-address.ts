@@ -1,3 +1,6 @@
+import { isLifelineAddress, type LifelineAddress } from '../../framework/lifeline';
+import { whyMalformed, type RecordShape } from '../base/record';
+
 /** Where a port is on its fabric. */
 export interface PortAddress {
   readonly link: 'InfiniBand' | 'RoCE';
@@ -6,7 +9,22 @@ export interface PortAddress {
   readonly gid: string;
   /** An `enum ibv_mtu`. */
   readonly mtu: number;
+  /** It takes only packets with a global route header, as a virtual function that shares its LID does. */
+  readonly requiresGrh?: boolean;
 }
+
+export interface VerbsAddress {
+  readonly port: PortAddress;
+  readonly lifeline: LifelineAddress;
+}
+
+const PORT_ADDRESS: RecordShape<PortAddress> = {
+  link: /^(InfiniBand|RoCE)$/,
+  lid: [0, 0xffff],
+  gid: /^[0-9a-f]{32}$/,
+  mtu: [1, 5],
+  requiresGrh: (value) => value === undefined || typeof value === 'boolean',
+};
 
 export interface Gid {
   readonly index: number;
@@ -21,6 +39,14 @@ const isLinkLocal = (gid: string) => gid.startsWith('fe80') || (isIPv4(gid) && g
 export function bestGid(gids: readonly Gid[]): Gid | undefined {
   const score = ({ gid, isVersion2 }: Gid) => (isVersion2 ? 4 : 0) + (isLinkLocal(gid) ? 0 : 2) + (isIPv4(gid) ? 1 : 0);
   return gids.toSorted((a, b) => score(b) - score(a))[0];
+}
+
+export function whyUnreachable(ours: PortAddress, theirs: VerbsAddress): string | null {
+  return (
+    whyMalformed(theirs, { lifeline: isLifelineAddress }, 'address') ??
+    whyMalformed(theirs.port, PORT_ADDRESS, "port's address") ??
+    whyPortsDiffer(ours, theirs.port)
+  );
 }
 
 export function whyPortsDiffer(ours: PortAddress, theirs: PortAddress): string | null {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { Block, readPointer, readUint32 } from '../../framework/native';
+import { isExhausted } from '../base/shortage';
 import { IBV, ibv_device, ibv_device_attr, ibv_port_attr } from './abi';
 import { checkPointer, checkStatus, type Verbs } from './library';
 import type { VerbsParams } from './params';
@@ -33,6 +34,7 @@ export function openPort(verbs: Verbs, choice: Choice): Port {
         if (choice.device !== null && choice.device !== name) throw new Error(`it is not ${choice.device}`);
         return openDevice(verbs, device, name, choice);
       } catch (thrown) {
+        if (isExhausted(thrown)) throw thrown;
         problems.push(`${name}: ${messageOf(thrown)}`);
       }
     }
@@ -66,7 +68,9 @@ function openDevice(verbs: Verbs, device: number, deviceName: string, choice: Ch
       const best = bestGid(indices.flatMap((index) => queryGid(verbs, context, deviceName, number, index)));
       if (!best) throw new Error(`port ${number} has no GID ${choice.gidIndex ?? 'at all'}`);
       const lid = view.getUint16(ibv_port_attr.lid, true);
-      const address = { link, lid, gid: best.gid, mtu: view.getInt32(ibv_port_attr.active_mtu, true) } as const;
+      const mtu = view.getInt32(ibv_port_attr.active_mtu, true);
+      const requiresGrh = (bytes[ibv_port_attr.flags] & IBV.QPF_GRH_REQUIRED) !== 0;
+      const address = { link, lid, gid: best.gid, mtu, requiresGrh } as const;
       const maxMessage = view.getUint32(ibv_port_attr.max_msg_sz, true);
       return { deviceName, context, number, gidIndex: best.index, address, limits, maxMessage };
     }

@@ -118,7 +118,8 @@ export class QueuePair {
     view.setUint16(ibv_qp_attr['ah_attr.dlid'], remotePort.lid, true);
     bytes[ibv_qp_attr['ah_attr.sl']] = params.serviceLevel;
     bytes[ibv_qp_attr['ah_attr.port_num']] = port.number;
-    if (port.address.link === 'RoCE' || params.gidIndex !== null) {
+    const requiresGrh = port.address.requiresGrh || remotePort.requiresGrh;
+    if (port.address.link === 'RoCE' || requiresGrh || params.gidIndex !== null) {
       bytes[ibv_qp_attr['ah_attr.is_global']] = 1;
       bytes.set(Buffer.alloc(16, remotePort.gid, 'hex'), ibv_qp_attr['ah_attr.grh.dgid']);
       bytes[ibv_qp_attr['ah_attr.grh.sgid_index']] = port.gidIndex;

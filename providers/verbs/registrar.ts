@@ -2,6 +2,7 @@ import type { MemoryRegion } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, TransportRegistrar } from '../../framework/contracts/transport';
 import { readUint32 } from '../../framework/native';
+import { isSafeToHideFromChild } from '../base/fork';
 import { IBV, ibv_mr } from './abi';
 import { checkPointer, type Verbs } from './library';
 
@@ -25,7 +26,12 @@ export class VerbsRegistrar implements TransportRegistrar<VerbsRegistration> {
   constructor(
     private readonly verbs: Verbs,
     private readonly pd: number,
+    private readonly isForkProtected: boolean,
   ) {}
+
+  accepts(region: MemoryRegion): boolean {
+    return !this.isForkProtected || isSafeToHideFromChild(region);
+  }
 
   register({ address, length }: Pick<MemoryRegion, 'address' | 'length'>, access: number): VerbsRegistration {
     const mr = this.verbs.regMr(this.pd, address, length, accessFlags(access));
