@@ -7,6 +7,7 @@ export const gni_smsg_attr_t = {
   msg_buffer: 8,
   buff_size: 16,
   mem_hndl: 24,
+  mbox_offset: 40,
   mbox_maxcredit: 44,
   msg_maxsize: 48,
 } as const;

@@ -1,16 +1,24 @@
 import {
   HEADER_WORDS,
+  MIN_FRAGMENT,
   type AtomicRequest,
   type Transfer,
   type TransportPeer,
 } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
-import { ConnectedEndpoint, type ConnectedEndpoints, type LifelineAddress } from '../../framework/lifeline';
+import {
+  ConnectedEndpoint,
+  isLifelineAddress,
+  type ConnectedEndpoints,
+  type LifelineAddress,
+} from '../../framework/lifeline';
 import { copyBytes } from '../../framework/memory/bytes';
 import { Block } from '../../framework/native';
+import { checkRecord, UINT32, type RecordShape } from '../base/record';
+import { RetryBudget } from '../base/retry-budget';
 import { GNI, gni_mem_handle_t, gni_smsg_attr_t } from './abi';
 import type { Device } from './device';
-import { check, created, describeFailure, type Gni } from './library';
+import { check, created, describeFailure, errorOf, type Gni } from './library';
 import { LENGTH_OFFSET, Mailbox, PREFIX_BYTES, type MailboxShape } from './mailbox';
 import type { Transaction, UgniRegion } from './transactions';
 
@@ -24,6 +32,17 @@ export interface UgniAddress extends MailboxShape {
   readonly domain: string;
   readonly lifeline: LifelineAddress;
 }
+
+const UINT24 = [0, 2 ** 24 - 1] as const;
+
+export const UGNI_ADDRESS: RecordShape<UgniAddress> = {
+  nicAddress: UINT32,
+  instance: UINT24,
+  domain: /^[\w-]{43}$/,
+  credits: [2, 0xffff],
+  maxFragment: [MIN_FRAGMENT, 0xffff],
+  lifeline: isLifelineAddress,
+};
 
 /** What an endpoint needs of its module. */
 export interface EndpointOwner {
@@ -39,6 +58,8 @@ interface Offer {
   readonly mailbox: string;
 }
 
+const OFFER: RecordShape<Offer> = { id: UINT24, mailbox: new RegExp(`^[0-9a-f]{${2 * gni_smsg_attr_t.sizeof}}$`) };
+
 export class UgniEndpoint extends ConnectedEndpoint<Offer> {
   private readonly device: Device;
   private readonly gni: Gni;
@@ -47,6 +68,7 @@ export class UgniEndpoint extends ConnectedEndpoint<Offer> {
   /** Where the library stores a message's address and tag. */
   private readonly arrival = Block.allocate(16);
   private readonly remoteAttributes = Block.allocate(gni_smsg_attr_t.sizeof);
+  private readonly retries: RetryBudget;
   private mailbox: Mailbox | null = null;
   private ep = 0;
   private isReceiving = false;
@@ -61,7 +83,8 @@ export class UgniEndpoint extends ConnectedEndpoint<Offer> {
     super(peer, owner.endpoints);
     this.device = owner.device;
     this.gni = owner.device.gni;
-    const { credits, maxFragment } = owner.device.params;
+    const { credits, maxFragment, lossTimeout } = owner.device.params;
+    this.retries = new RetryBudget(lossTimeout);
     this.shape = { credits: Math.min(credits, remote.credits), maxFragment: Math.min(maxFragment, remote.maxFragment) };
   }
 
@@ -135,9 +158,11 @@ export class UgniEndpoint extends ConnectedEndpoint<Offer> {
     return { id: this.id, mailbox: Buffer.from(this.mailbox.attributes.bytes).toString('hex') };
   }
 
-  protected takeOffer({ id, mailbox }: Offer): void {
+  protected takeOffer(offer: Offer): void {
+    const { id, mailbox } = checkRecord(offer, OFFER, 'offer');
     const { gni, nic, localQueue } = this.device;
     this.remoteAttributes.bytes.set(Buffer.from(mailbox, 'hex'));
+    this.mailbox!.checkCounterpart(this.remoteAttributes);
     this.ep = created('GNI_EpCreate', (result) => gni.epCreate(nic, localQueue, result));
     check(gni.epBind(this.ep, this.remote.nicAddress, this.remote.instance), 'GNI_EpBind');
     check(gni.epSetEventData(this.ep, this.id, id), 'GNI_EpSetEventData');
@@ -176,15 +201,21 @@ export class UgniEndpoint extends ConnectedEndpoint<Offer> {
     return this.submitted(transaction, this.gni.postRdma(this.ep, transaction.address), 'GNI_PostRdma');
   }
 
-  /** A mailbox without credits says NOT_DONE, and a NIC without a free descriptor ERROR_RESOURCE. Both pass. */
+  /**
+   * A mailbox without credits says NOT_DONE, for as long as the peer is busy. A NIC without a free descriptor says
+   * ERROR_RESOURCE, which need not pass unless one of our own transactions has it.
+   */
   private submitted(transaction: Transaction, code: number, call: string): boolean {
     if (code === GNI.RC_SUCCESS) {
       transaction.endpoint = this;
       this.outstanding++;
+      this.retries.reset();
       return true;
     }
-    this.device.transactions.giveBack(transaction);
-    if (code !== GNI.RC_NOT_DONE && code !== GNI.RC_ERROR_RESOURCE) this.fail(describeFailure(code, call));
+    const { transactions } = this.device;
+    transactions.giveBack(transaction);
+    const mayPass = code === GNI.RC_ERROR_RESOURCE && (!transactions.isIdle || this.retries.mayRetry());
+    if (code !== GNI.RC_NOT_DONE && !mayPass) this.fail(describeFailure(code, call), errorOf(code, call));
     return false;
   }
 

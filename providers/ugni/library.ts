@@ -86,13 +86,16 @@ export function describeFailure(code: number, call: string): string {
 }
 
 export function check(code: number, call: string): void {
-  if (code === GNI.RC_SUCCESS) return;
+  if (code !== GNI.RC_SUCCESS) throw errorOf(code, call);
+}
+
+export function errorOf(code: number, call: string): RankwireError {
   const problem = `ugni: ${describeFailure(code, call)}`;
   if (code !== GNI.RC_ERROR_RESOURCE && code !== GNI.RC_ERROR_NOMEM)
-    throw new RankwireError('COMPONENT_FAILED', problem);
-  throw new RankwireError(
+    return new RankwireError('COMPONENT_FAILED', problem);
+  return new RankwireError(
     'RESOURCE_EXHAUSTED',
-    `${problem}: the NIC's resources are used up; run fewer ranks on each node`,
+    `${problem}: the NIC's resources, or this process's, are used up; run fewer ranks on each node, and check \`ulimit -n\` and \`ulimit -v\``,
   );
 }
 

@@ -1,5 +1,6 @@
 import { Access } from '../../framework/contracts/mrcache';
 import { HEADER_BYTES, type Registration } from '../../framework/contracts/transport';
+import { RankwireError } from '../../framework/errors';
 import { Block } from '../../framework/native';
 import { GNI, gni_smsg_attr_t } from './abi';
 import { check, type Gni } from './library';
@@ -18,6 +19,7 @@ export interface MailboxShape {
 export class Mailbox {
   readonly attributes = Block.allocate(gni_smsg_attr_t.sizeof);
   readonly memory: Block;
+  private readonly bytesNeeded: number;
   private readonly registration: Registration;
 
   constructor(
@@ -33,12 +35,24 @@ export class Mailbox {
     const needed = new Uint32Array(1);
     check(gni.smsgBufferSizeNeeded(bytes, needed), 'GNI_SmsgBufferSizeNeeded');
 
-    this.memory = Block.allocatePages(needed[0]);
+    this.bytesNeeded = needed[0];
+    this.memory = Block.allocatePages(this.bytesNeeded);
     const { length } = this.memory.bytes;
     this.registration = registrar.register({ address: this.memory.address, length }, Access.RemoteWrite, eventQueue);
     this.attributes.setSize(gni_smsg_attr_t.msg_buffer, this.memory.address);
     view.setUint32(gni_smsg_attr_t.buff_size, length, true);
     bytes.set(this.registration.key, gni_smsg_attr_t.mem_hndl);
+  }
+
+  /** Both sides work out the same shape, so a peer's attributes differ only in where its mailbox lies. */
+  checkCounterpart(theirs: Block): void {
+    const { msg_type, msg_buffer, buff_size, mbox_offset, mbox_maxcredit, msg_maxsize } = gni_smsg_attr_t;
+    const isSame = (field: number) => theirs.view.getUint32(field) === this.attributes.view.getUint32(field);
+    const address = theirs.getSize(msg_buffer);
+    const isPlaced = address > 0 && Number.isSafeInteger(address);
+    const isLargeEnough = theirs.view.getUint32(buff_size, true) >= this.bytesNeeded;
+    if (isPlaced && isLargeEnough && [msg_type, mbox_offset, mbox_maxcredit, msg_maxsize].every(isSame)) return;
+    throw new RankwireError('INVALID_ARGUMENT', "its mailbox's attributes are malformed");
   }
 
   close(): void {

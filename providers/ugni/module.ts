@@ -10,10 +10,12 @@ import type {
 } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { ConnectedEndpoints } from '../../framework/lifeline';
-import { Block, Cleanup, libc } from '../../framework/native';
+import { Block, libc, type Cleanup } from '../../framework/native';
+import { openOnLibrary } from '../base/open';
+import { whyMalformed } from '../base/record';
 import { GNI } from './abi';
 import { openDevice, type Device } from './device';
-import { UgniEndpoint, type EndpointOwner, type UgniAddress } from './endpoint';
+import { UGNI_ADDRESS, UgniEndpoint, type EndpointOwner, type UgniAddress } from './endpoint';
 import { describeFailure } from './library';
 import type { UgniParams } from './params';
 import type { UgniRegistrar } from './registrar';
@@ -70,8 +72,10 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
     };
   }
 
-  whyUnreachable({ domain }: UgniAddress): string | null {
-    return domain === this.address.domain ? null : 'the two have different credentials (PMI_GNI_PTAG, PMI_GNI_COOKIE)';
+  whyUnreachable(address: UgniAddress): string | null {
+    const flaw = whyMalformed(address, UGNI_ADDRESS, 'address');
+    if (flaw !== null || address.domain === this.address.domain) return flaw;
+    return 'the two have different credentials (PMI_GNI_PTAG, PMI_GNI_COOKIE)';
   }
 
   addPeer(peer: TransportPeer<UgniAddress>): Endpoint {
@@ -155,5 +159,5 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
 }
 
 export function openUgni(context: ComponentContext<UgniParams>, host: TransportHost): TransportModule {
-  return Cleanup.guard((cleanup) => new UgniModule(context, host, cleanup));
+  return openOnLibrary((cleanup) => new UgniModule(context, host, cleanup));
 }

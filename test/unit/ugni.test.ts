@@ -1,15 +1,19 @@
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { Access } from '../../framework/contracts/mrcache';
 import { Block } from '../../framework/native/block';
 import { Cleanup } from '../../framework/native/cleanup';
+import { whyMalformed } from '../../providers/base/record';
 import * as abi from '../../providers/ugni/abi';
 import { readCredentials } from '../../providers/ugni/credentials';
 import { attachDomain, createQueue } from '../../providers/ugni/domain';
+import { UGNI_ADDRESS, UgniEndpoint } from '../../providers/ugni/endpoint';
 import { created, describeFailure, loadGni } from '../../providers/ugni/library';
 import { Mailbox } from '../../providers/ugni/mailbox';
 import { UgniRegistrar } from '../../providers/ugni/registrar';
 import { Transactions } from '../../providers/ugni/transactions';
 import { buildDouble, complaintsAboutAbi, NO_COMPILER } from '../support/c';
+import { damaged, SEEDED, unlessMalformed } from '../support/damage';
 import { describeIf } from '../support/requires';
 
 const { GNI } = abi;
@@ -115,5 +119,75 @@ describeIf(NO_COMPILER)('the ugni emulator', () => {
     gni.smsgRelease(ep);
     expect(send(32)).toBe('SUCCESS');
     expect([nextEvent(), nextEvent(), nextEvent(), nextEvent()]).toEqual(['SUCCESS', 'SUCCESS', 'SUCCESS', 'NOT_DONE']);
+  });
+});
+
+describe('a ugni endpoint', () => {
+  const ADDRESS = {
+    nicAddress: 3,
+    instance: 4,
+    domain: 'd'.repeat(43),
+    credits: 4,
+    maxFragment: 512,
+    lifeline: [{ host: '127.0.0.1', port: 4000 }],
+  };
+
+  /** On a library that accepts everything, and notes it. */
+  function createEndpoint(remote = ADDRESS) {
+    const [epBind, epSetEventData, smsgSend] = [0, 0, 0].map(() => jest.fn<number, number[]>(() => GNI.RC_SUCCESS));
+    const smsgBufferSizeNeeded = (_, needed) => ((needed[0] = 4096), GNI.RC_SUCCESS);
+    const calls = { epBind, epSetEventData, smsgSend, smsgBufferSizeNeeded };
+    const gni = new Proxy(calls, { get: (_, name) => calls[name] ?? (() => GNI.RC_SUCCESS) });
+    const registrar = new UgniRegistrar(gni as never, 1);
+    const params = { credits: 4, maxFragment: 512, lossTimeout: 150 };
+    const device = { gni, registrar, params, transactions: new Transactions(registrar, 1, 2) };
+    const endpoint = new UgniEndpoint(null, remote, 0, { device, endpoints: { ending: new Set() } } as never);
+    return { ...calls, endpoint, offer: endpoint['makeOffer']() };
+  }
+
+  it("binds to a peer's address as it was sent, or refuses it", () => {
+    expect(whyMalformed(ADDRESS, UGNI_ADDRESS, 'address')).toBeNull();
+    fc.assert(
+      fc.property(damaged(ADDRESS), (sent) => {
+        if (whyMalformed(sent, UGNI_ADDRESS, 'address') !== null) return;
+        const { endpoint, offer, epBind } = createEndpoint(sent);
+        endpoint['takeOffer'](offer);
+        expect(epBind).toHaveBeenCalledWith(0, sent.nicAddress >>> 0, sent.instance & 0xffffff);
+        const attributes = Buffer.from(offer.mailbox, 'hex');
+        expect(attributes.readUInt16LE(abi.gni_smsg_attr_t.mbox_maxcredit)).toBeGreaterThanOrEqual(2);
+        expect(attributes.readUInt32LE(abi.gni_smsg_attr_t.msg_maxsize)).toBeGreaterThan(512);
+      }),
+      SEEDED,
+    );
+  });
+
+  it('takes an offer only for a mailbox of the agreed shape', () => {
+    const { offer } = createEndpoint();
+    const shapeOf = ({ mailbox }) => [mailbox.length, mailbox.slice(0, 8), mailbox.slice(80, 104)];
+    const place = { ...offer, mailbox: `${offer.mailbox.slice(0, 16)}0010000000000000${offer.mailbox.slice(32)}` };
+    fc.assert(
+      fc.property(damaged(place), (sent) => {
+        const { endpoint, epSetEventData } = createEndpoint();
+        unlessMalformed(() => endpoint['takeOffer'](sent));
+        for (const [, , id] of epSetEventData.mock.calls)
+          expect([id & 0xffffff, shapeOf(sent)]).toEqual([id, shapeOf(offer)]);
+      }),
+      SEEDED,
+    );
+  });
+
+  it.each([
+    ['gives up on a NIC that has no resources', GNI.RC_ERROR_RESOURCE, 'RESOURCE_EXHAUSTED'],
+    ['goes on waiting for a busy peer', GNI.RC_NOT_DONE, undefined],
+  ])('%s, after the loss timeout', (_, code, cause) => {
+    const { endpoint, smsgSend } = createEndpoint();
+    const fail = jest.spyOn(endpoint, 'fail');
+    const send = () => endpoint.send(new Int32Array(4), new Uint8Array(0), 0, 0);
+    endpoint['isReady'] = true;
+    smsgSend.mockReturnValue(code);
+    expect([send(), fail.mock.calls.length]).toEqual([false, 0]);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+    send();
+    expect(fail.mock.calls.map(([, error]) => (error as { code: string }).code)).toEqual(cause ? [cause] : []);
   });
 });
