@@ -1,5 +1,8 @@
-/** The newest interface version that we ask for. Later libraries only append to these structs. */
-export const API_VERSION = (1 << 16) | 17;
+/**
+ * The newest interface version that we ask for. Later libraries only append to these structs. Below 1.18, efa leaves
+ * device RDMA off on its first two generations of adapters.
+ */
+export const API_VERSION = (1 << 16) | 18;
 
 /** Byte offsets of the members that we use, on 64-bit Linux. */
 export const LAYOUT = {
@@ -20,7 +23,7 @@ export const LAYOUT = {
   fi_rx_attr: { size: 48 },
   fi_ep_attr: { type: 0, protocol: 4, max_msg_size: 16 },
   fi_domain_attr: { name: 8, threading: 16, resource_mgmt: 28, av_type: 32, mr_mode: 36, mr_key_size: 40 },
-  fi_fabric_attr: { prov_name: 16 },
+  fi_fabric_attr: { name: 8, prov_name: 16 },
   fi_av_attr: { type: 0, count: 8 },
   fi_cq_attr: { size: 0, format: 16, wait_obj: 20, wait_set: 32 },
   fi_wait_attr: { wait_obj: 0 },
@@ -91,6 +94,7 @@ export const FI = {
   HMEM_CUDA: 1,
   SOCKADDR: 1,
   SOCKADDR_IN6: 3,
+  ADDR_STR: 9,
   UINT32: 5,
   UINT64: 7,
   SUM: 2,
@@ -99,6 +103,7 @@ export const FI = {
   EAGAIN: 11,
   ENOMEM: 12,
   ENOSPC: 28,
+  ENOSYS: 38,
   ENODATA: 61,
   ETIMEDOUT: 110,
   EAVAIL: 259,

@@ -14,7 +14,7 @@ import { CHANNEL_MASK, POSITION_MASK, PREFIX_BYTES } from './packet';
 import type { Port } from './port';
 import { previousValue } from './rdma';
 import { attachRegion } from './registrar';
-import type { Slot, SlotOwner } from './slots';
+import type { Failure, Slot, SlotOwner } from './slots';
 
 /** Puts, gets and atomics that the provider may hold for one peer. */
 const MAX_OPEN_REQUESTS = 64;
@@ -28,6 +28,8 @@ export interface ChannelHost {
   /** Those whose `catchUp` is due after each poll. */
   readonly behind: Set<Outbox>;
   mayBatch(): boolean;
+  /** The provider may have opened a socket. */
+  onConnected(): void;
   createLiaison(channel: Channel): Liaison;
 }
 
@@ -39,9 +41,12 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
   readonly inbox: Inbox;
   readonly outbox: Outbox;
   readonly liaison: Liaison;
+  /** How often there has been no room since the provider last accepted something. */
+  refusals = 0;
   private readonly port: Port;
   private readonly requests = new Set<Slot>();
   private destination: number | bigint | null = null;
+  private hasSent = false;
   private hasHeard = false;
   private onFirstPacket: (() => void) | null = null;
   private round = 0;
@@ -118,6 +123,7 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
     const { inbox } = this;
     if (!this.hasHeard) {
       this.hasHeard = true;
+      this.host.onConnected();
       this.onFirstPacket?.();
     }
     const positions = slot.words[2];
@@ -132,16 +138,28 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
     this.host.behind.add(this.outbox);
   }
 
-  onFailure(problem: string): void {
-    this.liaison.fail(`libfabric failed a transfer (${problem})`);
+  onAccepted(): void {
+    this.refusals = 0;
+    if (this.hasSent) return;
+    this.hasSent = true;
+    this.host.onConnected();
   }
 
-  onCompletion(slot: Slot, _length: number, problem: string | null): void {
+  onRefused(shortage: RankwireError | null): void {
+    if (this.refusals++ === 0) this.liaison.stall.start();
+    this.liaison.stall.shortage = shortage;
+  }
+
+  onFailure({ problem, shortage }: Failure): void {
+    this.liaison.fail(`libfabric failed a transfer (${problem})`, shortage);
+  }
+
+  onCompletion(slot: Slot, _length: number, failure: Failure | null): void {
     const request = slot.request as Transfer | AtomicRequest;
     if ('width' in request) request.previous = previousValue(slot, request.width);
     slot.release();
-    if (problem !== null) this.onFailure(problem);
-    if (this.requests.delete(slot)) request.complete(problem === null ? null : this.lossBy(problem));
+    if (failure !== null) this.onFailure(failure);
+    if (this.requests.delete(slot)) request.complete(failure && (failure.shortage ?? this.lossBy(failure.problem)));
   }
 
   /** For requests that the provider will never finish. Their slots stay out of use, and keep their buffers alive. */
@@ -159,7 +177,7 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
   private request(kind: 'put' | 'get' | 'atomic', request: RemoteAccess): boolean {
     const { port, destination } = this;
     if (destination === null || this.requests.size >= MAX_OPEN_REQUESTS) return false;
-    const slot = port.small.take();
+    const slot = port.takeSlot(0, this);
     if (slot === null) return false;
     const result = port.rdma![kind](request as Transfer & AtomicRequest, slot, destination);
     if (result !== 0) {
@@ -169,6 +187,7 @@ export class Channel implements Endpoint, OutboxOwner, SlotOwner {
     slot.owner = this;
     slot.request = request;
     this.requests.add(slot);
+    this.onAccepted();
     return true;
   }
 }

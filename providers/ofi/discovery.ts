@@ -13,6 +13,9 @@ const MR_MODES = FI.MR_LOCAL | FI.MR_VIRT_ADDR | FI.MR_ALLOCATED | FI.MR_PROV_KE
 /** Providers that need no hardware, the best first. "net" is 1.17's name for what later became the native "tcp". */
 const SOFTWARE_PROVIDERS = ['tcp', 'net', 'tcp;ofi_rxm', 'net;ofi_rxm', 'sockets', 'psm3', 'udp;ofi_rxd', 'shm', 'sm2'];
 
+/** efa lists it first. Its sends end near 8 KiB, though with FI_RMA its max_msg_size is that of a put. */
+const SHORT_SENDS_FABRIC = 'efa-direct';
+
 const isSoftware = ({ provider }: Offer) => SOFTWARE_PROVIDERS.includes(provider);
 const rankOf = ({ provider }: Offer) => SOFTWARE_PROVIDERS.indexOf(provider);
 
@@ -51,9 +54,13 @@ function bestOffer(library: Libfabric, capabilities: bigint, provider: string | 
 
 /** Chooses the provider and its domain. A provider on the kernel's IP stack must be on one of `hosts`. */
 export function discover(library: Libfabric, params: OfiParams, hosts: readonly string[]): Offer {
+  const isNamed = params.provider !== null || /^[^^]/.test(process.env.FI_PROVIDER ?? '');
+  // psm3 does not say which address it would use, so it has to be asked for.
+  const isOnHosts = ({ host }: Offer) => (host === null ? isNamed : hosts.includes(host));
   const fits = (offer: Offer) =>
+    offer.fabric !== SHORT_SENDS_FABRIC &&
     (params.domain === null || offer.domain === params.domain) &&
-    (!isSoftware(offer) || isHostOnly(offer) || hosts.includes(offer.host ?? ''));
+    (!isSoftware(offer) || isHostOnly(offer) || isOnHosts(offer));
   let chosen =
     bestOffer(library, FI.MSG | FI.RMA, params.provider, fits) ?? bestOffer(library, FI.MSG, params.provider, fits);
   if (!chosen) {
@@ -69,7 +76,8 @@ export function discover(library: Libfabric, params: OfiParams, hosts: readonly 
   for (const extra of extras.filter(Boolean)) {
     // An extra is not worth another provider: asking tcp for atomics would put a slower layer on top of it.
     const { provider, domain, host }: Offer = chosen;
-    const isSame = (offer: Offer) => offer.provider === provider && offer.domain === domain && offer.host === host;
+    const isSame = (offer: Offer) =>
+      fits(offer) && offer.provider === provider && offer.domain === domain && offer.host === host;
     const richer = bestOffer(library, capabilities | extra, provider, isSame);
     if (!richer) continue;
     library.freeinfo(chosen.info);

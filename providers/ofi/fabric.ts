@@ -1,10 +1,14 @@
-import { MAX_LIFELINE_MESSAGE } from '../../framework/lifeline';
+import { isMainThread } from 'node:worker_threads';
 import { Block, readPointer, type NativeFunction } from '../../framework/native';
-import { FI, LAYOUT, STRUCT_ROOM } from './abi';
-import { method, ObjectCalls, succeeded, type Libfabric } from './library';
+import { blameShortage } from '../base/shortage';
+import { FI, LAYOUT } from './abi';
+import { method, ObjectCalls, shortageOf, succeeded, type Libfabric } from './library';
 import type { Offer } from './offer';
 
 const { fid_ep: EP, fid_domain: DOMAIN, fi_ops_domain: DOMAIN_OPS, fi_ops_msg: MSG, fi_cq_attr: CQ_ATTR } = LAYOUT;
+
+/** ucx wants this much room for a name, and leaves most of it zero. */
+const MAX_NAME_BYTES = 1024;
 
 /** One reliable datagram endpoint, with the objects that it needs. The methods are libfabric's, argument for argument. */
 export class Fabric {
@@ -28,7 +32,7 @@ export class Fabric {
   private readonly addresses: number;
   private readonly insertAddress: NativeFunction;
   private readonly result = Block.allocate(8);
-  private readonly argument = Block.allocate(MAX_LIFELINE_MESSAGE + 1);
+  private readonly argument = Block.allocate(MAX_NAME_BYTES + 1);
   private readonly opened: number[] = [];
 
   /** Takes over `offer.info`. */
@@ -46,17 +50,21 @@ export class Fabric {
       this.addresses = this.openAddressVector(jobSize);
       // The fi_trywait of 1.17's net provider never clears the descriptor, but waiting on a set does.
       const waitSet = offer.provider === 'net' ? this.openWaitSet() : 0;
-      const canWait = this.openQueue(waitSet ? FI.WAIT_SET : FI.WAIT_FD, waitSet) === 0;
-      this.queue = this.adopt(canWait ? 0 : this.openQueue(FI.WAIT_NONE), 'fi_cq_open');
+      const waiting = this.openQueue(waitSet ? FI.WAIT_SET : FI.WAIT_FD, waitSet);
+      const canWait = waiting === 0;
+      // A passing shortage must not leave the runtime polling for good.
+      const isFinal = canWait || shortageOf(-waiting, 'fi_cq_open') !== null;
+      this.queue = this.adopt(isFinal ? waiting : this.openQueue(FI.WAIT_NONE), 'fi_cq_open');
       this.endpoint = this.adopt(this.openInDomain(DOMAIN_OPS.endpoint, info), 'fi_endpoint');
       this.check(this.objects.bind(this.endpoint, this.addresses), 'fi_ep_bind');
       this.check(this.objects.bind(this.endpoint, this.queue, FI.SEND | FI.RECV), 'fi_ep_bind');
       this.check(this.objects.control(this.endpoint, FI.ENABLE), 'fi_enable');
-      const hasFd = canWait && this.objects.control(waitSet || this.queue, FI.GETWAIT, this.result.address) === 0;
-      this.waitFd = hasFd ? this.result.view.getInt32(0, true) : null;
-      this.maySleep = waitSet ? this.armerOfSet(waitSet) : this.armerOfQueue();
+      const arm = waitSet ? this.armerOfSet(waitSet) : this.armerOfQueue();
+      this.waitFd = canWait ? this.readWaitFd(waitSet || this.queue, arm) : null;
+      this.maySleep = () => arm() === 0;
       this.name = this.readName();
-    } catch (error) {
+    } catch (thrown) {
+      const error = blameShortage(thrown);
       this.close();
       throw error;
     }
@@ -78,9 +86,20 @@ export class Fabric {
     const padded = this.blankArgument();
     padded.bytes.set(name);
     const count = this.insertAddress(this.addresses, padded.address, 1, this.result.address, 0, 0);
-    this.check(count === 0 ? -FI.ENODATA : count, 'fi_av_insert');
+    try {
+      this.check(count === 0 ? -FI.ENODATA : count, 'fi_av_insert');
+    } catch (thrown) {
+      throw blameShortage(thrown);
+    }
     const address = this.result.view.getBigInt64(0, true);
     return Number.isSafeInteger(Number(address)) ? Number(address) : address;
+  }
+
+  addRegion(region: number): void {
+    this.regions.add(region);
+    if (isMainThread) return;
+    this.objects.closeWithThread(region);
+    this.objects.closeWithThread(this.endpoint);
   }
 
   /** Afterwards the provider touches no memory of ours. */
@@ -100,8 +119,10 @@ export class Fabric {
 
   private adopt(result: number, call: string): number {
     this.check(result, call);
-    this.opened.push(this.result.getSize(0));
-    return this.result.getSize(0);
+    const object = this.result.getSize(0);
+    this.opened.push(object);
+    this.objects.closeWithThread(object);
+    return object;
   }
 
   private openInDomain(entry: number, attributes: number): number {
@@ -131,21 +152,27 @@ export class Fabric {
     return this.adopt(open(this.fabric, attributes.address, this.result.address), 'fi_wait_open');
   }
 
-  private armerOfSet(waitSet: number): () => boolean {
+  private armerOfSet(waitSet: number): () => number {
     const wait = method(waitSet, LAYOUT.fid_wait.ops, LAYOUT.fi_ops_wait.wait, 'int', 2);
-    return () => wait(waitSet, 0) === -FI.ETIMEDOUT;
+    return () => (wait(waitSet, 0) === -FI.ETIMEDOUT ? 0 : -FI.EAGAIN);
   }
 
-  private armerOfQueue(): () => boolean {
+  private armerOfQueue(): () => number {
     const tryWait = method(this.fabric, LAYOUT.fid_fabric.ops, LAYOUT.fi_ops_fabric.trywait, 'int', 3);
     const queues = Block.allocate(8);
     queues.setSize(0, this.queue);
-    return () => tryWait(this.fabric, queues.address, 1) === 0;
+    return () => tryWait(this.fabric, queues.address, 1);
+  }
+
+  /** A descriptor is of no use if it cannot be armed, as that of ucx cannot. */
+  private readWaitFd(waitable: number, arm: () => number): number | null {
+    if (this.objects.control(waitable, FI.GETWAIT, this.result.address) !== 0) return null;
+    return [0, -FI.EAGAIN].includes(arm()) ? this.result.view.getInt32(0, true) : null;
   }
 
   private readName(): Buffer {
     const name = this.blankArgument();
-    this.result.setSize(0, STRUCT_ROOM);
+    this.result.setSize(0, MAX_NAME_BYTES);
     const getName = method(this.endpoint, EP.cm, LAYOUT.fi_ops_cm.getname, 'int', 3);
     this.check(getName(this.endpoint, name.address, this.result.address), 'fi_getname');
     return Buffer.from(name.bytes.subarray(0, this.result.getSize(0)));

@@ -1,5 +1,14 @@
 import { RankwireError } from '../../framework/errors';
-import { bindLibrary, bindPointer, Block, readPointer, type NativeFunction } from '../../framework/native';
+import {
+  bindLibrary,
+  bindPointer,
+  Block,
+  callAtThreadEnd,
+  errnoName,
+  readPointer,
+  shortageBy,
+  type NativeFunction,
+} from '../../framework/native';
 import { FI, LAYOUT } from './abi';
 
 export interface Libfabric {
@@ -11,6 +20,10 @@ export interface Libfabric {
   strerror(code: number): string;
   /** libc's: `freeinfo` frees the strings in a set of hints. */
   strdup(text: string): number;
+  /** libc's: in a worker, `process.env` is a copy. */
+  setenv(name: string, value: string, overwrite: number): number;
+  /** libibverbs's. It throws if libfabric does not link that. */
+  isForkInitialized(): number;
 }
 
 const REMEDY =
@@ -25,6 +38,8 @@ export function loadLibfabric(path: string): Libfabric {
     fabric: 'int fi_fabric(uintptr_t, uintptr_t, uintptr_t)',
     strerror: 'const char *fi_strerror(int)',
     strdup: 'uintptr_t strdup(const char *)',
+    setenv: 'int setenv(const char *, const char *, int)',
+    isForkInitialized: 'int ibv_is_fork_initialized()',
   });
 }
 
@@ -32,19 +47,29 @@ export function loadLibfabric(path: string): Libfabric {
 export function succeeded(library: Libfabric, result: number, call: string): number {
   if (result >= 0) return result;
   const problem = `transport ofi: ${call} failed (${library.strerror(-result)})`;
-  throw result === -FI.ENOMEM || result === -FI.ENOSPC
-    ? new RankwireError('RESOURCE_EXHAUSTED', `${problem}; check \`ulimit -l\``)
-    : new RankwireError('COMPONENT_FAILED', `${problem}; FI_LOG_LEVEL=warn makes libfabric say more`);
+  if (result === -FI.ENOMEM || result === -FI.ENOSPC) {
+    throw new RankwireError('RESOURCE_EXHAUSTED', `${problem}; check \`ulimit -l\` and \`ulimit -v\``);
+  }
+  throw (
+    shortageOf(-result, `transport ofi: ${call}`) ??
+    new RankwireError('COMPONENT_FAILED', `${problem}; FI_LOG_LEVEL=warn makes libfabric say more`)
+  );
 }
+
+/** libfabric's codes below 256 are errnos. */
+export const shortageOf = (code: number, call: string) => shortageBy(errnoName(code), call);
 
 /** The members of a struct that libfabric owns, up to and including the one at `offset`. */
 export const structAt = (address: number, offset: number) => Block.at(address, offset + 8);
 
-const entryOf = (object: number, table: number, entry: number) => readPointer(readPointer(object + table) + entry);
+function entryOf(object: number, table: number, entry: number): number {
+  const entries = readPointer(object + table);
+  return entries && readPointer(entries + entry);
+}
 
 /**
  * Most of libfabric is inline functions, each of which calls through a table that its object points to. Every argument
- * is an integer or a pointer, which the 64-bit ABIs pass alike.
+ * is an integer or a pointer, which the 64-bit ABIs pass alike. Some providers, such as opx, leave null what they lack.
  */
 export function method(
   object: number,
@@ -53,14 +78,24 @@ export function method(
   result: 'int' | 'intptr_t',
   arity: number,
 ): NativeFunction {
-  return bindPointer(entryOf(object, table, entry), result, new Array<string>(arity).fill('int64_t'));
+  const target = entryOf(object, table, entry);
+  return target === 0 ? () => -FI.ENOSYS : bindPointer(target, result, new Array<string>(arity).fill('int64_t'));
 }
 
 /** The calls that every object has. Binding is slow beside a registration, so each function is bound once. */
 export class ObjectCalls {
   private readonly bound = new Map<number, NativeFunction>();
+  private readonly threadEndHooks = new Map<number, () => void>();
+
+  /** A terminated worker runs no more JavaScript. Its objects close in the reverse order of their last call here. */
+  closeWithThread(object: number): void {
+    this.threadEndHooks.get(object)?.();
+    this.threadEndHooks.set(object, callAtThreadEnd(entryOf(object, LAYOUT.fid.ops, LAYOUT.fi_ops.close), object));
+  }
 
   close(object: number): number {
+    this.threadEndHooks.get(object)?.();
+    this.threadEndHooks.delete(object);
     return this.find(object, LAYOUT.fi_ops.close, 1)(object);
   }
 

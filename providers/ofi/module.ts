@@ -4,11 +4,16 @@ import { performance } from 'node:perf_hooks';
 import type { ComponentContext } from '../../framework/contracts/component';
 import type { Endpoint, TransportHost, TransportModule, TransportPeer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
-import { Lifelines, listeningHosts, type LifelineAddress } from '../../framework/lifeline';
+import { Lifelines, listeningHosts } from '../../framework/lifeline';
 import type { Logger } from '../../framework/logger';
 import { preservingSignalHandlers } from '../../framework/native';
+import { openOnLibrary } from '../base/open';
+import { RetryBudget } from '../base/retry-budget';
+import { findShortage } from '../base/shortage';
+import { whyUnreachable, type OfiAddress } from './address';
 import { Channel, type ChannelHost } from './channel';
 import { discover } from './discovery';
+import { setEfaDefaults } from './efa';
 import { Fabric } from './fabric';
 import { Liaison, type Office } from './liaison';
 import { loadLibfabric } from './library';
@@ -19,36 +24,29 @@ import type { OfiParams } from './params';
 import { Port, type PortListener } from './port';
 import { OfiRegistrar } from './registrar';
 import type { Slot } from './slots';
+import type { Watch } from './stall-watch';
 import { listenEverywhere } from './tcp-sockets';
-
-export interface OfiAddress {
-  readonly provider: string;
-  readonly protocol: number;
-  /** For a provider that stays within a host. */
-  readonly host: string | null;
-  readonly lifelines: LifelineAddress;
-}
 
 const LONGEST_BACK_OFF_MS = 20;
 const WATCH_INTERVAL_MS = 10;
 
-/** Both loading Debian's build and opening a shm endpoint take over Node's signal handlers. */
 export function openOfi(context: ComponentContext<OfiParams>, host: TransportHost): OfiModule {
-  const { params } = context;
-  const fabric = preservingSignalHandlers(() => {
-    const library = loadLibfabric(params.library);
-    const hosts = listeningHosts(host.job.singleHost, params.interfaces);
-    const offer = discover(library, params, hosts);
-    const isUnrestricted = params.interfaces.length === 0 && params.domain === null;
-    if (isOverTcp(offer) && hosts.length > 1 && isUnrestricted) listenEverywhere(offer);
-    return new Fabric(library, offer, host.job.size);
+  return openOnLibrary((cleanup, hideNewDescriptors) => {
+    // Both loading Debian's build and opening a shm endpoint take over Node's signal handlers.
+    const fabric = preservingSignalHandlers(() => openFabric(context.params, host.job));
+    cleanup.add(fabric, () => fabric.close());
+    return new OfiModule(fabric, context, host, hideNewDescriptors);
   });
-  try {
-    return new OfiModule(fabric, context, host);
-  } catch (error) {
-    fabric.close();
-    throw error;
-  }
+}
+
+function openFabric(params: OfiParams, job: TransportHost['job']): Fabric {
+  const library = loadLibfabric(params.library);
+  const hosts = listeningHosts(job.singleHost, params.interfaces);
+  setEfaDefaults(library, params.provider);
+  const offer = discover(library, params, hosts);
+  const isUnrestricted = params.interfaces.length === 0 && params.domain === null;
+  if (isOverTcp(offer) && hosts.length > 1 && isUnrestricted) listenEverywhere(offer);
+  return new Fabric(library, offer, job.size);
 }
 
 class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, PortListener {
@@ -58,12 +56,13 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   readonly descriptors: number[];
   readonly lifelines: Lifelines;
   readonly lossTimeout: number;
-  readonly watched = new Set<Liaison>();
+  readonly watched = new Set<Watch>();
   readonly behind = new Set<Outbox>();
   readonly batchAfter: number;
   readonly mayBatch: () => boolean;
   readonly port: Port;
   private readonly log: Logger;
+  private readonly receiveRetries: RetryBudget;
   private readonly strays: Counter;
   private readonly channels: (Channel | undefined)[] = [];
   private readonly freeNumbers: number[] = [];
@@ -75,9 +74,10 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
     readonly fabric: Fabric,
     { params, counters, log }: ComponentContext<OfiParams>,
     host: TransportHost,
+    readonly onConnected: () => void,
   ) {
     const { offer, waitFd } = fabric;
-    const registrar = new OfiRegistrar(fabric);
+    const registrar = new OfiRegistrar(fabric, log);
     const port = (this.port = new Port(fabric, registrar, params, counters, log, this));
     port.postReceives();
     this.lifelines = new Lifelines(host, params);
@@ -86,12 +86,14 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
     this.mayBatch = () => host.mayBatch();
     this.strays = counters.counter('stray_packets');
     this.lossTimeout = params.lossTimeout;
+    this.receiveRetries = new RetryBudget(params.lossTimeout);
     this.descriptors = waitFd === null ? [this.lifelines.fd] : [this.lifelines.fd, waitFd];
     const { provider, protocol } = offer;
     this.address = {
       provider,
       protocol,
       host: isHostOnly(offer) ? hostname() : null,
+      pid: process.pid,
       lifelines: this.lifelines.address,
     };
     const { registersLocally } = registrar;
@@ -113,12 +115,8 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
     log.info(`provider ${provider}, domain ${offer.domain}, mr_mode 0x${offer.mrMode.toString(16)}`);
   }
 
-  whyUnreachable({ provider, protocol, host }: OfiAddress): string | null {
-    const own = this.address;
-    if (provider !== own.provider || protocol !== own.protocol) {
-      return `libfabric's provider is ${own.provider} (protocol ${own.protocol}) here, but ${provider} (protocol ${protocol}) there; use one version of libfabric and one transport_ofi_provider`;
-    }
-    return host === own.host ? null : `libfabric's provider ${provider} does not reach other hosts`;
+  whyUnreachable(address: OfiAddress): string | null {
+    return whyUnreachable(this.address, address);
   }
 
   addPeer(peer: TransportPeer<OfiAddress>): Endpoint {
@@ -134,6 +132,10 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
     this.channels[channel.number] = undefined;
     this.freeNumbers.push(channel.number);
     this.behind.delete(channel.outbox);
+  }
+
+  hasOpenOperations(): boolean {
+    return this.channels.some((channel) => channel && (channel.hasOpenRequests || channel.outbox.hasOpenSends));
   }
 
   progress(): number {
@@ -154,7 +156,7 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
 
   prepareToSleep(): number {
     const { fabric, port } = this;
-    const isStalled = port.wasRefused || !port.postReceives();
+    const isStalled = !this.postReceives() || port.wasRefused;
     port.wasRefused = false;
     if (fabric.waitFd !== null && !fabric.maySleep()) {
       this.isSignalled = true;
@@ -193,12 +195,25 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
     if (file) rmSync(`/dev/shm/${file}`, { force: true });
   };
 
+  /** Returns whether all are posted. With none, no peer can be heard. */
+  private postReceives(): boolean {
+    const isComplete = this.port.postReceives();
+    const failure = this.port.receiveFailure;
+    if (failure === null) this.receiveRetries.reset();
+    else if (!this.receiveRetries.mayRetry()) {
+      const shortage = failure.shortage ?? findShortage();
+      const reason = `libfabric takes no receive buffers (${failure.problem})`;
+      for (const channel of this.channels) channel?.liaison.giveUp(reason, shortage);
+    }
+    return isComplete;
+  }
+
   private catchUp(): void {
     for (const outbox of this.behind) if (outbox.catchUp()) this.behind.delete(outbox);
   }
 
   private checkWatched(): number {
     const now = performance.now();
-    return [...this.watched].filter((liaison) => liaison.check(now)).length;
+    return [...this.watched].filter((watch) => watch.check(now)).length;
   }
 }

@@ -9,10 +9,12 @@ export interface Offer {
   readonly info: number;
   /** With its layers, as in "tcp;ofi_rxm". */
   readonly provider: string;
+  readonly fabric: string | null;
   readonly domain: string;
   readonly protocol: number;
   /** For a provider that is addressed by IP. */
   readonly host: string | null;
+  readonly hasTextNames: boolean;
   readonly capabilities: bigint;
   readonly mrMode: number;
   readonly keyBytes: number;
@@ -26,6 +28,7 @@ const { fi_info: INFO, fi_tx_attr: TX, fi_ep_attr: EP, fi_domain_attr: DOMAIN, f
 
 export const isOverTcp = ({ provider }: Offer) => /^(tcp|net)(;|$)/.test(provider);
 export const isNativeTcp = ({ provider }: Offer) => provider === 'tcp' || provider === 'net';
+export const isOverLibibverbs = ({ provider }: Offer) => /^(efa|verbs)(;|$)/.test(provider);
 export const isHostOnly = ({ provider }: Offer) => provider === 'shm' || provider === 'sm2';
 
 export function sourceAddressOf(info: number): Buffer {
@@ -42,9 +45,11 @@ export function readOffer(info: number): Offer {
   return {
     info,
     provider: readString(part(INFO.fabric_attr) + FABRIC.prov_name),
+    fabric: readString(part(INFO.fabric_attr) + FABRIC.name),
     domain: readString(domain + DOMAIN.name),
     protocol: readUint32(ep + EP.protocol),
     host: hasIp ? (readSocketAddress(sourceAddressOf(info))?.host ?? null) : null,
+    hasTextNames: format === FI.ADDR_STR,
     capabilities: view.getBigUint64(INFO.caps, true),
     mrMode: readUint32(domain + DOMAIN.mr_mode),
     keyBytes: readPointer(domain + DOMAIN.mr_key_size),

@@ -11,17 +11,17 @@ import {
   unitsOf,
   WINDOW,
 } from './packet';
-import type { Port } from './port';
-import type { Slot, SlotOwner } from './slots';
+import type { Port, Sender } from './port';
+import type { Failure, Slot, SlotOwner } from './slots';
 
 /** Packets too large to inject that the provider may hold for one peer. */
 const MAX_OPEN_SENDS = 64;
 const RESOLVED = Promise.resolve();
 
-export interface OutboxOwner {
+export interface OutboxOwner extends Sender {
   /** A batch could not leave: call `catchUp` after each poll until it succeeds. */
   onBehind(): void;
-  onFailure(problem: string): void;
+  onAccepted(): void;
 }
 
 /** Makes one peer's packets, and keeps those that are unacknowledged within the window. */
@@ -47,6 +47,10 @@ export class Outbox implements SlotOwner {
     return this.acknowledged === this.position;
   }
 
+  get hasOpenSends(): boolean {
+    return this.openSends > 0;
+  }
+
   start(ticket: ArrayLike<number>, destination: number | bigint): void {
     this.ticket.set(ticket);
     this.destination = destination;
@@ -67,7 +71,7 @@ export class Outbox implements SlotOwner {
   send(header: Int32Array, data: Uint8Array, offset: number, length: number): boolean {
     const packetBytes = PACKET_OVERHEAD + length;
     if (!this.sendBatch() || !this.hasRoomFor(packetBytes)) return false;
-    const slot = this.port.slotFor(packetBytes);
+    const slot = this.port.takeSlot(packetBytes, this.owner);
     if (slot === null) return false;
     writeRecord(slot, PREFIX_BYTES, header, data, offset, length);
     return this.transmitOrRelease(slot, packetBytes);
@@ -78,7 +82,7 @@ export class Outbox implements SlotOwner {
     const { small } = this.port;
     if (recordAfter(this.batchBytes) + RECORD_BYTES + length > small.slotBytes && !this.sendBatch()) return false;
     if (this.batch === null) {
-      this.batch = this.hasRoomFor(small.slotBytes) ? small.take() : null;
+      this.batch = this.hasRoomFor(small.slotBytes) ? this.port.takeSlot(small.slotBytes, this.owner) : null;
       if (this.batch === null) return false;
       this.batchBytes = PREFIX_BYTES;
       void RESOLVED.then(() => this.sendBatch());
@@ -112,10 +116,10 @@ export class Outbox implements SlotOwner {
     if (distance(acknowledged, position) <= distance(acknowledged, this.position)) this.acknowledged = position;
   }
 
-  onCompletion(slot: Slot, _length: number, problem: string | null): void {
+  onCompletion(slot: Slot, _length: number, failure: Failure | null): void {
     this.openSends--;
     slot.release();
-    if (problem !== null) this.owner.onFailure(problem);
+    if (failure !== null) this.owner.onFailure(failure);
   }
 
   private hasRoomFor(packetBytes: number): boolean {
@@ -138,7 +142,7 @@ export class Outbox implements SlotOwner {
   }
 
   private sendControl(packetBytes: number): boolean {
-    const slot = this.port.small.take();
+    const slot = this.port.takeSlot(packetBytes, this.owner);
     return slot !== null && this.transmitOrRelease(slot, packetBytes);
   }
 
@@ -160,6 +164,7 @@ export class Outbox implements SlotOwner {
     if (packetBytes !== PREFIX_BYTES) this.position = (this.position + unitsOf(packetBytes)) & POSITION_MASK;
     this.owesGreeting = false;
     this.inbox.markReported();
+    this.owner.onAccepted();
     return true;
   }
 }

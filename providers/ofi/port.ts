@@ -1,13 +1,15 @@
 import type { Counter, Counters } from '../../framework/counters';
+import type { RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
 import { Block } from '../../framework/native';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
 import type { Fabric } from './fabric';
+import { shortageOf } from './library';
 import { isNativeTcp } from './offer';
 import { PACKET_OVERHEAD } from './packet';
 import { Rdma } from './rdma';
 import type { OfiRegistrar } from './registrar';
-import { SlotPool, type Slot, type SlotOwner } from './slots';
+import { SlotPool, type Failure, type Slot, type SlotOwner } from './slots';
 
 const SMALL_SLOT_BYTES = 2048;
 const COMPLETIONS_PER_READ = 32;
@@ -18,6 +20,12 @@ export interface PortListener {
   onPacket(slot: Slot, length: number): void;
   /** Something failed, and the provider does not say what. */
   onAnonymousError(problem: string): void;
+}
+
+export interface Sender {
+  /** There was no room, perhaps for a `shortage` that may pass. */
+  onRefused(shortage: RankwireError | null): void;
+  onFailure(failure: Failure): void;
 }
 
 /** What all peers share of the endpoint: its buffers, its posted receives and its completion queue. */
@@ -39,6 +47,8 @@ export class Port implements SlotOwner {
   private readonly entries = Block.allocate(COMPLETIONS_PER_READ * SIZE_OF.fi_cq_msg_entry);
   private readonly error = Block.allocate(STRUCT_ROOM);
   private readonly unposted: Slot[];
+  private readonly receiveCount: number;
+  private lastReceiveResult = 0;
 
   constructor(
     private readonly fabric: Fabric,
@@ -57,7 +67,7 @@ export class Port implements SlotOwner {
     this.small = new SlotPool(Math.min(SMALL_SLOT_BYTES, largestPacket), registrar, this.slots);
     this.large = new SlotPool(largestPacket, registrar, this.slots);
     this.copiedPutLimit = Math.min(offer.injectSize, this.small.slotBytes);
-    const receives = Math.min(limits.receiveBuffers, offer.receiveDepth);
+    const receives = (this.receiveCount = Math.min(limits.receiveBuffers, offer.receiveDepth));
     this.small.reserve(1);
     this.large.reserve(receives + 1);
     this.unposted = this.large.free.splice(0, receives);
@@ -65,8 +75,17 @@ export class Port implements SlotOwner {
     this.sent = counters.counter('packets_sent');
   }
 
-  slotFor(packetBytes: number): Slot | null {
-    return packetBytes <= this.small.slotBytes ? this.small.take() : this.large.take();
+  /** Why nothing can arrive, if the provider has refused every receive. */
+  get receiveFailure(): Failure | null {
+    return this.unposted.length === this.receiveCount ? this.failureOf(-this.lastReceiveResult) : null;
+  }
+
+  /** If there is none, the sender is told that it was refused. */
+  takeSlot(packetBytes: number, sender: Sender): Slot | null {
+    const pool = packetBytes <= this.small.slotBytes ? this.small : this.large;
+    const slot = pool.take();
+    if (slot === null) sender.onRefused(pool.shortage);
+    return slot;
   }
 
   /** Returns libfabric's result. If the provider keeps the slot, `slot.owner` is set; if not, it is still the caller's. */
@@ -104,7 +123,9 @@ export class Port implements SlotOwner {
     for (; unposted.length > 0; unposted.pop()) {
       const slot = unposted[unposted.length - 1];
       const { address, descriptor, context } = slot;
-      if (fabric.receive(fabric.endpoint, address, large.slotBytes, descriptor, FI.ADDR_UNSPEC, context) !== 0) {
+      const result = fabric.receive(fabric.endpoint, address, large.slotBytes, descriptor, FI.ADDR_UNSPEC, context);
+      if (result !== 0) {
+        this.lastReceiveResult = result;
         return false;
       }
       slot.owner = this;
@@ -112,40 +133,42 @@ export class Port implements SlotOwner {
     return true;
   }
 
-  onCompletion(slot: Slot, length: number, problem: string | null): void {
+  onCompletion(slot: Slot, length: number, failure: Failure | null): void {
     // A receive fails when its sender dies in mid-packet, or is a stranger who sent too much.
-    if (problem !== null) this.log.debug(`a receive failed: ${problem}`);
+    if (failure !== null) this.log.debug(`a receive failed: ${failure.problem}`);
     else if (length <= slot.bytes.length) this.listener.onPacket(slot, length);
     slot.owner = null;
     this.unposted.push(slot);
   }
 
-  /** A dead peer can mean FI_EAGAIN for ever; the lifeline ends that. */
-  refused(result: number, sender: { onFailure(problem: string): void }): false {
-    if (result === -FI.EAGAIN) this.wasRefused = true;
-    else sender.onFailure(this.describe(result));
+  refused(result: number, sender: Sender): false {
+    const failure = result === -FI.EAGAIN ? null : this.failureOf(-result);
+    if (failure === null || failure.shortage !== null) {
+      this.wasRefused = true;
+      sender.onRefused(failure && failure.shortage);
+    } else sender.onFailure(failure);
     return false;
   }
 
   /** For when the endpoint has closed. */
   failRequests(): void {
     for (const slot of this.slots.values()) {
-      if (slot.request) slot.owner!.onCompletion(slot, 0, 'the transport was closed');
+      if (slot.request) slot.owner!.onCompletion(slot, 0, { problem: 'the transport was closed', shortage: null });
     }
   }
 
-  private describe(code: number): string {
-    return this.fabric.library.strerror(Math.abs(code));
+  private failureOf(code: number): Failure {
+    return { problem: this.fabric.library.strerror(code), shortage: shortageOf(code, 'libfabric') };
   }
 
   private readError(): number {
     const { fabric, error } = this;
     error.bytes.fill(0);
     if (fabric.readError(fabric.queue, error.address, 0) <= 0) return 0;
-    const problem = this.describe(error.view.getInt32(ERROR.err, true));
+    const failure = this.failureOf(Math.abs(error.view.getInt32(ERROR.err, true)));
     const slot = this.slots.get(error.getSize(ERROR.op_context));
-    if (slot?.owner) slot.owner.onCompletion(slot, 0, problem);
-    else this.listener.onAnonymousError(problem);
+    if (slot?.owner) slot.owner.onCompletion(slot, 0, failure);
+    else this.listener.onAnonymousError(failure.problem);
     return 1;
   }
 }

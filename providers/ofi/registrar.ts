@@ -2,11 +2,16 @@ import { randomBytes } from 'node:crypto';
 import type { MemoryRegion } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, RemoteRegion, TransportRegistrar } from '../../framework/contracts/transport';
-import { RankwireError } from '../../framework/errors';
+import { messageOf, RankwireError } from '../../framework/errors';
+import type { Logger } from '../../framework/logger';
 import { Block, type NativeFunction } from '../../framework/native';
+import { isSafeToHideFromChild, needsForkProtection } from '../base/fork';
+import { isExhausted } from '../base/shortage';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
+import { inCudaContext } from './cuda-context';
 import type { Fabric } from './fabric';
 import { method, structAt } from './library';
+import { isOverLibibverbs } from './offer';
 
 export interface OfiRegistration extends Registration {
   readonly region: number;
@@ -35,24 +40,33 @@ function accessFlags(access: number): bigint {
 }
 
 export function attachRegion(key: Uint8Array, address: number): OfiRemoteRegion {
-  if (key.length !== KEY_BYTES) throw new RankwireError('INVALID_ARGUMENT', 'transport ofi: a memory key is malformed');
-  const view = new DataView(key.buffer, key.byteOffset);
-  return { remoteKey: view.getBigInt64(0, true), remoteAddress: address - view.getFloat64(ORIGIN_OFFSET, true) };
+  const view = new DataView(key.buffer, key.byteOffset, key.length);
+  const origin = key.length === KEY_BYTES ? view.getFloat64(ORIGIN_OFFSET, true) : NaN;
+  if (!(Number.isInteger(origin) && origin >= 0 && origin <= address)) {
+    throw new RankwireError('INVALID_ARGUMENT', 'transport ofi: a memory key is malformed');
+  }
+  return { remoteKey: view.getBigInt64(0, true), remoteAddress: address - origin };
 }
 
 /** Registers memory in whichever way the provider's `mr_mode` demands. */
 export class OfiRegistrar implements TransportRegistrar<OfiRegistration> {
   /** Whether local buffers need a descriptor. */
   readonly registersLocally: boolean;
+  private readonly isForkProtected: boolean;
   private readonly registerRegion: NativeFunction;
   private readonly attributes = Block.allocate(STRUCT_ROOM);
   private readonly range = Block.allocate(SIZE_OF.iovec);
   private readonly result = Block.allocate(8);
   private readonly usableDevices = new Map<number, boolean>();
 
-  constructor(private readonly fabric: Fabric) {
+  constructor(
+    private readonly fabric: Fabric,
+    private readonly log: Logger,
+  ) {
     const { mrMode, capabilities } = fabric.offer;
-    this.registersLocally = (mrMode & FI.MR_LOCAL) !== 0 || (capabilities & FI.HMEM) !== 0n;
+    this.isForkProtected = isOverLibibverbs(fabric.offer) && needsForkProtection(fabric.library);
+    // Given no descriptor, a provider would register whatever pages the buffer lies on.
+    this.registersLocally = (mrMode & FI.MR_LOCAL) !== 0 || (capabilities & FI.HMEM) !== 0n || this.isForkProtected;
     this.registerRegion = method(fabric.domain, LAYOUT.fid_domain.mr, LAYOUT.fi_ops_mr.regattr, 'int', 4);
     this.attributes.setSize(ATTR.mr_iov, this.range.address);
     this.attributes.setSize(ATTR.iov_count, 1);
@@ -61,13 +75,34 @@ export class OfiRegistrar implements TransportRegistrar<OfiRegistration> {
   /** A provider offers FI_HMEM even in a library built without CUDA, so each device is tried once. */
   accepts(region: MemoryRegion): boolean {
     const { device } = region;
-    if (!device) return true;
+    if (!device) return !this.isForkProtected || isSafeToHideFromChild(region);
     if (device.accelerator !== 'cuda' || !(this.fabric.offer.capabilities & FI.HMEM)) return false;
-    if (!this.usableDevices.has(device.ordinal)) this.usableDevices.set(device.ordinal, this.canRegister(region));
-    return this.usableDevices.get(device.ordinal)!;
+    if (!this.usableDevices.has(device.ordinal)) this.tryDevice(device.ordinal, region);
+    return this.usableDevices.get(device.ordinal) === true;
   }
 
   register(range: Range, access: number): OfiRegistration {
+    const { device } = range;
+    return device ? inCudaContext(device.ordinal, () => this.enable(range, access)) : this.enable(range, access);
+  }
+
+  deregister({ region }: OfiRegistration): void {
+    if (this.fabric.regions.delete(region)) this.fabric.objects.close(region);
+  }
+
+  private tryDevice(ordinal: number, region: MemoryRegion): void {
+    try {
+      this.deregister(this.register(region, Access.LocalRead));
+      this.usableDevices.set(ordinal, true);
+    } catch (thrown) {
+      const problem = `libfabric cannot register memory of CUDA device ${ordinal}, so it is staged through the host (${messageOf(thrown)})`;
+      if (isExhausted(thrown)) return this.log.info(problem);
+      this.usableDevices.set(ordinal, false);
+      this.log.warn(`${problem}; transport_ofi_device_memory=off stages without trying`);
+    }
+  }
+
+  private enable(range: Range, access: number): OfiRegistration {
     const { fabric } = this;
     const { mrMode } = fabric.offer;
     const region = this.open(range, access);
@@ -80,25 +115,12 @@ export class OfiRegistrar implements TransportRegistrar<OfiRegistration> {
       fabric.objects.close(region);
       throw error;
     }
-    fabric.regions.add(region);
+    fabric.addRegion(region);
     const fields = structAt(region, MR.key);
     const key = Buffer.alloc(KEY_BYTES);
     key.writeBigInt64LE(fields.view.getBigInt64(MR.key, true));
     key.writeDoubleLE(mrMode & FI.MR_VIRT_ADDR ? 0 : range.address, ORIGIN_OFFSET);
     return { key, region, descriptor: fields.getSize(MR.mem_desc) };
-  }
-
-  deregister({ region }: OfiRegistration): void {
-    if (this.fabric.regions.delete(region)) this.fabric.objects.close(region);
-  }
-
-  private canRegister(region: MemoryRegion): boolean {
-    try {
-      this.deregister(this.register(region, Access.LocalRead));
-      return true;
-    } catch {
-      return false;
-    }
   }
 
   private open({ address, length, device }: Range, access: number): number {

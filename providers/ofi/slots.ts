@@ -2,12 +2,20 @@ import { Access } from '../../framework/contracts/mrcache';
 import type { RemoteAccess } from '../../framework/contracts/transport';
 import type { RankwireError } from '../../framework/errors';
 import { Block, roundUp } from '../../framework/native';
+import { isExhausted } from '../base/shortage';
 import { SIZE_OF } from './abi';
 import type { OfiRegistrar } from './registrar';
 
+/** Why libfabric failed an operation. */
+export interface Failure {
+  readonly problem: string;
+  /** If the cause is a limit on this side. */
+  readonly shortage: RankwireError | null;
+}
+
 export interface SlotOwner {
-  /** The slot's operation is over; `problem` says why if it failed. */
-  onCompletion(slot: Slot, length: number, problem: string | null): void;
+  /** The slot's operation is over. */
+  onCompletion(slot: Slot, length: number, failure: Failure | null): void;
 }
 
 /** A buffer for one operation, behind the scratch space that FI_CONTEXT and FI_CONTEXT2 lend to the provider. */
@@ -44,6 +52,8 @@ const CHUNK_BYTES = 128 * 1024;
 export class SlotPool {
   /** The last freed is the first reused, while it is still in the CPU's cache. */
   readonly free: Slot[] = [];
+  /** Why `take` last gave nothing. */
+  shortage: RankwireError | null = null;
 
   constructor(
     readonly slotBytes: number,
@@ -57,8 +67,9 @@ export class SlotPool {
       if (this.free.length === 0) this.grow();
       return this.free.pop()!;
     } catch (error) {
-      if ((error as RankwireError).code === 'RESOURCE_EXHAUSTED') return null;
-      throw error;
+      if (!isExhausted(error)) throw error;
+      this.shortage = error;
+      return null;
     }
   }
 
@@ -70,7 +81,8 @@ export class SlotPool {
   private grow(): void {
     const stride = roundUp(SIZE_OF.fi_context2 + this.slotBytes, CACHE_LINE);
     const length = Math.ceil(CHUNK_BYTES / stride) * stride;
-    const chunk = Block.allocate(length, CACHE_LINE);
+    // Registering may keep whole pages out of a child process.
+    const chunk = Block.allocatePages(length);
     const { address } = chunk;
     const { registrar } = this;
     const descriptor = registrar.registersLocally

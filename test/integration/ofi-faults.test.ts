@@ -132,6 +132,23 @@ describeIf(LIBFABRICS[0].missing)('ofi', () => {
     expect(results[0]).toMatch(/UNREACHABLE.*provider is tcp.* but shm/s);
   });
 
+  it('refuses a peer whose address is damaged, and says which part', async () => {
+    const { results } = await runJob({ init: false, params: OFI }, async ({ rankwire, rank, require }) => {
+      const { prototype } = require('./dist/framework/lifeline/acceptor').Acceptor;
+      const { listen } = prototype;
+      prototype.listen = function (...args) {
+        return { port: listen.apply(this, args).port };
+      };
+      try {
+        const { world } = await rankwire.init();
+        return await world.send(new Uint8Array(1), { to: 1 - rank });
+      } catch ({ code, message }) {
+        return `${code} ${message}`;
+      }
+    });
+    expect(results[0]).toMatch(/UNREACHABLE.*address is malformed \(no valid "lifelines"\)/);
+  });
+
   it('does not spin while it has no descriptor to accept a peer with, and accepts once it has', async () => {
     const options = { params: OFI, wrapper: ['prlimit', '--nofile=128'] };
     const { results } = await runJob(options, async ({ runtime, world, rank, require }) => {
@@ -244,24 +261,5 @@ describeIf(NO_LIBFABRIC_HEADERS)('ofi on the strict double', () => {
       getLocalRegistrationThreshold: 0,
       capabilities: ['put', 'get', 'device', 'atomic32', 'atomic64'],
     });
-  });
-
-  it('registers CUDA memory with FI_HMEM on the devices where that works, and no other kind', async () => {
-    const options = { size: 1, init: false as const, input: params.transport_ofi_library };
-    const { results } = await runJob(options, ({ require, input }) => {
-      const part = (name: string) => require(`./dist/providers/ofi/${name}`);
-      const library = part('library').loadLibfabric(input);
-      const offer = part('discovery').discover(library, { provider: 'tcp', domain: null, deviceMemory: 'on' }, [
-        '127.0.0.1',
-      ]);
-      const fabric = new (part('fabric').Fabric)(library, offer, 1);
-      const registrar = new (part('registrar').OfiRegistrar)(fabric);
-      const accepts = (accelerator: string, ordinal: number) =>
-        registrar.accepts({ address: 4096, length: 64, device: { accelerator, ordinal } });
-      const answers = [accepts('cuda', 0), accepts('cuda', 1), accepts('opencl', 0), fabric.regions.size];
-      fabric.close();
-      return answers;
-    });
-    expect(results[0]).toEqual([true, false, false, 0]);
   });
 });

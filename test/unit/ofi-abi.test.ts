@@ -24,7 +24,7 @@ describeIf(NO_LIBFABRIC_HEADERS)("libfabric's headers", () => {
         ]),
         ...Object.entries(SIZE_OF).map(([struct, size]) => `sizeof(struct ${struct}) == ${size}`),
         ...Object.entries(FI).map(([name, value]) => `FI_${name} == ${value}`),
-        `FI_VERSION(1, 17) == ${API_VERSION}`,
+        `FI_VERSION(1, 18) == ${API_VERSION}`,
       ]),
     ).toBe('');
   });

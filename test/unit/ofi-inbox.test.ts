@@ -36,6 +36,20 @@ describe("ofi's inbox", () => {
     );
   });
 
+  it('delivers nothing from outside a packet, whatever it holds', () => {
+    const words = fc.array(fc.oneof(fc.integer(), fc.integer({ min: -4, max: 40 })), { minLength: 4, maxLength: 40 });
+    fc.assert(
+      fc.property(words, fc.nat(3), (content, cut) => {
+        const { inbox, delivered } = createInbox();
+        const slot = Int32Array.from([...content, ...Array(20).fill(0)]);
+        const packetBytes = 4 * content.length - cut;
+        inbox.accept(0, new Uint8Array(slot.buffer), slot, packetBytes);
+        return delivered.every(({ end, length }) => length >= 0 && end <= packetBytes);
+      }),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+
   it('refuses a packet beyond the window, and a fragment that overruns its packet', () => {
     const { inbox, delivered } = createInbox();
     expect(inbox.accept(WINDOW + 1, ...packetOf(1, 8))).toBe(false);

@@ -1,9 +1,15 @@
 /* A libfabric that demands what efa, cxi and verbs do, and aborts the process on any breach. Debian's libfabric moves
  * the data beneath it. Built with -DHARDWARE it needs every mr_mode bit and FI_CONTEXT2; without, it needs FI_CONTEXT
  * and takes the application's keys, of two bytes. Either way it has small limits, often answers FI_EAGAIN, and reports
- * completions out of order. An injected packet that contains "drop me" is lost, with an error that has no context. */
+ * completions out of order. An injected packet that contains "drop me" is lost, with an error that has no context.
+ *
+ * Asked for efa, opx, psm3 or ucx by name, it poses as that provider, on loopback, with the ways of its source.
+ * STRICT_OLD_KERNEL stands for a kernel that does not copy pinned pages at a fork. STRICT_REFUSE is "send" or "recv",
+ * and has that call refused for ever. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <netinet/in.h>
+#include <pthread.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
@@ -12,6 +18,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef HARDWARE
 #define MR_MODE (FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT | FI_MR_HMEM)
@@ -26,6 +34,7 @@
 #endif
 
 enum { MAX_MESSAGE = 40000, INJECT_SIZE = 48, SCRIBBLE = 0x5c, ADDRESS_BITS = 48, MAX_BATCH = 64 };
+enum { EFA_DIRECT_MAX_SEND = 8192, UCX_NAME_BYTES = 1024, IBV_FORK_DISABLED = 0, IBV_FORK_UNNEEDED = 2 };
 
 #define REQUIRE(condition) \
   ((condition) ? (void)0 : (fprintf(stderr, "strict libfabric: %s needs %s\n", __func__, #condition), abort()))
@@ -41,7 +50,11 @@ static struct fi_ops_cq real_cq;
 static struct fi_ops_msg real_msg;
 static struct fi_ops_rma real_rma;
 static struct fi_ops_atomic real_atomic;
-static int dropped;
+static struct fi_ops_cm real_cm;
+static int dropped, is_efa_direct, has_efa_shm, is_fork_safe;
+static const char *guise = "";
+/* The real provider's offer, beneath the guise. */
+static struct fi_info *disguised;
 
 struct region {
   struct fid_mr mr, *real;
@@ -50,7 +63,24 @@ struct region {
   int bound, enabled;
 };
 
+static int poses_as(const char *provider) { return !strcmp(guise, provider); }
+static int is_set(const char *variable, const char *value) { return !strcmp(getenv(variable) ?: "", value); }
 static int is_busy(void) { return rand() % 8 == 0; }
+
+int ibv_is_fork_initialized(void) { return getenv("STRICT_OLD_KERNEL") ? IBV_FORK_DISABLED : IBV_FORK_UNNEEDED; }
+
+/* As libibverbs does after ibv_fork_init. */
+static void advise_pages(const struct region *region, int advice) {
+  if (!is_fork_safe || ibv_is_fork_initialized() == IBV_FORK_UNNEEDED) return;
+  uintptr_t first = (uintptr_t)region->start & -(uintptr_t)getpagesize();
+  madvise((void *)first, (uintptr_t)region->end - first, advice);
+}
+
+static int has_cuda_context(void) {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW), *context = NULL;
+  if (driver) ((int (*)(void **))dlsym(driver, "cuCtxGetCurrent"))(&context);
+  return context != NULL;
+}
 
 static void check_local(const void *buffer, size_t length, const struct region *region, uint64_t access) {
   REQUIRE(length <= MAX_MESSAGE);
@@ -83,16 +113,20 @@ static void give_back(void *context) {
 
 static ssize_t post_recv(struct fid_ep *ep, void *buffer, size_t length, void *desc, fi_addr_t from, void *context) {
   check_local(buffer, length, desc, FI_RECV);
+  if (is_set("STRICT_REFUSE", "recv")) return -FI_ENOMEM;
   return lend(context, real_msg.recv(ep, buffer, length, NULL, from, context));
 }
 
 static ssize_t post_send(struct fid_ep *ep, const void *buffer, size_t length, void *desc, fi_addr_t to, void *context) {
   check_local(buffer, length, desc, FI_SEND);
+  REQUIRE(!is_efa_direct || length <= EFA_DIRECT_MAX_SEND);
+  if (is_set("STRICT_REFUSE", "send")) return -FI_EAGAIN;
   return is_busy() ? -FI_EAGAIN : lend(context, real_msg.send(ep, buffer, length, NULL, to, context));
 }
 
 static ssize_t post_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to) {
   REQUIRE(length <= INJECT_SIZE);
+  if (is_set("STRICT_REFUSE", "send")) return -FI_EAGAIN;
   if (memmem(buffer, length, "drop me", 7)) return dropped++, 0;
   return is_busy() ? -FI_EAGAIN : real_msg.inject(ep, buffer, length, to);
 }
@@ -157,6 +191,7 @@ static int close_region(struct fid *fid) {
   struct region *region = (struct region *)fid;
   REQUIRE(region->real);
   int result = fi_close(&region->real->fid);
+  advise_pages(region, MADV_DOFORK);
   region->real = NULL;
   region->enabled = 0;
   return result;
@@ -183,6 +218,7 @@ static int register_region(struct fid *domain, const struct fi_mr_attr *attr, ui
   REQUIRE(attr->iface == FI_HMEM_SYSTEM || ((MR_MODE & FI_MR_HMEM) && attr->iface == FI_HMEM_CUDA));
   /* Device 1 stands for a library that was built without CUDA. */
   if (attr->iface == FI_HMEM_CUDA && attr->device.cuda == 1) return -FI_ENOSYS;
+  if (attr->iface == FI_HMEM_CUDA && !has_cuda_context()) return -FI_EIO;
   struct fi_mr_attr copy = *attr;
   const char *start = attr->mr_iov->iov_base;
   copy.iface = FI_HMEM_SYSTEM;
@@ -197,12 +233,14 @@ static int register_region(struct fid *domain, const struct fi_mr_attr *attr, ui
   *region = (struct region){
       .mr = {{FI_CLASS_MR, NULL, &ops}, region, MR_MODE & FI_MR_ENDPOINT ? FI_KEY_NOTAVAIL : real->key},
       .real = real, .start = start, .end = start + attr->mr_iov->iov_len, .access = attr->access, .key = real->key};
+  advise_pages(region, MADV_DONTFORK);
   *opened = &region->mr;
   return 0;
 }
 
 static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq, void *context) {
   REQUIRE(attr->format == FI_CQ_FORMAT_MSG);
+  if (has_efa_shm && attr->wait_obj == FI_WAIT_FD) return -FI_ENOSYS;
   int result = real_domain.cq_open(domain, attr, cq, context);
   if (result) return result;
   INTERCEPT((*cq)->ops, real_cq);
@@ -210,6 +248,20 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attr, struct
   (*cq)->ops->readerr = read_error;
   return 0;
 }
+
+static void unmask(struct fi_fabric_attr *attr) {
+  if (!disguised) return;
+  attr->name = strdup(disguised->fabric_attr->name);
+  attr->prov_name = strdup(disguised->fabric_attr->prov_name);
+}
+
+static int get_ucx_name(fid_t ep, void *name, size_t *length) {
+  int result = *length < UCX_NAME_BYTES ? -FI_ETOOSMALL : real_cm.getname(ep, name, length);
+  *length = UCX_NAME_BYTES;
+  return result;
+}
+
+static int refuse_trywait(struct fid_fabric *fabric, struct fid **fids, int count) { return -FI_ENOSYS; }
 
 /* What the real provider offered, without our demands. */
 static struct fi_info *relaxed(const struct fi_info *info) {
@@ -220,9 +272,18 @@ static struct fi_info *relaxed(const struct fi_info *info) {
   return copy;
 }
 
+static struct fi_info *unmasked(const struct fi_info *info) {
+  struct fi_info *copy = relaxed(info);
+  unmask(copy->fabric_attr);
+  if (disguised) copy->addr_format = disguised->addr_format;
+  return copy;
+}
+
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep, void *context) {
-  int result = real_domain.endpoint(domain, relaxed(info), ep, context);
+  int result = real_domain.endpoint(domain, unmasked(info), ep, context);
   if (result) return result;
+  INTERCEPT((*ep)->cm, real_cm);
+  if (poses_as("ucx")) (*ep)->cm->getname = get_ucx_name;
   INTERCEPT((*ep)->msg, real_msg);
   (*ep)->msg->recv = post_recv;
   (*ep)->msg->send = post_send;
@@ -238,8 +299,9 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
 }
 
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context) {
-  int result = real_fabric.domain(fabric, relaxed(info), domain, context);
+  int result = real_fabric.domain(fabric, unmasked(info), domain, context);
   if (result) return result;
+  if (poses_as("efa") && !is_fork_safe && ibv_is_fork_initialized() != IBV_FORK_UNNEEDED) pthread_atfork(abort, NULL, NULL);
   INTERCEPT((*domain)->ops, real_domain);
   (*domain)->ops->cq_open = open_queue;
   (*domain)->ops->endpoint = open_endpoint;
@@ -249,20 +311,56 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 }
 
 int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context) {
-  int result = REAL(fi_fabric)(attr, fabric, context);
+  struct fi_fabric_attr plain = *attr;
+  is_efa_direct = !strcmp(attr->name, "efa-direct");
+  unmask(&plain);
+  int result = REAL(fi_fabric)(&plain, fabric, context);
   if (result) return result;
   INTERCEPT((*fabric)->ops, real_fabric);
   (*fabric)->ops->domain = open_domain;
+  if (poses_as("opx")) (*fabric)->ops->trywait = NULL;
+  if (poses_as("ucx")) (*fabric)->ops->trywait = refuse_trywait;
   return 0;
+}
+
+static void choose_guise(const char *provider) {
+  static const char *const guises[] = {"efa", "opx", "psm3", "ucx"};
+  if (*guise || !provider) return;
+  for (size_t i = 0; i < sizeof guises / sizeof *guises; i++)
+    if (!strcmp(provider, guises[i])) guise = guises[i];
+  has_efa_shm = poses_as("efa") && !is_set("FI_EFA_ENABLE_SHM_TRANSFER", "0");
+  is_fork_safe = poses_as("efa") && is_set("FI_EFA_FORK_SAFE", "1");
+}
+
+static struct fi_info *in_guise(const char *fabric, struct fi_info *next) {
+  struct fi_info *info = fi_dupinfo(disguised);
+  info->fabric_attr->name = strdup(fabric);
+  info->fabric_attr->prov_name = strdup(guise);
+  info->addr_format = poses_as("efa") ? FI_ADDR_EFA : poses_as("psm3") ? FI_ADDR_PSMX3 : FI_FORMAT_UNSPEC;
+  info->next = next;
+  return info;
+}
+
+static struct fi_info *disguise(struct fi_info *offers) {
+  disguised = offers;
+  while (((struct sockaddr_in *)disguised->src_addr)->sin_addr.s_addr != htonl(INADDR_LOOPBACK))
+    disguised = disguised->next;
+  struct fi_info *info = in_guise(guise, NULL);
+  return poses_as("efa") ? in_guise("efa-direct", info) : info;
 }
 
 int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
                struct fi_info **found) {
   if (!(hints->mode & MODE) || (hints->domain_attr->mr_mode & MR_MODE) != MR_MODE) return -FI_ENODATA;
   if ((hints->caps & FI_HMEM) && !(MR_MODE & FI_MR_HMEM)) return -FI_ENODATA;
+  choose_guise(hints->fabric_attr->prov_name);
+  if (poses_as("efa") && (hints->caps & FI_HMEM) && version < FI_VERSION(1, 18)) return -FI_ENODATA;
   struct fi_info *plain = relaxed(hints);
+  if (*guise) plain->fabric_attr->prov_name = strdup("tcp;ofi_rxm");
+  if (version > REAL(fi_version)()) version = REAL(fi_version)();
   int result = REAL(fi_getinfo)(version, node, service, flags, plain, found);
   fi_freeinfo(plain);
+  if (*guise && !result) *found = disguise(*found);
   for (struct fi_info *info = result ? NULL : *found; info; info = info->next) {
     info->caps |= hints->caps & FI_HMEM;
     info->mode = MODE;
@@ -274,7 +372,7 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
   return result;
 }
 
-uint32_t fi_version(void) { return REAL(fi_version)(); }
+uint32_t fi_version(void) { return FI_VERSION(2, 1); }
 struct fi_info *fi_dupinfo(const struct fi_info *info) { return REAL(fi_dupinfo)(info); }
 void fi_freeinfo(struct fi_info *info) { REAL(fi_freeinfo)(info); }
 const char *fi_strerror(int code) { return REAL(fi_strerror)(code); }
