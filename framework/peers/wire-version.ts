@@ -1,7 +1,7 @@
 import { RankwireError } from '../errors';
 
 /** Raised whenever peers of different releases could misread each other. */
-export const WIRE_VERSION = 1;
+export const WIRE_VERSION = 2;
 
 export function checkWireVersion(theirs: number, label: string): void {
   if (theirs === WIRE_VERSION) return;
