@@ -1,3 +1,5 @@
+import { RankwireError } from '../errors';
+
 /* Type guards for what a peer sends as JSON. No field is used before its whole record has passed. */
 
 export type Guard<T> = (value: unknown) => value is T;
@@ -23,8 +25,16 @@ export function integerIn(min: number, max = Number.MAX_SAFE_INTEGER): Guard<num
   return (value): value is number => Number.isInteger(value) && (value as number) >= min && (value as number) <= max;
 }
 
+export function matching(pattern: RegExp): Guard<string> {
+  return (value): value is string => isString(value) && pattern.test(value);
+}
+
 export function oneOf<T>(values: readonly T[]): Guard<T> {
   return (value): value is T => values.includes(value as T);
+}
+
+export function optional<T>(isPresent: Guard<T>): Guard<T | undefined> {
+  return (value): value is T | undefined => value === undefined || isPresent(value);
 }
 
 export function arrayOf<T>(isItem: Guard<T>): Guard<readonly T[]> {
@@ -35,8 +45,21 @@ export function dictionaryOf<T>(isItem: Guard<T>): Guard<Readonly<Record<string,
   return (value): value is Record<string, T> => isObject(value) && Object.values(value).every(isItem);
 }
 
-/** Further fields are allowed, since a later release may add some. */
-export function recordOf<T>(fields: { readonly [Name in keyof T]-?: Guard<T[Name]> }): Guard<T> {
-  const guards = Object.entries<Guard<unknown>>(fields);
-  return (value): value is T => isObject(value) && guards.every(([name, isField]) => isField(value[name]));
+/** A guard for each field of a record. Further fields are allowed, since a later release may add some. */
+export type FieldGuards<T> = { readonly [Name in keyof Required<T>]: Guard<T[Name]> };
+
+export function recordOf<T>(fields: FieldGuards<T>): Guard<T> {
+  return (value): value is T => isObject(value) && whyMalformed(value, fields, 'record') === null;
+}
+
+/** Names the first field that fails, or gives null. `name` says what the record is, as in "address". */
+export function whyMalformed<T>(record: unknown, fields: FieldGuards<T>, name: string): string | null {
+  const broken = Object.entries<Guard<unknown>>(fields).find(([field, isValid]) => !isValid(Object(record)[field]));
+  return broken ? `its ${name} is malformed (no valid "${broken[0]}")` : null;
+}
+
+export function checkRecord<T>(record: unknown, fields: FieldGuards<T>, name: string): T {
+  const problem = whyMalformed(record, fields, name);
+  if (problem !== null) throw new RankwireError('INVALID_ARGUMENT', problem);
+  return record as T;
 }

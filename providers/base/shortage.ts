@@ -1,13 +1,10 @@
-import { messageOf, RankwireError } from '../../framework/errors';
+import { isShortage, messageOf, RankwireError } from '../../framework/errors';
 import { AF_UNIX, checked, CLOSE_ON_EXEC, libc } from '../../framework/native';
 
 const SOCK_DGRAM = 2;
 const [PROT_NONE, MAP_PRIVATE_ANONYMOUS] = [0, 0x22];
 /** A library that fails has given back what it took on the way, so a little may be left at a limit. */
 const [DESCRIPTOR_MARGIN, ADDRESS_SPACE_MARGIN] = [4, 64 * 2 ** 20];
-
-export const isExhausted = (thrown: unknown): thrown is RankwireError =>
-  thrown instanceof RankwireError && thrown.code === 'RESOURCE_EXHAUSTED';
 
 /** Native libraries often hide why they fail. This finds out if the process is out of descriptors or address space. */
 export function findShortage(): RankwireError | null {
@@ -20,7 +17,7 @@ export function findShortage(): RankwireError | null {
     libc.munmap(mapped, ADDRESS_SPACE_MARGIN);
     return null;
   } catch (thrown) {
-    return isExhausted(thrown) ? thrown : null;
+    return isShortage(thrown) ? thrown : null;
   } finally {
     for (const fd of sockets) libc.close(fd);
   }
@@ -28,7 +25,7 @@ export function findShortage(): RankwireError | null {
 
 /** Gives `RESOURCE_EXHAUSTED` in place of `thrown` if the process is at a limit. Call it before freeing anything. */
 export function blameShortage(thrown: unknown): unknown {
-  const shortage = isExhausted(thrown) ? null : findShortage();
+  const shortage = isShortage(thrown) ? null : findShortage();
   if (shortage === null) return thrown;
   return new RankwireError('RESOURCE_EXHAUSTED', `${shortage.message} (met as: ${messageOf(thrown)})`, {
     cause: thrown,

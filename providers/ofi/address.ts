@@ -1,5 +1,5 @@
 import { isLifelineAddress, type LifelineAddress } from '../../framework/lifeline';
-import { UINT32, whyMalformed, type RecordShape } from '../base/record';
+import { integerIn, isString, matching, optional, whyMalformed, type FieldGuards } from '../../framework/peers/guards';
 
 export interface OfiAddress {
   readonly provider: string;
@@ -10,11 +10,11 @@ export interface OfiAddress {
   readonly lifelines: LifelineAddress;
 }
 
-const ADDRESS: RecordShape<OfiAddress> = {
-  provider: /^[!-~]+$/,
-  protocol: UINT32,
-  host: (value) => value === null || typeof value === 'string',
-  pid: (value) => value === undefined || Number.isInteger(value),
+const ADDRESS: FieldGuards<OfiAddress> = {
+  provider: matching(/^[!-~]+$/),
+  protocol: integerIn(0, 2 ** 32 - 1),
+  host: (value) => value === null || isString(value),
+  pid: optional(integerIn(0)),
   lifelines: isLifelineAddress,
 };
 

@@ -1,6 +1,6 @@
 import { RankwireError } from '../../framework/errors';
 import { readSocketAddress } from '../../framework/lifeline';
-import { checkRecord, type RecordShape } from '../base/record';
+import { arrayOf, checkRecord, integerIn, matching, oneOf, type FieldGuards } from '../../framework/peers/guards';
 import type { Offer } from './offer';
 import { POSITION_MASK } from './packet';
 
@@ -26,14 +26,14 @@ export interface StallNote {
 
 export type Message = Introduction | Doubt | StallNote;
 
-const isInt32 = (value: unknown) => typeof value === 'number' && (value | 0) === value;
+const areInt32s = arrayOf(integerIn(-(2 ** 31), 2 ** 31 - 1));
 
-const INTRODUCTION: RecordShape<Introduction> = {
-  ticket: (value) => Array.isArray(value) && value.length === 2 && value.every(isInt32),
-  name: /^[A-Za-z\d+/]+={0,2}$/,
+const INTRODUCTION: FieldGuards<Introduction> = {
+  ticket: (value): value is number[] => areInt32s(value) && value.length === 2,
+  name: matching(/^[A-Za-z\d+/]+={0,2}$/),
 };
-const DOUBT: RecordShape<Doubt> = { doubted: [0, POSITION_MASK] };
-const STALL_NOTE: RecordShape<StallNote> = { stall: /^(probe|answer|verdict)$/, shortage: /^[ -~]*$/ };
+const DOUBT: FieldGuards<Doubt> = { doubted: integerIn(0, POSITION_MASK) };
+const STALL_NOTE: FieldGuards<StallNote> = { stall: oneOf(['probe', 'answer', 'verdict']), shortage: matching(/^[ -~]*$/) };
 
 /** Keeps only the fields that it has checked. */
 export function readMessage(bytes: Buffer, isFirst: boolean): Message {

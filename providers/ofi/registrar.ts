@@ -2,11 +2,10 @@ import { randomBytes } from 'node:crypto';
 import type { MemoryRegion } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, RemoteRegion, TransportRegistrar } from '../../framework/contracts/transport';
-import { messageOf, RankwireError } from '../../framework/errors';
+import { isShortage, messageOf, RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
 import { Block, type NativeFunction } from '../../framework/native';
 import { isSafeToHideFromChild, needsForkProtection } from '../base/fork';
-import { isExhausted } from '../base/shortage';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
 import { inCudaContext } from './cuda-context';
 import type { Fabric } from './fabric';
@@ -96,7 +95,7 @@ export class OfiRegistrar implements TransportRegistrar<OfiRegistration> {
       this.usableDevices.set(ordinal, true);
     } catch (thrown) {
       const problem = `libfabric cannot register memory of CUDA device ${ordinal}, so it is staged through the host (${messageOf(thrown)})`;
-      if (isExhausted(thrown)) return this.log.info(problem);
+      if (isShortage(thrown)) return this.log.info(problem);
       this.usableDevices.set(ordinal, false);
       this.log.warn(`${problem}; transport_ofi_device_memory=off stages without trying`);
     }

@@ -1,8 +1,7 @@
 import { Access } from '../../framework/contracts/mrcache';
 import type { RemoteAccess } from '../../framework/contracts/transport';
-import type { RankwireError } from '../../framework/errors';
+import { isShortage, type RankwireError } from '../../framework/errors';
 import { Block, roundUp } from '../../framework/native';
-import { isExhausted } from '../base/shortage';
 import { SIZE_OF } from './abi';
 import type { OfiRegistrar } from './registrar';
 
@@ -67,7 +66,7 @@ export class SlotPool {
       if (this.free.length === 0) this.grow();
       return this.free.pop()!;
     } catch (error) {
-      if (!isExhausted(error)) throw error;
+      if (!isShortage(error)) throw error;
       this.shortage = error;
       return null;
     }

@@ -14,7 +14,7 @@ import {
 } from '../../framework/lifeline';
 import { copyBytes } from '../../framework/memory/bytes';
 import { Block } from '../../framework/native';
-import { checkRecord, UINT32, type RecordShape } from '../base/record';
+import { checkRecord, integerIn, matching, type FieldGuards } from '../../framework/peers/guards';
 import { RetryBudget } from '../base/retry-budget';
 import { GNI, gni_mem_handle_t, gni_smsg_attr_t } from './abi';
 import type { Device } from './device';
@@ -33,14 +33,14 @@ export interface UgniAddress extends MailboxShape {
   readonly lifeline: LifelineAddress;
 }
 
-const UINT24 = [0, 2 ** 24 - 1] as const;
+const isUint24 = integerIn(0, 2 ** 24 - 1);
 
-export const UGNI_ADDRESS: RecordShape<UgniAddress> = {
-  nicAddress: UINT32,
-  instance: UINT24,
-  domain: /^[\w-]{43}$/,
-  credits: [2, 0xffff],
-  maxFragment: [MIN_FRAGMENT, 0xffff],
+export const UGNI_ADDRESS: FieldGuards<UgniAddress> = {
+  nicAddress: integerIn(0, 2 ** 32 - 1),
+  instance: isUint24,
+  domain: matching(/^[\w-]{43}$/),
+  credits: integerIn(2, 0xffff),
+  maxFragment: integerIn(MIN_FRAGMENT, 0xffff),
   lifeline: isLifelineAddress,
 };
 
@@ -58,7 +58,7 @@ interface Offer {
   readonly mailbox: string;
 }
 
-const OFFER: RecordShape<Offer> = { id: UINT24, mailbox: new RegExp(`^[0-9a-f]{${2 * gni_smsg_attr_t.sizeof}}$`) };
+const OFFER: FieldGuards<Offer> = { id: isUint24, mailbox: matching(new RegExp(`^[0-9a-f]{${2 * gni_smsg_attr_t.sizeof}}$`)) };
 
 export class UgniEndpoint extends ConnectedEndpoint<Offer> {
   private readonly device: Device;

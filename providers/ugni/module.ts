@@ -11,8 +11,8 @@ import type {
 import type { Counter } from '../../framework/counters';
 import { ConnectedEndpoints } from '../../framework/lifeline';
 import { Block, libc, type Cleanup } from '../../framework/native';
+import { whyMalformed } from '../../framework/peers/guards';
 import { openOnLibrary } from '../base/open';
-import { whyMalformed } from '../base/record';
 import { GNI } from './abi';
 import { openDevice, type Device } from './device';
 import { UGNI_ADDRESS, UgniEndpoint, type EndpointOwner, type UgniAddress } from './endpoint';

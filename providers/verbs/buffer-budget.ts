@@ -1,7 +1,7 @@
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
+import { isShortage } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
 import { memlockLimit } from '../../framework/native';
-import { isExhausted } from '../base/shortage';
 import { bufferBytes, BufferPool, SEND_BUFFERS_PER_SLAB } from './buffers';
 import type { VerbsRegistrar } from './registrar';
 
@@ -30,7 +30,7 @@ export function registerBuffers(registrar: VerbsRegistrar, wanted: BufferSizes, 
   try {
     return attempt(wanted);
   } catch (error) {
-    if (!isExhausted(error)) throw error;
+    if (!isShortage(error)) throw error;
     // The other half is for queues and the program's own buffers.
     const smaller = fitBuffers(wanted, memlockLimit() / 2);
     const registered = attempt(smaller);

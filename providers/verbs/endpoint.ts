@@ -11,7 +11,7 @@ import { RankwireError } from '../../framework/errors';
 import { ConnectedEndpoint, type ConnectedEndpoints } from '../../framework/lifeline';
 import { copyBytes } from '../../framework/memory/bytes';
 import { errnoName } from '../../framework/native';
-import { checkRecord, type RecordShape } from '../base/record';
+import { checkRecord, integerIn, type FieldGuards } from '../../framework/peers/guards';
 import { IBV } from './abi';
 import type { FragmentBuffer } from './buffers';
 import type { Device } from './device';
@@ -35,8 +35,8 @@ interface Offer extends QueuePairAddress {
   readonly credits: number;
 }
 
-const UINT24 = [0, 2 ** 24 - 1] as const;
-const OFFER: RecordShape<Offer> = { number: UINT24, firstPacket: UINT24, reads: [0, 255], credits: [1, 2 ** 16] };
+const isUint24 = integerIn(0, 2 ** 24 - 1);
+const OFFER: FieldGuards<Offer> = { number: isUint24, firstPacket: isUint24, reads: integerIn(0, 255), credits: integerIn(1, 2 ** 16) };
 const KEY_BYTES = 4;
 
 interface VerbsRegion extends RemoteRegion {

@@ -1,5 +1,5 @@
 import { isLifelineAddress, type LifelineAddress } from '../../framework/lifeline';
-import { whyMalformed, type RecordShape } from '../base/record';
+import { integerIn, isBoolean, matching, oneOf, optional, whyMalformed, type FieldGuards } from '../../framework/peers/guards';
 
 /** Where a port is on its fabric. */
 export interface PortAddress {
@@ -18,12 +18,12 @@ export interface VerbsAddress {
   readonly lifeline: LifelineAddress;
 }
 
-const PORT_ADDRESS: RecordShape<PortAddress> = {
-  link: /^(InfiniBand|RoCE)$/,
-  lid: [0, 0xffff],
-  gid: /^[0-9a-f]{32}$/,
-  mtu: [1, 5],
-  requiresGrh: (value) => value === undefined || typeof value === 'boolean',
+const PORT_ADDRESS: FieldGuards<PortAddress> = {
+  link: oneOf(['InfiniBand', 'RoCE']),
+  lid: integerIn(0, 0xffff),
+  gid: matching(/^[0-9a-f]{32}$/),
+  mtu: integerIn(1, 5),
+  requiresGrh: optional(isBoolean),
 };
 
 export interface Gid {

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { messageOf, RankwireError } from '../../framework/errors';
+import { isShortage, messageOf, RankwireError } from '../../framework/errors';
 import { Block, readPointer, readUint32 } from '../../framework/native';
-import { isExhausted } from '../base/shortage';
 import { IBV, ibv_device, ibv_device_attr, ibv_port_attr } from './abi';
 import { checkPointer, checkStatus, type Verbs } from './library';
 import type { VerbsParams } from './params';
@@ -34,7 +33,7 @@ export function openPort(verbs: Verbs, choice: Choice): Port {
         if (choice.device !== null && choice.device !== name) throw new Error(`it is not ${choice.device}`);
         return openDevice(verbs, device, name, choice);
       } catch (thrown) {
-        if (isExhausted(thrown)) throw thrown;
+        if (isShortage(thrown)) throw thrown;
         problems.push(`${name}: ${messageOf(thrown)}`);
       }
     }

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { Access } from '../../framework/contracts/mrcache';
 import { Block } from '../../framework/native/block';
 import { Cleanup } from '../../framework/native/cleanup';
-import { whyMalformed } from '../../providers/base/record';
+import { whyMalformed } from '../../framework/peers/guards';
 import * as abi from '../../providers/ugni/abi';
 import { readCredentials } from '../../providers/ugni/credentials';
 import { attachDomain, createQueue } from '../../providers/ugni/domain';
