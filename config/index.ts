@@ -3,7 +3,7 @@ export { RankwireError, type ErrorCode } from './errors';
 export { formatValue } from './formats';
 export { param, PARAM_LEVELS, type Param, type ParamLevel, type ParamTable, type ParamValues } from './param';
 export { formatDuration, formatSize, infinityAsText, parseDuration } from './quantities';
-export { describeOrigin, snakeCase, type Origin, type Source } from './setting';
+export { describeOrigin, type Origin, type Source } from './setting';
 export {
   commandLineEnvironment,
   programSettings,

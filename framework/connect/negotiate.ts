@@ -1,6 +1,6 @@
 import { isShortage, RankwireError } from '../errors';
 import { describeNetworkRealm } from '../native/realm';
-import { checkCard, checkCompatible, chooseRoute, makeCard, type Card } from '../peers/card';
+import { checkCard, chooseRoute, makeCard, type Card } from '../peers/card';
 import { isString } from '../peers/guards';
 import { Team } from '../peers/team';
 import { TRANSPORTS, type Transports } from '../peers/transports';
@@ -27,9 +27,8 @@ export async function negotiate(
   const failed = new Map<string, RankwireError>();
   await transports.openFirst();
   for (let everythingOpen = false, attempt = 0; ; attempt++) {
-    const mine = withoutFailed(makeCard(transports, registry.sharedSettings), failed);
+    const mine = withoutFailed(makeCard(transports), failed);
     const theirs = checkCard((await conversation.trade({ card: mine })).card, conversation.label);
-    checkCompatible(mine, theirs, conversation.label);
     const choice = chooseTransport(transports, mine, theirs, conversation.label);
     if (isString(choice)) {
       const cardOf = (member: number) => (member === rank ? mine : theirs);

@@ -65,8 +65,6 @@ export interface Service<T = unknown, P extends ParamTable = ParamTable> {
   /** Also the prefix of its parameters and counters. */
   readonly token: Token<T>;
   readonly params?: P;
-  /** Its parameters shape a protocol, so peers whose values differ refuse each other. */
-  readonly sameOnAllRanks?: boolean;
   /** If the result has a `close` method, it is closed in order with the modules. */
   create(context: ComponentContext<ParamValues<P>>): T;
 }

@@ -1,6 +1,6 @@
 import { MIN_FRAGMENT } from '../contracts/transport';
 import { messageOf, RankwireError } from '../errors';
-import { arrayOf, dictionaryOf, integerIn, isFiniteNumber, isObject, isString, recordOf } from './guards';
+import { arrayOf, integerIn, isFiniteNumber, isObject, isString, recordOf } from './guards';
 import type { OpenTransport } from './open-transport';
 import { SELF, type Transports } from './transports';
 import { checkWireVersion, WIRE_VERSION } from './wire-version';
@@ -15,7 +15,6 @@ export interface Offer {
 /** A business card: what a runtime tells its peers about itself. It travels as JSON. */
 export interface Card {
   readonly wireVersion: number;
-  readonly settings: Readonly<Record<string, string>>;
   /** Highest priority first. */
   readonly offers: readonly Offer[];
   /** Why other transports are not on offer. */
@@ -29,7 +28,6 @@ export interface Route {
 
 const isCard = recordOf<Card>({
   wireVersion: integerIn(0),
-  settings: dictionaryOf(isString),
   offers: arrayOf(
     recordOf<Offer>({
       name: isString,
@@ -53,22 +51,10 @@ export function offerOf({ name, priority, attributes, module }: OpenTransport): 
   return { name, priority, maxFragment: attributes.maxFragment, address: module.address };
 }
 
-export function makeCard(transports: Transports, settings: Card['settings']): Card {
+export function makeCard(transports: Transports): Card {
   const offers = transports.open.filter(({ name }) => name !== SELF).map(offerOf);
   offers.sort((a, b) => b.priority - a.priority);
-  return { wireVersion: WIRE_VERSION, settings, offers, refusals: transports.describeRefusals() };
-}
-
-/** Throws `REFUSED` if the two runtimes would misunderstand each other. */
-export function checkCompatible(mine: Card, theirs: Card, label: string): void {
-  for (const [name, value] of Object.entries(mine.settings)) {
-    const other = theirs.settings[name] ?? value;
-    if (other === value) continue;
-    throw new RankwireError(
-      'REFUSED',
-      `${name} is ${value} here but ${other} on ${label}; it must be the same on both`,
-    );
-  }
+  return { wireVersion: WIRE_VERSION, offers, refusals: transports.describeRefusals() };
 }
 
 /** The transport that both sides will choose: the reachable one with the highest sum of their priorities. */

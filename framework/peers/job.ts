@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { BootstrapModule } from '../contracts/bootstrap';
 import { RankwireError } from '../errors';
 import type { Registry } from '../registry/registry';
-import { checkCard, checkCompatible, makeCard, whyUnreachable, type Card } from './card';
+import { checkCard, makeCard, whyUnreachable, type Card } from './card';
 import { parseJson } from './guards';
 import { Team } from './team';
 import { TRANSPORTS, type Transports } from './transports';
@@ -22,14 +22,14 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
 
   const labelOf = (other: number) => `rank ${other}`;
   const publish = async (key: string) => {
-    const card = makeCard(transports, registry.sharedSettings);
+    const card = makeCard(transports);
     bootstrap.put(key, JSON.stringify(card));
     await bootstrap.fence();
     return (other: number) => (other === rank ? card : checkCard(parseJson(bootstrap.get(other, key)), labelOf(other)));
   };
   const newSecret = () => randomBytes(24).toString('base64url');
   if (size === 1) {
-    const cardOf = () => makeCard(transports, registry.sharedSettings);
+    const cardOf = () => makeCard(transports);
     return new Team(registry, transports, { rank, size, secret: newSecret(), cardOf, labelOf });
   }
 
@@ -39,7 +39,6 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   // On one host every rank sees every card. Across hosts, the neighbours' are enough to expose any difference.
   const checked = singleHost ? Array.from({ length: size }, (_, other) => other) : [0, (rank + 1) % size];
   const cards = checked.map(cardOf);
-  cards.forEach((card, index) => checkCompatible(cardOf(rank), card, labelOf(checked[index])));
   if (singleHost && !(await holdsOnAll(bootstrap, shareFirstChoice(transports, cards)))) {
     await transports.openAll();
     cardOf = await publish('fullcard');

@@ -6,7 +6,7 @@ import { Condition } from '../progress/condition';
 import { RESOLVED } from '../progress/event-loop';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
-import { checkCompatible, chooseRoute, offerOf, type Card, type Route } from './card';
+import { chooseRoute, offerOf, type Card, type Route } from './card';
 import { Group, GroupScope } from './group';
 import type { Peer } from './peer';
 import { PEERS, type PeerTable } from './peer-table';
@@ -130,7 +130,6 @@ export class Team {
       return { transport, offer: offerOf(transport) };
     }
     const [mine, theirs] = [this.roster.cardOf(this.roster.rank), this.roster.cardOf(rank)];
-    checkCompatible(mine, theirs, label);
     return chooseRoute(this.transports, mine, theirs, label);
   }
 

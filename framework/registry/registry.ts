@@ -1,6 +1,6 @@
 import 'reflect-metadata';
 import { container as rootContainer, instanceCachingFactory } from 'tsyringe';
-import { Configuration, param, snakeCase, type ConfigurationOptions } from '../../config';
+import { Configuration, param, type ConfigurationOptions } from '../../config';
 import { checkOptions, invalidArgument } from '../arguments';
 import type { ComponentContext, Framework, Module, Service, Token } from '../contracts/component';
 import { Counters } from '../counters';
@@ -24,8 +24,6 @@ export class Registry {
   readonly counters = new Counters();
   /** @internal */
   readonly configuration: Configuration;
-  /** @internal The parameters on which peers must agree. */
-  readonly sharedSettings: Record<string, string> = {};
   private readonly container = rootContainer.createChildContainer();
   private readonly byFramework = new Map<string, Catalogue>();
   /** In order of opening. tsyringe's own dispose() neither keeps an order nor sees what factories made. */
@@ -81,11 +79,8 @@ export class Registry {
   }
 
   /** @internal */
-  addService({ token, params = {}, sameOnAllRanks, create }: Service): void {
+  addService({ token, params = {}, create }: Service): void {
     const context = this.contextFor(token, this.configuration.declare(token, params), 'warn');
-    for (const [key, value] of sameOnAllRanks ? Object.entries(context.params) : []) {
-      this.sharedSettings[`${token}_${snakeCase(key)}`] = String(value);
-    }
     const useFactory = instanceCachingFactory(() => this.closeLater(create(context) as Module));
     this.container.register(token, { useFactory });
   }

@@ -4,6 +4,7 @@ import { readSummary } from '../../components/onesided/summary';
 import { RankwireError } from '../../framework/errors';
 import { checkCard } from '../../framework/peers/card';
 import { GroupScope } from '../../framework/peers/group';
+import { WIRE_VERSION } from '../../framework/peers/wire-version';
 import { whyUnreachable } from '../../providers/shm/address';
 import { readKey } from '../../providers/shm/keys';
 import { damages } from '../support/damage';
@@ -33,12 +34,12 @@ function checkReader(record, read, codes, isUsable) {
 it('a damaged card is refused', () => {
   const offers = [{ name: 'shm', priority: 80, maxFragment: 16384, address: null }];
   checkReader(
-    { wireVersion: 1, settings: { limit: '1' }, offers, refusals: ['ofi: absent'] },
+    { wireVersion: WIRE_VERSION, offers, refusals: ['ofi: absent'] },
     (card) => checkCard(card, 'rank 1'),
     ['REFUSED'],
-    ({ wireVersion, settings, offers, refusals }) =>
-      wireVersion === 1 &&
-      areStrings([...Object.values(settings), ...refusals, ...offers.map(({ name }) => name)]) &&
+    ({ wireVersion, offers, refusals }) =>
+      wireVersion === WIRE_VERSION &&
+      areStrings([...refusals, ...offers.map(({ name }) => name)]) &&
       offers.every(({ priority, maxFragment }) => Number.isFinite(priority) && isWhole(maxFragment, 512)),
   );
 });
