@@ -1,7 +1,7 @@
 import { isShortage, RankwireError } from '../errors';
 import { describeNetworkRealm } from '../native/realm';
-import { checkCard, chooseRoute, makeCard, type Card } from '../peers/card';
-import { isString } from '../peers/guards';
+import { checkCard, chooseRoute, commonRoutes, makeCard, whyUnreachable, type Card } from '../peers/card';
+import { dictionaryOf, isString } from '../peers/guards';
 import { Team } from '../peers/team';
 import { TRANSPORTS, type Transports } from '../peers/transports';
 import { Procedure, waitFor, type Steps } from '../progress/procedure';
@@ -27,8 +27,8 @@ export async function negotiate(
   const failed = new Map<string, RankwireError>();
   await transports.openFirst();
   for (let everythingOpen = false, attempt = 0; ; attempt++) {
-    const mine = withoutFailed(makeCard(transports), failed);
-    const theirs = checkCard((await conversation.trade({ card: mine })).card, conversation.label);
+    const mine = withoutOffers(makeCard(transports), [...failed].map(([name, { message }]) => [name, message]));
+    const theirs = await tradeCards(transports, conversation, mine);
     const choice = chooseTransport(transports, mine, theirs, conversation.label);
     if (isString(choice)) {
       const cardOf = (member: number) => (member === rank ? mine : theirs);
@@ -44,6 +44,23 @@ export async function negotiate(
     await transports.openAll();
     everythingOpen = true;
   }
+}
+
+/** Gives the other side's card, less the transports that cannot reach us from there, so that both sides choose alike. */
+async function tradeCards(transports: Transports, conversation: Conversation, mine: Card): Promise<Card> {
+  const theirs = checkCard((await conversation.trade({ card: mine })).card, conversation.label);
+  const foundHere: Record<string, string> = {};
+  for (const { transport, offer } of commonRoutes(transports, mine, theirs)) {
+    const obstacle = whyUnreachable(transport, offer);
+    if (obstacle) foundHere[offer.name] = obstacle;
+  }
+  const { obstacles } = await conversation.trade({ obstacles: foundHere });
+  if (!dictionaryOf(isString)(obstacles)) throw notUnderstood(conversation.label);
+  const foundOnlyThere = Object.entries(obstacles).filter(([name]) => !Object.hasOwn(foundHere, name));
+  return withoutOffers(
+    theirs,
+    foundOnlyThere.map(([name, obstacle]) => [name, `it does not reach this side: ${obstacle}`]),
+  );
 }
 
 function chooseTransport(transports: Transports, mine: Card, theirs: Card, label: string): string | RankwireError {
@@ -95,7 +112,7 @@ async function hearVerdict(conversation: Conversation): Promise<RankwireError | 
   throw notUnderstood(conversation.label);
 }
 
-function withoutFailed(card: Card, failed: ReadonlyMap<string, RankwireError>): Card {
-  const refusals = [...card.refusals, ...[...failed].map(([name, problem]) => `${name}: ${problem.message}`)];
-  return { ...card, offers: card.offers.filter(({ name }) => !failed.has(name)), refusals };
+function withoutOffers(card: Card, reasons: readonly [name: string, reason: string][]): Card {
+  const offers = card.offers.filter((offer) => !reasons.some(([name]) => name === offer.name));
+  return { ...card, offers, refusals: [...card.refusals, ...reasons.map(([name, reason]) => `${name}: ${reason}`)] };
 }

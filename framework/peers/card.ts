@@ -57,13 +57,19 @@ export function makeCard(transports: Transports): Card {
   return { wireVersion: WIRE_VERSION, offers, refusals: transports.describeRefusals() };
 }
 
+/** The transports that both cards offer, whether or not they reach. */
+export function commonRoutes(transports: Transports, mine: Card, theirs: Card): Route[] {
+  return transports.open.flatMap((transport) => {
+    const offer = theirs.offers.find(({ name }) => name === transport.name);
+    return offer && mine.offers.some(({ name }) => name === offer.name) ? { transport, offer } : [];
+  });
+}
+
 /** The transport that both sides will choose: the reachable one with the highest sum of their priorities. */
 export function chooseRoute(transports: Transports, mine: Card, theirs: Card, label: string): Route {
   const routes: Route[] = [];
   const obstacles: string[] = [];
-  for (const transport of transports.open) {
-    const offer = theirs.offers.find(({ name }) => name === transport.name);
-    if (!offer || !mine.offers.some(({ name }) => name === offer.name)) continue;
+  for (const { transport, offer } of commonRoutes(transports, mine, theirs)) {
     const obstacle = whyUnreachable(transport, offer);
     if (obstacle) obstacles.push(`${transport.name} does not reach it: ${obstacle}. `);
     else routes.push({ transport, offer });

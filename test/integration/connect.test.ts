@@ -127,6 +127,31 @@ describe('a connection', () => {
     });
   });
 
+  it.each(['listener', 'caller'])('stays in step when only the %s finds the other unreachable', async (input) => {
+    await runJob({ size: 1, init: false, input }, async ({ rankwire, assert, input: doubter }) => {
+      const open = (side, transport) => {
+        const oneway = rankwire.defineComponent({
+          framework: 'transport',
+          name: 'oneway',
+          priority: 99,
+          open: () => ({
+            attributes: { maxFragment: 1024, eagerLimit: 1024 },
+            address: null,
+            whyUnreachable: () => (side === doubter ? 'no route' : null),
+            addPeer: () => ({ send: () => false, close() {} }),
+          }),
+        });
+        return rankwire.init({ job: false, components: [oneway], params: { transport } });
+      };
+      const server = await open('listener', 'oneway,shm');
+      const [client, limited] = [await open('caller', 'oneway,shm'), await open('caller', 'oneway')];
+      const { port } = await server.listen({ port: 0 });
+      await assert.rejects(limited.connect({ port }), { code: 'UNREACHABLE', message: /oneway.*not reach.*no route/ });
+      assert.equal((await client.connect({ port, timeout: 5000 })).transportTo(0).name, 'shm');
+      await Promise.all([server, client, limited].map((runtime) => runtime.close()));
+    });
+  });
+
   it('reaches runtimes in a worker thread and in cluster workers', async () => {
     const { results } = await runJob({ size: 1 }, async ({ runtime, require }) => {
       const listener = await runtime.listen({ port: 0 });
