@@ -24,26 +24,25 @@ export function watchReadable(fd: number, onReadable: () => void): ReadableWatch
 
 /**
  * A terminated worker gets no chance to close koffi's watches, but Node closes its sockets. A socket takes no other
- * kind of descriptor, so an epoll is slipped in beneath one: when that turns readable, the read fails, which is the signal.
+ * kind of descriptor, so an epoll is slipped in beneath one. With no room to read into, the socket reads nothing, and
+ * asks to be destroyed whenever it is readable. That is the signal, and ignoring the request keeps one socket in use:
+ * a new one's descriptor would belong to nobody for a moment, and leak if the worker were terminated then.
  */
 function watchBySocket(fd: number, onReadable: () => void): ReadableWatch {
   const epoll = mirrorReadable(fd);
-  const arm = (): Socket => {
-    const stand = checked(libc.socket(AF_UNIX, SOCK_STREAM | CLOSE_ON_EXEC, 0), 'socket');
-    const armed = new Socket({ fd: stand, readable: true, writable: false }).unref();
-    libc.dup3(epoll.fd, stand, CLOSE_ON_EXEC);
-    return armed.on('error', () => {
-      if (socket !== armed) return;
-      socket = arm();
-      onReadable();
-    });
+  const onread = { buffer: Buffer.alloc(0), callback: () => true };
+  const options = { readable: true, writable: false, onread };
+  const stand = checked(libc.socket(AF_UNIX, SOCK_STREAM | CLOSE_ON_EXEC, 0), 'socket');
+  const socket = new Socket({ fd: stand, ...options }).unref();
+  libc.dup3(epoll.fd, stand, CLOSE_ON_EXEC);
+  socket.destroy = () => {
+    onReadable();
+    return socket;
   };
-  let socket: Socket | null = arm();
   return {
     close() {
-      if (socket === null) return;
-      socket.destroy();
-      socket = null;
+      if (socket.destroyed) return;
+      Socket.prototype.destroy.call(socket);
       epoll.close();
     },
   };

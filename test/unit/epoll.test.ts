@@ -29,3 +29,23 @@ it('leaves no epoll behind a terminated worker', async () => {
   await worker.terminate();
   expect(countEpolls()).toBe(before);
 });
+
+it('wakes a worker for as long as a descriptor is readable, and leaks none when it is terminated meanwhile', async () => {
+  const script = `
+    const { parentPort, workerData } = require('node:worker_threads');
+    const { libc, AF_UNIX, SOCK_STREAM } = require(workerData + '/libc');
+    const epoll = new (require(workerData + '/epoll').Epoll)();
+    // A socket that is not connected reports a hang-up for ever.
+    epoll.watch(libc.socket(AF_UNIX, SOCK_STREAM, 0), 0, () => {});
+    let wakes = 0;
+    require(workerData + '/readable').watchReadable(epoll.fd, () => ++wakes === 20 && parentPort.postMessage('awake'));
+    parentPort.on('message', () => {});`;
+  const terminateWaking = async () => {
+    const worker = new Worker(script, { eval: true, workerData: NATIVE });
+    await once(worker, 'message');
+    await worker.terminate();
+    return readdirSync('/proc/self/fd').length;
+  };
+  const before = await terminateWaking();
+  for (let round = 0; round < 25; round++) expect(await terminateWaking()).toBe(before);
+});
