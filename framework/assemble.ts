@@ -1,4 +1,5 @@
 import { param, type CommandLineParams, type ProgramParams } from '../config';
+import { apiService } from './api/services';
 import { checkOptions, invalidArgument } from './arguments';
 import type { Component, Framework, Service } from './contracts/component';
 import { FRAMEWORKS } from './contracts/define-component';
@@ -35,6 +36,7 @@ const BASE_SERVICES = [
   peersService,
   transportsService,
   hangReportService,
+  apiService,
 ];
 
 const COMPONENT_PARAMS = {

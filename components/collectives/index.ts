@@ -18,24 +18,23 @@ import { Spare } from './workspace';
 export const collectivesService = defineService({
   token: COLLECTIVES,
   params,
-  create(context): Collectives {
-    const messaging = context.resolve(MESSAGING);
-    const progress = context.resolve(PROGRESS);
+  needs: { messaging: MESSAGING, progress: PROGRESS, memory: MEMORY, peers: PEERS },
+  create({ params, counters, messaging, progress, memory, peers }): Collectives {
     const reducers = new Reducers(progress);
     const resources: Resources = {
-      memory: context.resolve(MEMORY),
+      memory,
       progress,
       spare: new Spare(),
       inbox: new Uint8Array(8192),
-      messagesSent: context.counters.counter('messages_sent'),
-      bytesSent: context.counters.counter('bytes_sent'),
+      messagesSent: counters.counter('messages_sent'),
+      bytesSent: counters.counter('bytes_sent'),
     };
-    context.resolve(PEERS).handle(FragmentKinds.collectives, Revocation.hear);
+    peers.handle(FragmentKinds.collectives, Revocation.hear);
 
     const open = (group: Group) =>
       new PlannedCollectives(
         group,
-        new Planner(group.rank, group.size, context.params),
+        new Planner(group.rank, group.size, params),
         new Sequence(group, messaging.contextOf(group, 'internal'), resources),
         resources.memory,
       );

@@ -22,14 +22,15 @@ export const messagingService = defineService({
       help: "How much of one peer's messages may wait here for their receives. Past it, that peer's sends stay pending.",
     }),
   },
-  create({ params, log, counters, resolve }) {
+  needs: { memory: MEMORY, progress: PROGRESS, peers: PEERS },
+  create({ params, log, counters, resolve, memory, progress, peers }) {
     let rma: Rma | undefined;
     const shared: Shared = {
       unexpectedLimit: params.unexpectedLimit,
       stalls: new Stalls(log),
       store: new MessageStore(),
-      memory: resolve(MEMORY),
-      progress: resolve(PROGRESS),
+      memory,
+      progress,
       rma: () => (rma ??= resolve(RMA)),
       spareStaging: [],
       counters: {
@@ -42,7 +43,7 @@ export const messagingService = defineService({
     };
     const findContext = (scope: GroupScope, name: string, lane: number) =>
       scope.stateOf(shared, `${lane}${name}`, () => new Context(name, lane, shared));
-    dispatchFragments(resolve(PEERS), shared, findContext);
+    dispatchFragments(peers, shared, findContext);
     return {
       contextOf(group, lane) {
         const context = findContext(group.scope, group.name, LANES.indexOf(lane));

@@ -25,7 +25,8 @@ export const onesidedService = defineService({
       help: "Let a window use the network card's atomics when all of its members can. Otherwise each owner's CPU applies them.",
     }),
   },
-  create({ params, counters, resolve }): OneSided {
+  needs: { memory: MEMORY, progress: PROGRESS, typerep: TYPEREP, rma: RMA, collectives: COLLECTIVES, peers: PEERS },
+  create({ params, counters, memory, progress, typerep, rma, collectives, peers }): OneSided {
     const requests = new Uint8Array(MAX_BODY_BYTES);
     const replies = new Uint8Array(MAX_BODY_BYTES);
     const links = new Map<Peer, { requester: Requester; responder: Responder }>();
@@ -38,20 +39,19 @@ export const onesidedService = defineService({
       return link;
     };
     const toolkit: Toolkit = {
-      memory: resolve(MEMORY),
-      progress: resolve(PROGRESS),
-      typerep: resolve(TYPEREP),
-      rma: resolve(RMA),
-      collectives: resolve(COLLECTIVES),
+      memory,
+      progress,
+      typerep,
+      rma,
+      collectives,
       counters,
       cardAtomics: params.cardAtomics,
       parts: new PartTable(),
-      longCopies: new LongCopies(resolve(PROGRESS)),
+      longCopies: new LongCopies(progress),
       lossListeners: new Set(),
       requesterOf: (peer) => linkTo(peer).requester,
     };
 
-    const peers = resolve(PEERS);
     for (const kind of [Kind.put, Kind.get, Kind.atomic, Kind.relay]) {
       peers.handle(kind, (peer, header, data, offset, length) =>
         linkTo(peer).responder.onRequest(kind, header[1], header[2], data, offset, length),

@@ -28,9 +28,10 @@ export const rmaService = defineService({
       help: 'How many bounce buffers may be in flight to one peer.',
     }),
   },
-  create(context) {
-    const rma = new RmaService(context.params, context.resolve(MEMORY), context.log);
-    context.resolve(PEERS).onLost((peer) => rma.onLost(peer));
+  needs: { memory: MEMORY, peers: PEERS },
+  create({ params, log, memory, peers }) {
+    const rma = new RmaService(params, memory, log);
+    peers.onLost((peer) => rma.onLost(peer));
     return rma;
   },
 });

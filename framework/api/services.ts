@@ -1,25 +1,18 @@
-import type { Token } from '../contracts/component';
-import { MESSAGING, type Messaging } from '../contracts/messaging';
-import { TYPEREP, type Typerep } from '../contracts/typerep';
-import { MEMORY, type Memory } from '../memory/memory';
-import { PROGRESS, type Progress } from '../progress/progress';
-import type { Registry } from '../registry/registry';
+import { defineService, type ComponentContext, type Resolved, type Token } from '../contracts/component';
+import { MESSAGING } from '../contracts/messaging';
+import { TYPEREP } from '../contracts/typerep';
+import { MEMORY } from '../memory/memory';
+import { PROGRESS } from '../progress/progress';
 
-/** What the objects that users hold delegate to. The services on a message's way are resolved once, here. */
-export class Services {
-  readonly memory: Memory;
-  readonly progress: Progress;
-  readonly typerep: Typerep;
-  readonly messaging: Messaging;
+const needs = { memory: MEMORY, progress: PROGRESS, typerep: TYPEREP, messaging: MESSAGING };
 
-  constructor(private readonly registry: Registry) {
-    this.memory = registry.resolve(MEMORY);
-    this.progress = registry.resolve(PROGRESS);
-    this.typerep = registry.resolve(TYPEREP);
-    this.messaging = registry.resolve(MESSAGING);
-  }
+/** What the objects that users hold delegate to. The services on a message's way are resolved once, beforehand. */
+export type Services = Resolved<typeof needs> & Pick<ComponentContext, 'resolve'>;
 
-  resolve<T>(token: Token<T>): T {
-    return this.registry.resolve(token);
-  }
-}
+export const API_SERVICES: Token<Services> = 'api';
+
+export const apiService = defineService({
+  token: API_SERVICES,
+  needs,
+  create: ({ memory, progress, typerep, messaging, resolve }) => ({ memory, progress, typerep, messaging, resolve }),
+});

@@ -9,7 +9,7 @@ import { HANG_REPORT } from '../progress/hang-report';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { Runtime } from './runtime';
-import { Services } from './services';
+import { API_SERVICES } from './services';
 
 export interface InitOptions extends AssemblyOptions {
   /** False opens a world of one, whatever launcher started this process. */
@@ -32,7 +32,7 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     openNamedComponents(registry);
     registry.resolve(HANG_REPORT).rank = bootstrap.rank;
     // Messaging has to be listening before the first peer can call.
-    const services = new Services(registry);
+    const services = registry.resolve(API_SERVICES);
     return new Runtime(registry, services, await joinJob(registry, bootstrap));
   } catch (error) {
     await registry.close();

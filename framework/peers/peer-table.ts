@@ -107,5 +107,6 @@ export const PEERS: Token<PeerTable> = 'peers';
 
 export const peersService = defineService({
   token: PEERS,
-  create: ({ resolve, counters }) => new PeerTable(resolve(PROGRESS), counters.counter('connected')),
+  needs: { progress: PROGRESS },
+  create: ({ progress, counters }) => new PeerTable(progress, counters.counter('connected')),
 });

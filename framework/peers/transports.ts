@@ -166,5 +166,6 @@ export const TRANSPORTS: Token<Transports> = 'transports';
 
 export const transportsService = defineService({
   token: TRANSPORTS,
-  create: ({ resolve }) => new Transports(resolve(REGISTRY)),
+  needs: { registry: REGISTRY },
+  create: ({ registry }) => new Transports(registry),
 });

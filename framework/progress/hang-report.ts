@@ -18,8 +18,8 @@ export const hangReportService = defineService({
       help: 'On this signal a rank prints its pending operations, with peer, tag and age, and carries on.',
     }),
   },
-  create({ params: { signal }, resolve }) {
-    const progress = resolve(PROGRESS);
+  needs: { progress: PROGRESS },
+  create({ params: { signal }, progress }) {
     const print = (...blocked: PendingOperation[]) => {
       const pending = [...blocked, ...progress.pendingOperations()];
       const lines = pending

@@ -1,5 +1,6 @@
 import type { Component, ComponentContext } from '../contracts/component';
 import { asRankwireError, isShortage, messageOf, RankwireError } from '../errors';
+import type { Container } from './container';
 import { areDescriptorsScarce } from './descriptors';
 
 export type ComponentState = { status: 'available' } | { status: 'unavailable' | 'failed'; reason: string };
@@ -17,7 +18,7 @@ export class Entry<M = object, Host = never> {
     readonly source: string,
     readonly priority: number,
     readonly context: ComponentContext<Record<string, unknown>>,
-    private readonly onOpened: (module: M) => void,
+    private readonly container: Container,
   ) {}
 
   get name(): string {
@@ -70,7 +71,7 @@ export class Entry<M = object, Host = never> {
       throw this.recordThrown(thrown);
     };
     try {
-      const opening = this.component.open(this.context, host);
+      const opening = this.component.open(this.container.inject(this.component.needs, this.context), host);
       if (!isThenable(opening)) return this.adopt(opening);
       return opening.then((module) => this.adopt(module)).catch(fail);
     } catch (thrown) {
@@ -91,7 +92,7 @@ export class Entry<M = object, Host = never> {
     if (typeof module !== 'object' || module === null) {
       throw new RankwireError('INVALID_COMPONENT', `its open() (from ${this.source}) gave no module`);
     }
-    this.onOpened(module);
+    this.container.closeLater(module);
     this.context.log.info('opened');
     return (this.module = module);
   }

@@ -1,12 +1,11 @@
-import 'reflect-metadata';
-import { container as rootContainer, instanceCachingFactory } from 'tsyringe';
 import { Configuration, param, type ConfigurationOptions } from '../../config';
 import { checkOptions, invalidArgument } from '../arguments';
 import type { ComponentContext, Framework, Module, Service, Token } from '../contracts/component';
 import { Counters } from '../counters';
-import { messageOf, RankwireError } from '../errors';
+import { RankwireError } from '../errors';
 import { createLogger, printWarning, type Verbosity } from '../logger';
 import { Catalogue } from './catalogue';
+import { Container } from './container';
 import { Entry } from './entry';
 import { checkComponent, checkFramework, invalidComponent } from './validate';
 
@@ -24,12 +23,9 @@ export class Registry {
   readonly counters = new Counters();
   /** @internal */
   readonly configuration: Configuration;
-  private readonly container = rootContainer.createChildContainer();
+  private readonly container: Container;
   private readonly byFramework = new Map<string, Catalogue>();
-  /** In order of opening. tsyringe's own dispose() neither keeps an order nor sees what factories made. */
-  private readonly opened: Module[] = [];
   private readonly warn: (message: string) => void;
-  private isClosed = false;
 
   constructor(options?: RegistryOptions) {
     const { params, commandLine, env = process.env, warn = printWarning } = checkOptions(options);
@@ -37,7 +33,8 @@ export class Registry {
     if (typeof warn !== 'function') throw invalidArgument('warn', 'a function', warn);
     this.warn = warn;
     this.configuration = new Configuration({ params, commandLine, env, warn });
-    this.container.registerInstance(REGISTRY, this);
+    this.container = new Container(warn);
+    this.container.addInstance(REGISTRY, this);
   }
 
   addFramework(framework: Framework): void {
@@ -75,28 +72,23 @@ export class Registry {
     const table = { ...component.params, ...framework.componentParams, priority };
     const params = this.configuration.declare(prefix, table, aliasPrefixes);
     const context = this.contextFor(prefix, params, catalogue.verbosity);
-    catalogue.entries.push(new Entry(component, source, params.priority, context, (module) => this.closeLater(module)));
+    catalogue.entries.push(new Entry(component, source, params.priority, context, this.container));
   }
 
   /** @internal */
-  addService({ token, params = {}, create }: Service): void {
-    const context = this.contextFor(token, this.configuration.declare(token, params), 'warn');
-    const useFactory = instanceCachingFactory(() => this.closeLater(create(context) as Module));
-    this.container.register(token, { useFactory });
+  addService(service: Service): void {
+    const { token, params = {} } = service;
+    this.container.addService(service, this.contextFor(token, this.configuration.declare(token, params), 'warn'));
   }
 
   /** @internal */
   resolve<T>(token: Token<T>): T {
-    if (this.container.isRegistered(token)) return this.container.resolve(token);
-    throw new RankwireError('INVALID_ARGUMENT', `there is no service "${token}"`);
+    return this.container.resolve(token);
   }
 
   /** @internal Adds something to what `close` closes. */
   closeLater<T extends Module>(resource: T): T {
-    this.opened.push(resource);
-    // It was still opening when the rest closed.
-    if (this.isClosed) setImmediate(() => void this.close());
-    return resource;
+    return this.container.closeLater(resource);
   }
 
   /** Once everything is registered: refuses selections of what does not exist, and warns of unknown parameters. */
@@ -170,15 +162,8 @@ export class Registry {
   }
 
   /** Closes modules and services in the reverse order of their opening. One that throws does not stop the rest. */
-  async close(): Promise<void> {
-    for (let module; (module = this.opened.pop());) {
-      try {
-        await module.close?.();
-      } catch (thrown) {
-        this.warn(`a module failed to close: ${messageOf(thrown)}`);
-      }
-    }
-    this.isClosed = true;
+  close(): Promise<void> {
+    return this.container.close();
   }
 
   private candidatesFor<M extends object, Host>(framework: Framework<M, Host>): Entry<M, Host>[] {

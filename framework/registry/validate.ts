@@ -1,5 +1,6 @@
 import { CONTRACT_VERSION, type Component, type Framework } from '../contracts/component';
 import { RankwireError } from '../errors';
+import { dictionaryOf, isString } from '../peers/guards';
 
 const RESERVED_NAMES = ['select', 'base'];
 
@@ -29,7 +30,7 @@ export function checkComponent(candidate: unknown, source: string): Component {
 }
 
 function findProblem(component: Partial<Component> | null): string | null {
-  const { name, framework, contractVersion, priority, params, aliases, query, open } = component ?? {};
+  const { name, framework, contractVersion, priority, params, needs, aliases, query, open } = component ?? {};
   if (typeof component !== 'object' || (name === undefined && open === undefined))
     return 'it is not an object made by defineComponent()';
   if (!isValidName(name)) return `its name "${String(name)}" ${NAME_RULE}`;
@@ -42,6 +43,7 @@ function findProblem(component: Partial<Component> | null): string | null {
   if (query !== undefined && typeof query !== 'function') return `the query of "${name}" is not a function`;
   if (priority !== undefined && !Number.isSafeInteger(priority)) return `the priority of "${name}" is not an integer`;
   if (params !== undefined && typeof params !== 'object') return `the params of "${name}" are not an object`;
+  if (needs !== undefined && !dictionaryOf(isString)(needs)) return `the needs of "${name}" are not an object of tokens`;
   if (aliases !== undefined && !areValidNames(aliases)) return `each alias of "${name}" ${NAME_RULE}`;
   return null;
 }

@@ -117,6 +117,7 @@ it.each([
   [{ name: 'select' }, /neither "select"/],
   [{ name: 'Bad_name' }, /must match/],
   [{ name: 'tall' }, /codec high is already registered/],
+  [{ needs: ['memory'] }, /needs of "extra"/],
   [{ open: undefined }, /no open/],
   [{ framework: 'nothing' }, /unknown framework "nothing"/],
 ])('refuses to register %j', (change, message) => {
@@ -133,4 +134,28 @@ it('closes the rest when one module fails to close', async () => {
   await registry.close();
   expect(events).toContain('close first');
   expect(warnings).toEqual([expect.stringContaining('stuck')]);
+});
+
+it('makes what a component needs when it opens, each service once, and closes them after it', async () => {
+  const open = ({ store, pool, resolve }) => {
+    expect([store.pool, resolve('pool')].map((each) => each === pool)).toEqual([true, true]);
+    return { close: () => void events.push('close needy') };
+  };
+  const { registry, events, openAll } = setUp({}, { needy: { needs: { store: 'store', pool: 'pool' }, open } });
+  for (const [token, needs] of Object.entries({ store: { pool: 'pool' }, pool: {}, unused: {} })) {
+    const create = ({ pool }) => {
+      events.push(`make ${token}`);
+      return { pool, close: () => void events.push(`close ${token}`) };
+    };
+    registry.addService({ token, needs, create });
+  }
+  expect(events).toEqual([]);
+  expect(openAll()).toEqual(['needy']);
+  await registry.close();
+  expect(events).toEqual(['make pool', 'make store', 'close needy', 'close store', 'close pool']);
+});
+
+it('fails a component that needs a service which does not exist', () => {
+  const { registry } = setUp({}, { needy: { needs: { store: 'store' } } });
+  expect(() => registry.openBestSync(codec)).toThrow('codec needy failed: there is no service "store"');
 });
