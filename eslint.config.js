@@ -3,7 +3,7 @@ const js = require('@eslint/js');
 const globals = require('globals');
 const typescript = require('typescript-eslint');
 
-const LAYERS = { config: 0, framework: 1, components: 2, providers: 2, index: 3, test: 4, cli: 5 };
+const LAYERS = { config: 0, framework: 1, components: 2, providers: 2, component: 3, index: 4, test: 5, cli: 6 };
 
 function partOf(file) {
   const [top, folder] = path
@@ -35,7 +35,7 @@ const oneWayImports = {
   },
 };
 
-const source = ['index.ts', '{cli,components,config,framework,providers,test/conformance}/**/*.ts'];
+const source = ['{index,component}.ts', '{cli,components,config,framework,providers,test/conformance}/**/*.ts'];
 
 module.exports = typescript.config(
   { ignores: ['**/dist', 'coverage'] },

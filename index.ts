@@ -15,9 +15,7 @@ import { typerepService } from './components/typerep/service';
 import type { Runtime } from './framework/api/runtime';
 import { startRuntime, type InitOptions } from './framework/api/start';
 import { assemble, type AssemblyOptions, type BuiltIns } from './framework/assemble';
-import type { Token } from './framework/contracts/component';
 import { inspectRegistry, type Report } from './framework/inspect';
-import { MEMORY as WHOLE_MEMORY } from './framework/memory/memory';
 import { ofiTransport } from './providers/ofi';
 import { selfTransport } from './providers/self';
 import { shmTransport } from './providers/shm';
@@ -62,7 +60,6 @@ export async function inspect(options?: AssemblyOptions): Promise<Report> {
 
 // Every export must keep working in later releases. docs/exports.md describes them, and a test pins them.
 
-// For programs.
 export type {
   AllgatherOptions,
   AllreduceOptions,
@@ -104,69 +101,68 @@ export { launch, type LaunchOptions, type LaunchResult, type RankResult } from '
 export type { DeviceOptions } from './framework/memory/accelerators';
 export type { InitOptions, Report, Runtime };
 
-// For authors of components and frameworks.
-export { param, type Param, type ParamValues } from './config';
-export type {
-  AcceleratorModule,
-  CopyDirection,
-  Device,
-  DriverAllocation,
-  Fence,
-  RowCopy,
-} from './framework/contracts/accelerator';
-export type { BootstrapModule } from './framework/contracts/bootstrap';
+// Editors see the mark only on each name, not on the statement.
 export {
-  defineFramework,
-  type Availability,
-  type Component,
-  type ComponentContext,
-  type Framework,
-} from './framework/contracts/component';
-export { defineComponent } from './framework/contracts/define-component';
-export { MemoryKind, type MemoryRegion } from './framework/contracts/memory';
-export {
-  Access,
-  type MrCache,
-  type MrCacheEntry,
-  type MrCacheModule,
-  type MrCacheOptions,
-  type Registrar,
-} from './framework/contracts/mrcache';
-export type { ProgressSource } from './framework/contracts/progress';
-export {
-  HEADER_BYTES,
-  HEADER_WORDS,
-  MAX_KEY_BYTES,
-  MIN_FRAGMENT,
-  type AtomicOperation,
-  type AtomicRequest,
-  type Capability,
-  type Endpoint,
-  type Registration,
-  type RemoteAccess,
-  type RemoteRegion,
-  type Transfer,
-  type TransportAttributes,
-  type TransportHost,
-  type TransportModule,
-  type TransportPeer,
-  type TransportRegistrar,
-} from './framework/contracts/transport';
-export type { Kernel, TyperepModule } from './framework/contracts/typerep';
-export type { Shape } from './framework/datatype';
-export type { Counter, Counters } from './framework/counters';
-export type { Logger } from './framework/logger';
-export { BoundedMrCache, type CacheEntry, type RegistrationPlan } from './framework/mrcache/bounded-cache';
-export { MAX_BYTES_PARAM, type CacheLimits } from './framework/mrcache/limits';
-export { Registry } from './framework/registry/registry';
-
-// What the built-in transports use beside the contracts, so that a package can do all that they do.
-export { isShortage, messageOf } from './framework/errors';
-export * as lifeline from './framework/lifeline';
-export { copyBytes, copyMemory, NO_BYTES } from './framework/memory/bytes';
-export * as native from './framework/native';
-export * as guards from './framework/peers/guards';
-export { Queue } from './framework/queue';
-
-/** For `context.resolve`: the memory file behind `runtime.alloc`, into which a region's `heapOffset` points. */
-export const MEMORY: Token<{ readonly heap: { readonly fd: number } }> = WHOLE_MEMORY;
+  /** @deprecated Import it from `rankwire/component`. */ Access,
+  /** @deprecated Import it from `rankwire/component`. */ BoundedMrCache,
+  /** @deprecated Import it from `rankwire/component`. */ copyBytes,
+  /** @deprecated Import it from `rankwire/component`. */ copyMemory,
+  /** @deprecated Import it from `rankwire/component`. */ defineComponent,
+  /** @deprecated Import it from `rankwire/component`. */ defineFramework,
+  /** @deprecated Import it from `rankwire/component`. */ HEADER_BYTES,
+  /** @deprecated Import it from `rankwire/component`. */ HEADER_WORDS,
+  /** @deprecated Import it from `rankwire/component`. */ lifeline,
+  /** @deprecated Import it from `rankwire/component`. */ MAX_BYTES_PARAM,
+  /** @deprecated Import it from `rankwire/component`. */ MAX_KEY_BYTES,
+  /** @deprecated Import it from `rankwire/component`. */ MEMORY,
+  /** @deprecated Import it from `rankwire/component`. */ MemoryKind,
+  /** @deprecated Import it from `rankwire/component`. */ messageOf,
+  /** @deprecated Import it from `rankwire/component`. */ MIN_FRAGMENT,
+  /** @deprecated Import it from `rankwire/component`. */ native,
+  /** @deprecated Import it from `rankwire/component`. */ NO_BYTES,
+  /** @deprecated Import it from `rankwire/component`. */ param,
+  /** @deprecated Import it from `rankwire/component`. */ Queue,
+  /** @deprecated Import it from `rankwire/component`. */ Registry,
+  /** @deprecated Import it from `rankwire/component`. */ type AcceleratorModule,
+  /** @deprecated Import it from `rankwire/component`. */ type AtomicOperation,
+  /** @deprecated Import it from `rankwire/component`. */ type AtomicRequest,
+  /** @deprecated Import it from `rankwire/component`. */ type Availability,
+  /** @deprecated Import it from `rankwire/component`. */ type BootstrapModule,
+  /** @deprecated Import it from `rankwire/component`. */ type CacheEntry,
+  /** @deprecated Import it from `rankwire/component`. */ type CacheLimits,
+  /** @deprecated Import it from `rankwire/component`. */ type Capability,
+  /** @deprecated Import it from `rankwire/component`. */ type Component,
+  /** @deprecated Import it from `rankwire/component`. */ type ComponentContext,
+  /** @deprecated Import it from `rankwire/component`. */ type CopyDirection,
+  /** @deprecated Import it from `rankwire/component`. */ type Counter,
+  /** @deprecated Import it from `rankwire/component`. */ type Counters,
+  /** @deprecated Import it from `rankwire/component`. */ type Device,
+  /** @deprecated Import it from `rankwire/component`. */ type DriverAllocation,
+  /** @deprecated Import it from `rankwire/component`. */ type Endpoint,
+  /** @deprecated Import it from `rankwire/component`. */ type Fence,
+  /** @deprecated Import it from `rankwire/component`. */ type Framework,
+  /** @deprecated Import it from `rankwire/component`. */ type Kernel,
+  /** @deprecated Import it from `rankwire/component`. */ type Logger,
+  /** @deprecated Import it from `rankwire/component`. */ type MemoryRegion,
+  /** @deprecated Import it from `rankwire/component`. */ type MrCache,
+  /** @deprecated Import it from `rankwire/component`. */ type MrCacheEntry,
+  /** @deprecated Import it from `rankwire/component`. */ type MrCacheModule,
+  /** @deprecated Import it from `rankwire/component`. */ type MrCacheOptions,
+  /** @deprecated Import it from `rankwire/component`. */ type Param,
+  /** @deprecated Import it from `rankwire/component`. */ type ParamValues,
+  /** @deprecated Import it from `rankwire/component`. */ type ProgressSource,
+  /** @deprecated Import it from `rankwire/component`. */ type Registrar,
+  /** @deprecated Import it from `rankwire/component`. */ type Registration,
+  /** @deprecated Import it from `rankwire/component`. */ type RegistrationPlan,
+  /** @deprecated Import it from `rankwire/component`. */ type RemoteAccess,
+  /** @deprecated Import it from `rankwire/component`. */ type RemoteRegion,
+  /** @deprecated Import it from `rankwire/component`. */ type RowCopy,
+  /** @deprecated Import it from `rankwire/component`. */ type Shape,
+  /** @deprecated Import it from `rankwire/component`. */ type Transfer,
+  /** @deprecated Import it from `rankwire/component`. */ type TransportAttributes,
+  /** @deprecated Import it from `rankwire/component`. */ type TransportHost,
+  /** @deprecated Import it from `rankwire/component`. */ type TransportModule,
+  /** @deprecated Import it from `rankwire/component`. */ type TransportPeer,
+  /** @deprecated Import it from `rankwire/component`. */ type TransportRegistrar,
+  /** @deprecated Import it from `rankwire/component`. */ type TyperepModule,
+} from './component';

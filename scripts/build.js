@@ -1,5 +1,5 @@
-// Compiles the tree into dist/, then joins the library's many small modules into dist/index.js, since loading them one by
-// one would take most of a rank's start-up.
+// Compiles the tree into dist/, then joins the library's many small modules into dist/library.js, since loading them one by
+// one would take most of a rank's start-up. dist/index.js and dist/component.js only name what they export from there.
 const { spawnSync } = require('node:child_process');
 const path = require('node:path');
 const { build } = require('rolldown');
@@ -37,9 +37,12 @@ if (status !== 0) process.exit(status ?? 1);
 
 void build({
   cwd: root,
-  input: 'index.ts',
+  input: ['index.ts', 'component.ts'],
   platform: 'node',
   plugins: [keepLazyModules, preventInlining],
   makeAbsoluteExternalsRelative: false,
-  output: { file: 'dist/index.js', format: 'cjs', strict: true, esModule: true, comments: false },
+  output: {
+ dir: 'dist', chunkFileNames: '[name].js',
+// One chunk for all, since a call from one chunk into another is slower.
+codeSplitting: { groups: [{ name: 'library' }] }, format: 'cjs', strict: true, esModule: true, comments: false },
 });

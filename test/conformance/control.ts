@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
-import type { TransportAttributes } from '../../index';
+import type { TransportAttributes } from '../../component';
 
 /** What the suite gives each rank on its command line. */
 export interface RankSettings {

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { Counters } from '../../framework/counters';
-import { MemoryKind, RankwireError } from '../../index';
-import type { MemoryRegion, MrCache, MrCacheEntry, MrCacheModule } from '../../index';
+import { MemoryKind } from '../../component';
+import { RankwireError } from '../../index';
+import type { MemoryRegion, MrCache, MrCacheEntry, MrCacheModule } from '../../component';
 import { range, seededRandom } from './tools';
 
 export interface MrCacheCheckOptions {

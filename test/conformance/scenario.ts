@@ -1,4 +1,5 @@
-import type { Capability, Communicator, RankResult, Runtime, TransportAttributes } from '../../index';
+import type { Capability, TransportAttributes } from '../../component';
+import type { Communicator, RankResult, Runtime } from '../../index';
 
 export type Params = Readonly<Record<string, string | number | boolean>>;
 

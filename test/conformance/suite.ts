@@ -1,4 +1,5 @@
-import { RankwireError, type TransportAttributes } from '../../index';
+import type { TransportAttributes } from '../../component';
+import { RankwireError } from '../../index';
 import { Job } from './job';
 import type { Params, Scenario } from './scenario';
 import { isIsolated, SCENARIOS } from './scenarios';

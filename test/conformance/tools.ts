@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { RankwireError, type ErrorCode, type TransportAttributes } from '../../index';
+import type { TransportAttributes } from '../../component';
+import { RankwireError, type ErrorCode } from '../../index';
 
 export const KiB = 1024;
 export const MiB = 1024 * KiB;

@@ -1,9 +1,10 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import ts from 'typescript';
 
 const ROOT = join(__dirname, '../..');
-const ENTRIES = { rankwire: 'dist/index.d.ts', 'rankwire/conformance': 'dist/test/conformance/index.d.ts' };
+const ENTRIES = { rankwire: 'dist/index.d.ts', 'rankwire/component': 'dist/component.d.ts', 'rankwire/conformance': 'dist/test/conformance/index.d.ts' };
 const FROM_FRAMEWORK = /^import \{([^}]*)\} from '(?:\.\.\/)+(?:framework|config)[^']*';/gm;
 
 const program = ts.createProgram(
@@ -76,7 +77,7 @@ it('has declarations that are whole without their internal parts', () => {
 });
 
 it('exports for authors every value that a built-in provider takes from the framework', () => {
-  const exported = exportsOfEntry('rankwire')
+  const exported = exportsOfEntry('rankwire/component')
     .filter(({ isValue }) => isValue)
     .map(nameOf);
   const used = (readdirSync(join(ROOT, 'providers'), { recursive: true }) as string[])
@@ -87,4 +88,34 @@ it('exports for authors every value that a built-in provider takes from the fram
     .filter((name) => name !== '' && !name.startsWith('type '));
   expect(used).toContain('defineComponent');
   expect([...new Set(used)].filter((name) => !exported.includes(name))).toEqual([]);
+});
+
+it('marks as deprecated in rankwire exactly the names that have moved to rankwire/component', () => {
+  const [programs, authors] = ['rankwire', 'rankwire/component'].map((entry) =>
+    checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(join(ROOT, ENTRIES[entry])))),
+  );
+  const atHomeInBoth = ['RankwireError', 'ErrorCode'];
+  const moved = programs.filter(({ name }) => authors.some((each) => each.name === name) && !atHomeInBoth.includes(name));
+  const marked = programs.filter(({ declarations }) =>
+    ts.getTextOfJSDocComment(ts.getJSDocDeprecatedTag(declarations[0])?.comment)?.includes('rankwire/component'),
+  );
+  expect(moved.map(({ name }) => name)).toContain('defineComponent');
+  expect(marked.map(({ name }) => name)).toEqual(moved.map(({ name }) => name));
+});
+
+it('gives one copy of each value through both entries, to import and require alike', () => {
+  const script = `(async () => {
+    const [programs, authors] = [require('rankwire'), require('rankwire/component')];
+    const differing = (a, b) => Object.keys(a).filter((name) => a[name] !== b[name]);
+    const runtime = await programs.init();
+    console.log(JSON.stringify([
+      differing(programs, await import('rankwire')),
+      differing(authors, await import('rankwire/component')),
+      differing(authors, programs).filter((name) => name in programs),
+      runtime.registry instanceof authors.Registry,
+    ]));
+    await runtime.close();
+  })()`;
+  const output = execFileSync(process.execPath, ['-e', script], { cwd: ROOT, encoding: 'utf8' });
+  expect(JSON.parse(output)).toEqual([[], [], [], true]);
 });

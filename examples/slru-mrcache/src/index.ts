@@ -1,5 +1,5 @@
-import { BoundedMrCache, defineComponent, MAX_BYTES_PARAM, param } from 'rankwire';
-import type { CacheEntry, CacheLimits, MemoryRegion, MrCacheOptions, Registrar } from 'rankwire';
+import { BoundedMrCache, defineComponent, MAX_BYTES_PARAM, param } from 'rankwire/component';
+import type { CacheEntry, CacheLimits, MemoryRegion, MrCacheOptions, Registrar } from 'rankwire/component';
 
 /**
  * Segmented LRU. An entry starts on probation and is protected once it is hit. Probation is evicted first, so a scan of

@@ -1,6 +1,6 @@
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
-const { Access, MemoryKind } = require('rankwire');
+const { Access, MemoryKind } = require('rankwire/component');
 const { checkMrCache } = require('rankwire/conformance');
 const { default: slru } = require('..');
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { hostname } from 'node:os';
-import { defineComponent, HEADER_BYTES, HEADER_WORDS, lifeline, param } from 'rankwire';
-import type { Endpoint, TransportHost, TransportModule, TransportPeer } from 'rankwire';
+import { defineComponent, HEADER_BYTES, HEADER_WORDS, lifeline, param } from 'rankwire/component';
+import type { Endpoint, TransportHost, TransportModule, TransportPeer } from 'rankwire/component';
 
 interface Address {
   readonly host: string;

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { TransportAttributes } from '../../../index';
+import type { TransportAttributes } from '../../../component';
 import type { Scenario } from '../scenario';
 import {
   assertBytes,

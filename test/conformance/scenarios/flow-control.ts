@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import type { Communicator, TransportAttributes } from '../../../index';
+import type { TransportAttributes } from '../../../component';
+import type { Communicator } from '../../../index';
 import type { Scenario, ScenarioContext } from '../scenario';
 import { assertBytes, KiB, pattern, range, rejectsWith } from '../tools';
 

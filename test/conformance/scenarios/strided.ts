@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { types, type Datatype, type TransportAttributes } from '../../../index';
+import type { TransportAttributes } from '../../../component';
+import { types, type Datatype } from '../../../index';
 import type { Scenario } from '../scenario';
 import { assertBytes, assertPattern, largeSize, MiB, pattern, protocolSizes, rejectsWith, throwsWith } from '../tools';
 

@@ -1,7 +1,17 @@
 import { init, RankwireError, types, type Status } from 'rankwire';
+import { defineComponent, MEMORY } from 'rankwire/component';
 import type { ConformanceOptions } from 'rankwire/conformance';
 
-await using runtime = await init();
+const unused = defineComponent({
+  framework: 'mrcache',
+  name: 'unused',
+  needs: { memory: MEMORY },
+  open({ memory }) {
+    throw new RankwireError('UNAVAILABLE', `the heap is descriptor ${memory.heap.fd.toFixed()}`);
+  },
+});
+
+await using runtime = await init({ components: [unused] });
 const { world } = runtime;
 const next = (world.rank + 1) % world.size;
 const theirs = new Float64Array(1);
