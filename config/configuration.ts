@@ -1,9 +1,9 @@
 import { dirname, resolve } from 'node:path';
 import { RankwireError } from './errors';
-import { describeAllowed, isParamKind, readDefault } from './formats';
-import type * as Overlay from './overlay';
+import { describeAllowed, isParamKind } from './formats';
 import { param, type Param, type ParamKind, type ParamLevel, type ParamTable, type ParamValues } from './param';
 import { readParamFile } from './param-file';
+import { Schema } from './schema';
 import { childName, describeOrigin, nameKey, show, snakeCase, type Origin, type Setting } from './setting';
 import * as sources from './sources';
 import { suggest } from './suggest';
@@ -32,12 +32,6 @@ export interface ParamReport extends Origin {
   readonly deprecated?: string | boolean;
 }
 
-interface Declared extends Overlay.Slot {
-  readonly prefix: string;
-  readonly synonyms: readonly string[];
-  readonly value: unknown;
-}
-
 const MAX_UNKNOWN_WARNINGS = 20;
 const DEFAULT: Origin = { source: 'default' };
 
@@ -51,7 +45,7 @@ export class Configuration {
   private readonly warn: (message: string) => void;
   /** Weakest first. */
   private readonly settings: { readonly key: string; readonly setting: Setting }[];
-  private readonly declared = new Map<string, Declared>();
+  private readonly schema = new Schema();
   private readonly knownKeys = new Set<string>();
   private readonly reportedUnknown = new Set<Setting>();
 
@@ -90,29 +84,23 @@ export class Configuration {
   declare<P extends ParamTable>(prefix: string, table: P, aliasPrefixes: readonly string[] = []): ParamValues<P> {
     const entries = Object.entries(table).map(([key, declaration]) => {
       const [name, ...aliases] = [prefix, ...aliasPrefixes].map((start) => childName(start, snakeCase(key)));
-      const initial = defaultOf(name, declaration);
+      if (!isParamKind(declaration?.kind)) {
+        const problem = `${name} is not a parameter: declare it with param.size() or the like`;
+        throw new RankwireError('INVALID_COMPONENT', problem);
+      }
       const synonyms = [...aliases, ...(declaration.synonyms ?? [])];
-      return {
-        key,
-        name,
-        prefix,
-        declaration,
-        synonyms,
-        default: initial,
-        setting: this.choose(name, synonyms, declaration),
-      };
+      return { name, prefix, declaration, synonyms, setting: this.choose(name, synonyms, declaration) };
     });
-    const values = valuesOf(entries).map(Object.freeze);
-    entries.forEach((entry, index) => this.declared.set(nameKey(entry.name), { ...entry, value: values[index] }));
-    return Object.freeze(Object.fromEntries(entries.map(({ key }, index) => [key, values[index]]))) as ParamValues<P>;
+    const values = this.schema.add(entries);
+    return Object.freeze(Object.fromEntries(Object.keys(table).map((key, i) => [key, values[i]]))) as ParamValues<P>;
   }
 
   originOf(name: string): Origin {
-    return this.declared.get(nameKey(name))?.setting?.origin ?? DEFAULT;
+    return this.schema.entries.get(nameKey(name))?.setting?.origin ?? DEFAULT;
   }
 
   report(): ParamReport[] {
-    return [...this.declared.values()].map(
+    return [...this.schema.entries.values()].map(
       ({ name, prefix, declaration, synonyms, value, default: initial, setting }) => ({
         name,
         prefix,
@@ -135,7 +123,7 @@ export class Configuration {
       ({ key, setting }) => !this.knownKeys.has(key) && !this.reportedUnknown.has(setting),
     );
     if (unknown.length === 0) return;
-    const names = [...this.declared.values()].flatMap(({ name, synonyms }) => [name, ...synonyms]);
+    const names = [...this.schema.entries.values()].flatMap(({ name, synonyms }) => [name, ...synonyms]);
     for (const { setting } of unknown.slice(0, MAX_UNKNOWN_WARNINGS)) {
       const guess = suggest(setting.name, names);
       const advice = guess ? `did you mean ${guess}?` : '"rankwire info" lists the parameters';
@@ -163,23 +151,4 @@ export class Configuration {
     }
     return chosen;
   }
-}
-
-function defaultOf(name: string, declaration: Param<unknown>): unknown {
-  if (!isParamKind(declaration?.kind)) {
-    throw new RankwireError(
-      'INVALID_COMPONENT',
-      `${name} is not a parameter: declare it with param.size() or the like`,
-    );
-  }
-  const value = readDefault(declaration);
-  if (value !== undefined) return value;
-  const problem = `${name} has the default ${show(declaration.default)}: expected ${describeAllowed(declaration)}`;
-  throw new RankwireError('INVALID_COMPONENT', problem);
-}
-
-function valuesOf(slots: readonly Overlay.Slot[]): unknown[] {
-  if (!slots.some(({ setting }) => setting)) return slots.map((slot) => slot.default);
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program that sets nothing starts sooner without convict
-  return (require('./overlay') as typeof Overlay).overlay(slots);
 }

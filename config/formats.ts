@@ -101,15 +101,6 @@ export function spell(declared: Declaration, given: unknown): unknown {
   return declared.values?.find((value) => value.toLowerCase() === text.toLowerCase()) ?? text;
 }
 
-/** The declared default as a typed value, or `undefined` if the declaration itself does not allow it. */
-export function readDefault(declared: Declaration): unknown {
-  if (declared.default === null) return null;
-  const { parse, accepts } = FORMATS[declared.kind];
-  const text = spell(declared, declared.default);
-  const value = typeof text === 'string' ? parse(text) : text;
-  return accepts(value, declared) ? value : undefined;
-}
-
 export function describeAllowed(declared: Declaration): string {
   return FORMATS[declared.kind].allowed(declared) + (declared.default === null ? ', or auto' : '');
 }
