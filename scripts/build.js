@@ -1,16 +1,22 @@
 // Compiles the tree into dist/, then joins the library's many small modules into dist/library.js, since loading them one by
 // one would take most of a rank's start-up. dist/index.js and dist/component.js only name what they export from there.
 const { spawnSync } = require('node:child_process');
+const { readFileSync } = require('node:fs');
 const path = require('node:path');
 const { build } = require('rolldown');
 
 const root = path.join(__dirname, '..');
 
+/** Loaded as installed, tsyringe's 40 files take a sixth of a rank's start-up. Only the parts in use are joined. */
+const JOINED_PACKAGES = ['tsyringe', 'tslib'];
+const licence = readFileSync(require.resolve('tsyringe/LICENSE'), 'utf8');
+
 /** What the source loads with require() is wanted late or never, so it stays in the files that tsc wrote. */
 const keepLazyModules = {
   name: 'keep-lazy-modules',
   resolveId(specifier, importer, { kind }) {
-    if (!importer || (specifier.startsWith('.') && kind === 'import-statement')) return null;
+    if (!importer || JOINED_PACKAGES.includes(specifier)) return null;
+    if (specifier.startsWith('.') && kind === 'import-statement') return null;
     if (!specifier.startsWith('.')) return { id: specifier, external: true };
     return { id: `./${path.relative(root, path.resolve(importer, '..', specifier))}`, external: true };
   },
@@ -39,10 +45,18 @@ void build({
   cwd: root,
   input: ['index.ts', 'component.ts'],
   platform: 'node',
+  resolve: { mainFields: ['es2015', 'module', 'main'] },
   plugins: [keepLazyModules, preventInlining],
   makeAbsoluteExternalsRelative: false,
   output: {
- dir: 'dist', chunkFileNames: '[name].js',
-// One chunk for all, since a call from one chunk into another is slower.
-codeSplitting: { groups: [{ name: 'library' }] }, format: 'cjs', strict: true, esModule: true, comments: false },
+    dir: 'dist',
+    chunkFileNames: '[name].js',
+    // One chunk for all, since a call from one chunk into another is slower.
+    codeSplitting: { groups: [{ name: 'library' }] },
+    format: 'cjs',
+    strict: true,
+    esModule: true,
+    comments: false,
+    postFooter: ({ isEntry }) => (isEntry ? '' : `/* This file includes tsyringe.\n${licence}*/`),
+  },
 });
