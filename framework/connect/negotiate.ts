@@ -27,7 +27,10 @@ export async function negotiate(
   const failed = new Map<string, RankwireError>();
   await transports.openFirst();
   for (let everythingOpen = false, attempt = 0; ; attempt++) {
-    const mine = withoutOffers(makeCard(transports), [...failed].map(([name, { message }]) => [name, message]));
+    const mine = withoutOffers(
+      makeCard(transports),
+      [...failed].map(([name, { message }]) => [name, message]),
+    );
     const theirs = await tradeCards(transports, conversation, mine);
     const choice = chooseTransport(transports, mine, theirs, conversation.label);
     if (isString(choice)) {

@@ -81,6 +81,8 @@ export function defineFramework<M extends object, Host = void>(framework: Framew
   return framework;
 }
 
-export function defineService<T, P extends ParamTable, N extends Needs = NoNeeds>(service: Service<T, P, N>): Service<T> {
+export function defineService<T, P extends ParamTable, N extends Needs = NoNeeds>(
+  service: Service<T, P, N>,
+): Service<T> {
   return service as Service<T>;
 }

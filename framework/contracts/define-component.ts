@@ -1,7 +1,14 @@
 import type { ParamTable } from '../../config';
 import { ACCELERATOR_FRAMEWORK } from './accelerator';
 import { BOOTSTRAP_FRAMEWORK } from './bootstrap';
-import { CONTRACT_VERSION, type Component, type ComponentDefinition, type Framework, type Needs, type NoNeeds } from './component';
+import {
+  CONTRACT_VERSION,
+  type Component,
+  type ComponentDefinition,
+  type Framework,
+  type Needs,
+  type NoNeeds,
+} from './component';
 import { MRCACHE_FRAMEWORK } from './mrcache';
 import { TRANSPORT_FRAMEWORK } from './transport';
 import { TYPEREP_FRAMEWORK } from './typerep';
@@ -22,7 +29,11 @@ type ModuleOf<F extends FrameworkOrName> = ReturnType<TypesOf<F>>;
 type HostOf<F extends FrameworkOrName> = Parameters<TypesOf<F>>[0];
 
 /** Infers a component's types, and stamps it with the contract version that it was built against. */
-export function defineComponent<F extends FrameworkOrName, P extends ParamTable = Record<never, never>, N extends Needs = NoNeeds>(
+export function defineComponent<
+  F extends FrameworkOrName,
+  P extends ParamTable = Record<never, never>,
+  N extends Needs = NoNeeds,
+>(
   definition: { readonly framework: F; readonly contractVersion?: number } & ComponentDefinition<
     ModuleOf<F>,
     HostOf<F>,

@@ -43,7 +43,8 @@ function findProblem(component: Partial<Component> | null): string | null {
   if (query !== undefined && typeof query !== 'function') return `the query of "${name}" is not a function`;
   if (priority !== undefined && !Number.isSafeInteger(priority)) return `the priority of "${name}" is not an integer`;
   if (params !== undefined && typeof params !== 'object') return `the params of "${name}" are not an object`;
-  if (needs !== undefined && !dictionaryOf(isString)(needs)) return `the needs of "${name}" are not an object of tokens`;
+  if (needs !== undefined && !dictionaryOf(isString)(needs))
+    return `the needs of "${name}" are not an object of tokens`;
   if (aliases !== undefined && !areValidNames(aliases)) return `each alias of "${name}" ${NAME_RULE}`;
   return null;
 }

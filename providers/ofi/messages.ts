@@ -33,7 +33,10 @@ const INTRODUCTION: FieldGuards<Introduction> = {
   name: matching(/^[A-Za-z\d+/]+={0,2}$/),
 };
 const DOUBT: FieldGuards<Doubt> = { doubted: integerIn(0, POSITION_MASK) };
-const STALL_NOTE: FieldGuards<StallNote> = { stall: oneOf(['probe', 'answer', 'verdict']), shortage: matching(/^[ -~]*$/) };
+const STALL_NOTE: FieldGuards<StallNote> = {
+  stall: oneOf(['probe', 'answer', 'verdict']),
+  shortage: matching(/^[ -~]*$/),
+};
 
 /** Keeps only the fields that it has checked. */
 export function readMessage(bytes: Buffer, isFirst: boolean): Message {

@@ -58,7 +58,10 @@ interface Offer {
   readonly mailbox: string;
 }
 
-const OFFER: FieldGuards<Offer> = { id: isUint24, mailbox: matching(new RegExp(`^[0-9a-f]{${2 * gni_smsg_attr_t.sizeof}}$`)) };
+const OFFER: FieldGuards<Offer> = {
+  id: isUint24,
+  mailbox: matching(new RegExp(`^[0-9a-f]{${2 * gni_smsg_attr_t.sizeof}}$`)),
+};
 
 export class UgniEndpoint extends ConnectedEndpoint<Offer> {
   private readonly device: Device;

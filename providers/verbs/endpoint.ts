@@ -36,7 +36,12 @@ interface Offer extends QueuePairAddress {
 }
 
 const isUint24 = integerIn(0, 2 ** 24 - 1);
-const OFFER: FieldGuards<Offer> = { number: isUint24, firstPacket: isUint24, reads: integerIn(0, 255), credits: integerIn(1, 2 ** 16) };
+const OFFER: FieldGuards<Offer> = {
+  number: isUint24,
+  firstPacket: isUint24,
+  reads: integerIn(0, 255),
+  credits: integerIn(1, 2 ** 16),
+};
 const KEY_BYTES = 4;
 
 interface VerbsRegion extends RemoteRegion {

@@ -1,5 +1,13 @@
 import { isLifelineAddress, type LifelineAddress } from '../../framework/lifeline';
-import { integerIn, isBoolean, matching, oneOf, optional, whyMalformed, type FieldGuards } from '../../framework/peers/guards';
+import {
+  integerIn,
+  isBoolean,
+  matching,
+  oneOf,
+  optional,
+  whyMalformed,
+  type FieldGuards,
+} from '../../framework/peers/guards';
 
 /** Where a port is on its fabric. */
 export interface PortAddress {

@@ -93,7 +93,8 @@ after(() => fs.rmSync(home, { recursive: true, force: true }));
 
 test('the tarball holds the build, the manual and the conformance suite, and nothing else', () => {
   const files = run(home, 'tar', ['-tzf', tarballs.rankwire]).trim().split('\n');
-  const shipped = /^dist\/(index|component|library|(cli|components|config|framework|providers|test\/conformance)\/.*)\.(js|d\.ts)$/;
+  const shipped =
+    /^dist\/(index|component|library|(cli|components|config|framework|providers|test\/conformance)\/.*)\.(js|d\.ts)$/;
   const others = files.map((file) => file.replace('package/', '')).filter((file) => !shipped.test(file));
   assert.deepEqual(
     others.filter((file) => !/^(package\.json|LICENSE|README\.md|docs\/.*)$/.test(file)),

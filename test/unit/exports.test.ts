@@ -4,7 +4,11 @@ import { join } from 'node:path';
 import ts from 'typescript';
 
 const ROOT = join(__dirname, '../..');
-const ENTRIES = { rankwire: 'dist/index.d.ts', 'rankwire/component': 'dist/component.d.ts', 'rankwire/conformance': 'dist/test/conformance/index.d.ts' };
+const ENTRIES = {
+  rankwire: 'dist/index.d.ts',
+  'rankwire/component': 'dist/component.d.ts',
+  'rankwire/conformance': 'dist/test/conformance/index.d.ts',
+};
 const FROM_FRAMEWORK = /^import \{([^}]*)\} from '(?:\.\.\/)+(?:framework|config)[^']*';/gm;
 
 const program = ts.createProgram(
@@ -95,7 +99,9 @@ it('marks as deprecated in rankwire exactly the names that have moved to rankwir
     checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(join(ROOT, ENTRIES[entry])))),
   );
   const atHomeInBoth = ['RankwireError', 'ErrorCode'];
-  const moved = programs.filter(({ name }) => authors.some((each) => each.name === name) && !atHomeInBoth.includes(name));
+  const moved = programs.filter(
+    ({ name }) => authors.some((each) => each.name === name) && !atHomeInBoth.includes(name),
+  );
   const marked = programs.filter(({ declarations }) =>
     ts.getTextOfJSDocComment(ts.getJSDocDeprecatedTag(declarations[0])?.comment)?.includes('rankwire/component'),
   );
