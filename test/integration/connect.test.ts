@@ -224,7 +224,7 @@ describe('a listener', () => {
       const nonce = '0'.repeat(32);
       const newer = await serve((socket) => socket.write(`{"rankwire":99,"nonce":"${nonce}"}\n`));
       await assert.rejects(runtime.connect({ port: newer }), { code: 'REFUSED', message: /version 99.*version 2\b/ });
-      const impostor = await serve((socket) => socket.write(`{"rankwire":1,"nonce":"${nonce}"}\n{"proof":"x"}\n`));
+      const impostor = await serve((socket) => socket.write(`{"rankwire":2,"nonce":"${nonce}"}\n{"proof":"x"}\n`));
       await assert.rejects(runtime.connect({ port: impostor, token }), {
         code: 'REFUSED',
         message: /not know the token/,
@@ -257,7 +257,7 @@ describe('a listener', () => {
           .connect(listener.port, '127.0.0.1')
           .on('error', () => {})
           .resume();
-      const garbage = ['GET / HTTP/1.1\r\n\r\n', 'null\n', '{"rankwire":1,"nonce":7}\n', 'x'.repeat(1 << 20)];
+      const garbage = ['GET / HTTP/1.1\r\n\r\n', 'null\n', '{"rankwire":2,"nonce":7}\n', 'x'.repeat(1 << 20)];
       await Promise.all(garbage.map((text) => new Promise((resolve) => call().on('close', resolve).write(text))));
       const flood = Array.from({ length: 700 }, call);
       await Promise.all(flood.slice(0, 100).map((socket) => once(socket, 'close')));

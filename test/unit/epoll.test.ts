@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readdirSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 
 const NATIVE = join(__dirname, '../../dist/framework/native');
@@ -43,9 +44,11 @@ it('wakes a worker for as long as a descriptor is readable, and leaks none when 
   const terminateWaking = async () => {
     const worker = new Worker(script, { eval: true, workerData: NATIVE });
     await once(worker, 'message');
+    // So that it is stopped at no particular place.
+    await setTimeout(10);
     await worker.terminate();
     return readdirSync('/proc/self/fd').length;
   };
   const before = await terminateWaking();
-  for (let round = 0; round < 25; round++) expect(await terminateWaking()).toBe(before);
+  for (let round = 0; round < 30; round++) expect(await terminateWaking()).toBe(before);
 });

@@ -2,6 +2,7 @@ import { Duplex } from 'node:stream';
 import fc from 'fast-check';
 import { authenticateAsCaller, authenticateAsListener } from '../../framework/connect/authenticate';
 import { Conversation } from '../../framework/connect/conversation';
+import { WIRE_VERSION } from '../../framework/peers/wire-version';
 
 /** A conversation whose other side says `chunks` and hangs up. */
 function hearing(chunks) {
@@ -15,7 +16,7 @@ function hearing(chunks) {
 
 const remark = fc.record(
   {
-    rankwire: fc.oneof(fc.constant(1), fc.jsonValue()),
+    rankwire: fc.oneof(fc.constant(WIRE_VERSION), fc.jsonValue()),
     nonce: fc.oneof(fc.constant('a'.repeat(32)), fc.jsonValue()),
     proof: fc.oneof(fc.string({ unit: 'binary', minLength: 64, maxLength: 64 }), fc.jsonValue()),
     refusal: fc.jsonValue(),
