@@ -1,9 +1,18 @@
-import { inspect } from 'node:util';
-import { RankwireError } from './errors';
+import { inspect, types } from 'node:util';
+import { messageOf, RankwireError } from './errors';
 
 export function invalidArgument(name: string, expected: string, value: unknown): RankwireError {
-  const shown = inspect(value, { depth: 0, maxArrayLength: 4, maxStringLength: 40, breakLength: Infinity });
-  return new RankwireError('INVALID_ARGUMENT', `\`${name}\` must be ${expected}, but is ${shown}`);
+  return new RankwireError('INVALID_ARGUMENT', `\`${name}\` must be ${expected}, but is ${show(value)}`);
+}
+
+/** Inspecting runs getters and traps, which may throw, as those of a view that is out of its buffer's bounds do. */
+function show(value: unknown): string {
+  if (types.isProxy(value)) return 'a Proxy';
+  try {
+    return inspect(value, { depth: 0, maxArrayLength: 4, maxStringLength: 40, breakLength: Infinity });
+  } catch (thrown) {
+    return `an object that cannot be read (${messageOf(thrown)})`;
+  }
 }
 
 export function checkInteger(name: string, value: unknown, min = 0, max = Number.MAX_SAFE_INTEGER): number {

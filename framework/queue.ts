@@ -1,7 +1,7 @@
 /** First in, first out, in constant time: `Array.shift` is linear on long arrays. */
 export class Queue<T> {
   length = 0;
-  private slots = new Array<T | undefined>(4).fill(undefined);
+  private slots = new Array<T | undefined>(2).fill(undefined);
   private first = 0;
 
   push(item: T): void {

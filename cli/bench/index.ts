@@ -14,13 +14,21 @@ export async function bench({ mca, json, cases }: BenchOptions): Promise<void> {
   const print = (text: string) => json || console.log(text);
   const results: CaseResult[] = [];
   let transport: TransportReport | undefined;
+  let fresh: CaseResult | undefined;
   let stats: Record<string, number> = {};
   const handleLine = (line: string) => {
     if (!line.startsWith('{"')) return console.error(line);
     const event: BenchEvent = JSON.parse(line);
     if ('transport' in event) print(describeTransport((transport = event.transport)));
     else if ('stats' in event) stats = event.stats;
-    else if (results.push(event.result)) print(describeResult(event.result));
+    else if ('fresh' in event) {
+      fresh = event.fresh;
+      print(`${row('first 20,000 messages', 'time', '')}\n${describeResult(fresh)}\n`);
+    } else {
+      if (results.length === 0) print(row('warmed up', 'time', 'bandwidth'));
+      results.push(event.result);
+      print(describeResult(event.result));
+    }
   };
   const { status } = await launch({
     size: 2,
@@ -37,7 +45,7 @@ export async function bench({ mca, json, cases }: BenchOptions): Promise<void> {
   const count = (name: string) => stats[`transport_${transport!.name}_mrcache_${name}`] ?? 0;
   const mrcache = { name: transport.mrcache, hits: count('hits'), misses: count('misses') };
   print(`\nAll payloads verified. MR cache ${mrcache.name}: ${mrcache.hits} hits, ${mrcache.misses} misses.`);
-  if (json) console.log(JSON.stringify({ transport, mrcache, cases: results, stats }, null, 2));
+  if (json) console.log(JSON.stringify({ transport, mrcache, fresh, cases: results, stats }, null, 2));
 }
 
 /** Each item of the list is a case's name, or the start of several. */
@@ -63,7 +71,6 @@ function describeTransport({ name, mrcache, attributes }: TransportReport): stri
     `  put registration threshold ${size(attributes.putLocalRegistrationThreshold)}`,
     `  get registration threshold ${size(attributes.getLocalRegistrationThreshold)}`,
     '',
-    row('case', 'time', 'bandwidth'),
   ].join('\n');
 }
 

@@ -11,12 +11,14 @@ export interface CaseResult {
   readonly bytes?: number;
 }
 
-export type BenchEvent = { transport: TransportReport } | { result: CaseResult } | { stats: Record<string, number> };
+export type BenchEvent =
+  { transport: TransportReport } | { fresh: CaseResult } | { result: CaseResult } | { stats: Record<string, number> };
 
 const ROUND_MS = 20;
 /** They give the JIT compiler time to finish. It takes a rank's core, and comes late to code that long copies run seldom. */
 const WARM_UP_ROUNDS = 35;
 const ROUNDS = 7;
+const FRESH_STEPS = 10_000;
 
 /** Doubles the repeat count until a round takes 20 ms, then gives the median of the timed rounds, in ms a step. */
 async function timeStep({ world }: Workbench, trial: Trial): Promise<number> {
@@ -46,11 +48,21 @@ async function measure(
   return { name, ns, bytes };
 }
 
+/** What a program gets from its first call on: 10,000 round trips, with nothing before them. */
+async function measureFresh(bench: Workbench): Promise<CaseResult> {
+  const trial = await CASES.find(({ name }) => name === 'latency-8B')!.prepare(bench);
+  await bench.world.barrier();
+  const start = performance.now();
+  await trial.run(FRESH_STEPS);
+  return { name: 'latency-8B', ns: ((performance.now() - start) * 1e6) / FRESH_STEPS / 2 };
+}
+
 async function main(names: string[]): Promise<void> {
   const runtime = await init();
   const bench = new Workbench(runtime);
   const report = (event: BenchEvent) => bench.peer === 1 && writeSync(1, `${JSON.stringify(event, infinityAsText)}\n`);
   report({ transport: bench.world.transportTo(bench.peer) });
+  if (names.includes('latency-8B')) report({ fresh: await measureFresh(bench) });
   for (const benchCase of CASES) {
     const runs = names.includes(benchCase.name) && (bench.canBlock || !benchCase.blocks);
     if (runs) report({ result: await measure(bench, benchCase) });

@@ -31,6 +31,7 @@ export interface Shared {
 /** Messaging's state for one peer. */
 export class Channel {
   readonly eagerLimit: number;
+  readonly eagerLimitUnderPressure: number;
   readonly flows: readonly Flow[];
   readonly streams: Streams;
   /** Every context that has used this peer. */
@@ -48,6 +49,8 @@ export class Channel {
     readonly shared: Shared,
   ) {
     this.eagerLimit = Math.min(peer.transport.attributes.eagerLimit, peer.maxFragment) | 0;
+    this.eagerLimitUnderPressure =
+      Math.min(peer.transport.attributes.eagerLimitUnderPressure ?? Infinity, this.eagerLimit) | 0;
     this.streams = new Streams(peer);
     this.flows = LANES.map(
       (name, lane) => new Flow(peer, lane, (name === 'program' ? shared.unexpectedLimit : INTERNAL_LIMIT) | 0),

@@ -104,7 +104,7 @@ export class Context implements MessageContext, RequestOwner {
 
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean {
     const link = this.linkTo(to);
-    if (length > link.channel.eagerLimit || !link.flow.isClear) return false;
+    if (length > link.eagerLimit || !link.flow.isClear) return false;
     if (!link.tryStart(Kind.Eager, tag, 0, bytes, offset, length)) return false;
     this.shared.counters.eager.value++;
     return true;
@@ -177,16 +177,15 @@ export class Context implements MessageContext, RequestOwner {
   /** For a short message that no receive matches. */
   keepMessage(link: Link, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
     const data = this.shared.store.keep(buffer, offset, length);
-    this.keep(new Unexpected(link, tag, length, null, data, length + MESSAGE_OVERHEAD));
+    this.keep(new Unexpected(link, tag, length, null, data));
   }
 
   onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
     'no inline';
     const receive = this.receives.find(link.rank, tag);
-    const cost = costOfOffer(descriptor.length);
-    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, latin1Of(descriptor), cost));
+    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, latin1Of(descriptor)));
     this.receives.remove(receive);
-    link.flow.repay(cost);
+    link.flow.repay(costOfOffer(descriptor.length));
     new Intake(receive, link, sendId).start(tag, size, descriptor);
   }
 

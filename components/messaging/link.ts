@@ -17,7 +17,6 @@ import { fill } from './receive';
 export class Link implements MessageSink {
   readonly peer: Peer;
   readonly flow: Flow;
-  readonly eagerLimit: number;
   /** This side's number for it and the peer's, each -1 until it has been said. */
   number = -1;
   inboundNumber = -1;
@@ -29,8 +28,13 @@ export class Link implements MessageSink {
   ) {
     this.peer = channel.peer;
     this.flow = channel.flows[context.lane];
-    this.eagerLimit = channel.eagerLimit;
     channel.links.push(this);
+  }
+
+  get eagerLimit(): number {
+    const { eagerLimit, eagerLimitUnderPressure } = this.channel;
+    const { credit, limit } = this.flow;
+    return credit > limit >> 1 ? eagerLimit : eagerLimitUnderPressure;
   }
 
   /** Sends the fragment that a receive matches, and pays for it. False if the transport has no room. */

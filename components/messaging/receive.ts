@@ -1,8 +1,8 @@
 import type { Payload, TypedArray } from '../../framework/contracts/memory';
 import { ANY_SOURCE, ANY_TAG } from '../../framework/contracts/messaging';
 import { RankwireError } from '../../framework/errors';
-import { bytesOf, NO_BYTES } from '../../framework/memory/bytes';
-import { bufferGone, finishPayload, HostPayload, writePayload } from '../../framework/memory/host-payload';
+import { bufferGone, bytesOf, NO_BYTES, reaches } from '../../framework/memory/bytes';
+import { finishPayload, HostPayload, writePayload } from '../../framework/memory/host-payload';
 import type { Memory } from '../../framework/memory/memory';
 import type { Request } from '../../framework/progress/request';
 
@@ -33,7 +33,7 @@ export function accept(memory: Memory, receive: Request, source: number, tag: nu
     const bytes = remainingBytesOf(into as TypedArray);
     receive.into = new HostPayload(memory, bytes, 0, capacity);
     receive.element = null;
-    if (bytes.length < capacity) return bufferGone();
+    if (!reaches(bytes, capacity)) return bufferGone();
   }
   receive.capacity = Math.min(size, capacity);
   return size > capacity ? truncated(source, tag, size, `the receive has room for ${capacity}`) : null;

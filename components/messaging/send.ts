@@ -50,7 +50,7 @@ export class Send extends Operation implements Linked<Send> {
   /** Sends the message, or its offer. False if the transport has no room. */
   start(): boolean {
     try {
-      return this.payload.size <= this.link.channel.eagerLimit ? this.sendWhole() : this.sendOffer();
+      return this.offer === null && this.payload.size <= this.link.eagerLimit ? this.sendWhole() : this.sendOffer();
     } catch (thrown) {
       this.conclude(transferFailure(thrown));
       return true;

@@ -59,7 +59,6 @@ export class Unexpected implements Matchable<Unexpected> {
   previous: Unexpected | null = null;
   next: Unexpected | null = null;
   ticket = -1;
-  readonly source: number;
 
   constructor(
     readonly link: Link,
@@ -69,8 +68,13 @@ export class Unexpected implements Matchable<Unexpected> {
     readonly sendId: number | null,
     /** The message, or the offer's descriptor. */
     readonly data: Kept,
-    readonly cost: number,
-  ) {
-    this.source = link.rank;
+  ) {}
+
+  get source(): number {
+    return this.link.rank;
+  }
+
+  get cost(): number {
+    return this.sendId === null ? this.size + MESSAGE_OVERHEAD : costOfOffer((this.data as string).length);
   }
 }

@@ -4,7 +4,7 @@ import type { Exposure } from '../../framework/contracts/rma';
 import type { AtomicOperation } from '../../framework/contracts/transport';
 import type { Layout } from '../../framework/datatype';
 import { RankwireError } from '../../framework/errors';
-import { bytesOf } from '../../framework/memory/bytes';
+import { bytesOf, reaches } from '../../framework/memory/bytes';
 import type { GroupScope } from '../../framework/peers/group';
 import type { Toolkit } from './toolkit';
 import { BOTH_WIDTHS, widthOf, Words } from './words';
@@ -48,7 +48,7 @@ export class LocalPart {
 
   /** Runs `action` on the part, or on a layout within it, and waits for its copies. */
   access<T>(action: (payload: Payload) => T, layout = WHOLE): T {
-    if (this.bytes !== null && this.bytes.length < this.size) {
+    if (this.bytes !== null && !reaches(this.bytes, this.size)) {
       throw new RankwireError('INVALID_ARGUMENT', "the window's buffer was detached or shrunk while it was open");
     }
     const payload = this.toolkit.typerep.payloadOf('data', this.bytes ?? this.data, layout);

@@ -64,7 +64,7 @@ export class Channel {
 
   canRegister(region: MemoryRegion, access: number): boolean {
     const { module, attributes } = this.transport;
-    if (!module.registrar || region.length === 0) return false;
+    if (!module.registrar || region.length === 0 || canShrink(region)) return false;
     const isRegistrable =
       (region.kind & MemoryKind.Host) !== 0 ||
       (region.kind === MemoryKind.Device && attributes.capabilities.includes('device'));
@@ -152,6 +152,11 @@ export class Channel {
       `transport ${this.transport.name} refused to register ${length} bytes (${messageOf(thrown)}), so they are copied; a higher memlock limit (\`ulimit -l\`) may help`,
     );
   }
+}
+
+/** A resizable buffer gives its pages back when it shrinks, so no transport is lent one. */
+export function canShrink({ kind, bufferId }: MemoryRegion): boolean {
+  return bufferId === 0 && (kind & MemoryKind.Host) !== 0;
 }
 
 function rulesOf({ attributes, counters }: OpenTransport, direction: Direction): Rules {

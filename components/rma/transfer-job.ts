@@ -4,7 +4,7 @@ import type { Attachment, RmaRequest } from '../../framework/contracts/rma';
 import type { Registration, RemoteRegion, Transfer } from '../../framework/contracts/transport';
 import { asRankwireError, RankwireError } from '../../framework/errors';
 import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
-import type { BounceBuffer, Rules, Way } from './channel';
+import { canShrink, type BounceBuffer, type Rules, type Way } from './channel';
 import { BYTES_PER_TURN, type Job, type Link, type Outcome } from './link';
 
 /** One put or get as the transport sees it. */
@@ -106,7 +106,7 @@ export class TransferJob implements Job {
       return 'bounced';
     }
     const whole = payload.region();
-    if (whole === null) return 'bounced';
+    if (whole === null || canShrink(whole)) return 'bounced';
     const address = whole.address + position;
     const remoteAddress = this.attachment.address + offset;
     if (pastAlignment(address, alignment) !== pastAlignment(remoteAddress, alignment)) return 'bounced';

@@ -2,7 +2,7 @@ import type { CopyDirection, Device } from '../../framework/contracts/accelerato
 import type { Placement } from '../../framework/datatype';
 import { copyBytes } from '../../framework/memory/bytes';
 import type { DeviceAllocation, DeviceRange } from '../../framework/memory/device-buffer';
-import { bufferGone } from '../../framework/memory/host-payload';
+import { bufferGone } from '../../framework/memory/bytes';
 import type { Block } from '../../framework/native/block';
 import { patchesOf, splitIntoRuns, type Patch, type Stretch } from './device-patches';
 

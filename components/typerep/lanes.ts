@@ -31,7 +31,7 @@ let insertions = 0;
 export function lanesOf(bytes: Uint8Array): Lanes {
   const { buffer, byteOffset, length } = bytes;
   const last = known.get(buffer);
-  if (last?.length === length && last.bytes.length === length && last.bytes.byteOffset === byteOffset) return last;
+  if (last?.length === length && last.bytes.byteLength === length && last.bytes.byteOffset === byteOffset) return last;
   if (last === undefined && ++insertions % MOST_KNOWN === 0) known = new WeakMap();
   const lanes = new Lanes(bytes);
   known.set(buffer, lanes);

@@ -1,7 +1,7 @@
 import { MemoryKind, type Payload } from '../../framework/contracts/memory';
 import type { Kernel } from '../../framework/contracts/typerep';
 import type { Placement } from '../../framework/datatype';
-import { bufferGone } from '../../framework/memory/host-payload';
+import { bufferGone, reaches } from '../../framework/memory/bytes';
 
 /** Host data that is not contiguous. Each fragment is packed straight into, or out of, the transport's memory. */
 export class StridedPayload implements Payload {
@@ -19,7 +19,7 @@ export class StridedPayload implements Payload {
   }
 
   checkIntact(): void {
-    if (this.data.length < this.placement.end) throw bufferGone();
+    if (!reaches(this.data, this.placement.end)) throw bufferGone();
   }
 
   read(position: number, into: Uint8Array, intoOffset: number, length: number): void {

@@ -1,6 +1,14 @@
 import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
 import type { Data, Payload, TypedArray } from '../contracts/memory';
-import { ANY_SOURCE, ANY_TAG, MAX_TAG, Spin, type Message, type MessageContext, type Status } from '../contracts/messaging';
+import {
+  ANY_SOURCE,
+  ANY_TAG,
+  MAX_TAG,
+  Spin,
+  type Message,
+  type MessageContext,
+  type Status,
+} from '../contracts/messaging';
 import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
 import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';

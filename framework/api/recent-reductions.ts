@@ -7,7 +7,7 @@ import { isPlain } from './point-to-point';
 interface Reduction {
   readonly data: Uint8Array;
   readonly into: Uint8Array;
-  readonly length: number;
+  readonly bytes: number;
   readonly op: string;
   readonly root: number | null;
   readonly operation: Repeatable;
@@ -32,7 +32,7 @@ export class RecentReductions {
     for (let slot = 0; slot < entries.length; slot++) {
       const entry = entries[slot];
       if (entry.data !== data || entry.into !== into || entry.op !== op || entry.root !== root) continue;
-      const intact = entry.data.length === entry.length && entry.into.length === entry.length;
+      const intact = entry.data.byteLength === entry.bytes && entry.into.byteLength === entry.bytes;
       if (intact && entry.operation.canRepeat && isPlain(options.type, options.count, options.base))
         return entry.operation;
     }
@@ -50,7 +50,7 @@ export class RecentReductions {
       return;
     // Remembering keeps the arrays alive, so it lasts only until the event loop next turns.
     if (this.entries.length === 0) void nextTurn().then(() => (this.entries.length = this.nextSlot = 0));
-    this.entries[this.nextSlot] = { data, into, length: data.length, op, root, operation };
+    this.entries[this.nextSlot] = { data, into, bytes: data.byteLength, op, root, operation };
     this.nextSlot = (this.nextSlot + 1) % CAPACITY;
   }
 }

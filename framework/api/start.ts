@@ -28,7 +28,6 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     registry.resolve(MEMORY);
     registry.resolve(PROGRESS);
     const bootstrap = job ? (await registry.openBest(BOOTSTRAP_FRAMEWORK)).module : ALONE;
-    if (bootstrap.size > 1) registry.resolve(PROGRESS).policy.joinJob(bootstrap.size <= 2);
     openNamedComponents(registry);
     registry.resolve(HANG_REPORT).rank = bootstrap.rank;
     // Messaging has to be listening before the first peer can call.

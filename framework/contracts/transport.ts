@@ -20,6 +20,8 @@ export interface TransportAttributes {
   readonly maxFragment: number;
   /** A message up to this size, at most `maxFragment`, is sent without waiting for its receive. */
   readonly eagerLimit: number;
+  /** Takes the place of `eagerLimit` while the peer's unreceived messages fill half of their limit. At most that. */
+  readonly eagerLimitUnderPressure?: number;
   /** From this size on, the receiver gets a message by RDMA. */
   readonly rdmaMinimum: number;
   /** The largest single put and get. */

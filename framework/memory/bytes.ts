@@ -96,9 +96,18 @@ export function reaches(bytes: Uint8Array, end: number): boolean {
   return end === 0 || bytes[end - 1] !== undefined;
 }
 
+export function bufferGone(): RankwireError {
+  return new RankwireError(
+    'INVALID_ARGUMENT',
+    'a buffer was detached, shrunk or freed while its operation was pending',
+  );
+}
+
 /** The bytes of host data, or null for anything else. Nothing is cached: a table of views would slow every collection. */
 export function bytesOf(argument: string, data: unknown): Uint8Array | null {
-  return ArrayBuffer.isView(data) && data instanceof Uint8Array && data.byteLength > 0 ? data : viewBytes(argument, data);
+  return ArrayBuffer.isView(data) && data instanceof Uint8Array && data.byteLength > 0
+    ? data
+    : viewBytes(argument, data);
 }
 
 function viewBytes(argument: string, data: unknown): Uint8Array | null {

@@ -1,6 +1,6 @@
 import { MemoryKind, type MemoryRegion, type Payload } from '../contracts/memory';
-import { asRankwireError, RankwireError } from '../errors';
-import { copyBytes, reaches } from './bytes';
+import { asRankwireError, type RankwireError } from '../errors';
+import { bufferGone, copyBytes, reaches } from './bytes';
 import type { Memory } from './memory';
 
 /** Contiguous host data: the common case, which needs no typerep. */
@@ -43,13 +43,6 @@ export class HostPayload implements Payload {
     this.memory.drop(this.held);
     this.held = null;
   }
-}
-
-export function bufferGone(): RankwireError {
-  return new RankwireError(
-    'INVALID_ARGUMENT',
-    'a buffer was detached, shrunk or freed while its operation was pending',
-  );
 }
 
 export function transferFailure(thrown: unknown): RankwireError {

@@ -6,7 +6,7 @@ import { RankwireError } from '../errors';
 import { addressOf } from '../native/block';
 import { koffi } from '../native/koffi';
 import { libc } from '../native/libc';
-import { canChangeLength } from './bytes';
+import { bufferGone, canChangeLength } from './bytes';
 import { SharedHeap } from './shared-heap';
 import type { HeapRange } from './slabs';
 
@@ -54,6 +54,8 @@ export class Memory {
     'no inline';
     const { buffer } = bytes;
     const identity = this.identities.get(buffer) ?? this.identify(buffer, addressOf(bytes) - bytes.byteOffset);
+    // Its address may be another allocation's by now.
+    if (identity.heapOffset >= 0 && !this.allocations.has(identity.bufferId)) throw bufferGone();
     return {
       kind: identity.kind,
       address: identity.address + bytes.byteOffset + offset,
@@ -86,7 +88,7 @@ export class Memory {
   /** Detaches every view of the allocation. Freeing twice is harmless. Returns false if `buffer` is not from `allocate`. */
   free(buffer: ArrayBufferLike): boolean {
     const identity = this.identities.get(buffer);
-    if (!identity || identity.heapOffset < 0) return buffer.byteLength === 0;
+    if (!identity || identity.heapOffset < 0) return buffer.byteLength === 0 && !canChangeLength(buffer);
     if (this.allocations.get(identity.bufferId)?.holders) {
       throw new RankwireError(
         'INVALID_ARGUMENT',

@@ -1,13 +1,22 @@
 import { randomBytes } from 'node:crypto';
 import type { BootstrapModule } from '../contracts/bootstrap';
 import { RankwireError } from '../errors';
+import { hasCpuToItself, readCpuLimits, type CpuLimits } from '../native/cpus';
+import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { checkCard, checkCompatible, makeCard, whyUnreachable, type Card } from './card';
-import { parseJson } from './guards';
+import { arrayOf, isFiniteNumber, isString, parseJson, recordOf } from './guards';
 import { Team } from './team';
 import { TRANSPORTS, type Transports } from './transports';
 
 export const MAX_RANKS = 2 ** 20;
+
+const hasCpuLimits = recordOf<{ cpus: CpuLimits }>({
+  cpus: recordOf<CpuLimits>({
+    affinity: (mask): mask is string => isString(mask) && /^[0-9a-f]+$/.test(mask),
+    quotas: arrayOf(recordOf({ group: isFiniteNumber, cpus: isFiniteNumber })),
+  }),
+});
 
 /** Opens the transports that this job needs, and trades cards with its other ranks. */
 export async function joinJob(registry: Registry, bootstrap: BootstrapModule): Promise<Team> {
@@ -21,9 +30,12 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   await transports.openRequired();
 
   const labelOf = (other: number) => `rank ${other}`;
+  const cpus = readCpuLimits();
+  const { policy } = registry.resolve(PROGRESS);
+  policy.setPlace({ isInJob: size > 1, hasCpuToItself: hasCpuToItself(cpus, [cpus]) });
   const publish = async (key: string) => {
     const card = makeCard(transports, registry.sharedSettings);
-    bootstrap.put(key, JSON.stringify(card));
+    bootstrap.put(key, JSON.stringify({ ...card, cpus }));
     await bootstrap.fence();
     return (other: number) => (other === rank ? card : checkCard(parseJson(bootstrap.get(other, key)), labelOf(other)));
   };
@@ -40,6 +52,10 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   const checked = singleHost ? Array.from({ length: size }, (_, other) => other) : [0, (rank + 1) % size];
   const cards = checked.map(cardOf);
   cards.forEach((card, index) => checkCompatible(cardOf(rank), card, labelOf(checked[index])));
+  if (singleHost) {
+    const neighbours = cards.map((card) => (hasCpuLimits(card) ? card.cpus : cpus));
+    policy.setPlace({ isInJob: true, hasCpuToItself: hasCpuToItself(cpus, neighbours) });
+  }
   if (singleHost && !(await holdsOnAll(bootstrap, shareFirstChoice(transports, cards)))) {
     await transports.openAll();
     cardOf = await publish('fullcard');

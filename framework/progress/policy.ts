@@ -52,9 +52,10 @@ export class WaitPolicy {
   }
 
   /** With more ranks than CPUs, polling only delays the rank that is awaited. */
-  joinJob(hasCpuToItself: boolean): void {
-    this.eventLoopShare = 1;
+  setPlace({ isInJob, hasCpuToItself }: { isInJob: boolean; hasCpuToItself: boolean }): void {
+    this.eventLoopShare = isInJob ? 1 : SHARE_OUTSIDE_JOB;
     if (!hasCpuToItself) this.spinMs = 0;
+    this.chooseBurst();
   }
 
   /** Asked after a burst that found nothing. On false the caller sleeps. */

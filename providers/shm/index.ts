@@ -6,6 +6,9 @@ import { ShmModule } from './module';
 import { MIN_DATA_BYTES, MIN_FRAGMENTS_PER_RING } from './ring';
 
 const MIB = 2 ** 20;
+const EAGER_LIMIT = 64 * 1024;
+/** A receiver that is far behind then keeps only the offer of anything longer, and so has room for many more. */
+const EAGER_LIMIT_UNDER_PRESSURE = 16 * 1024;
 const RINGS_BUDGET = 8 * MIB;
 const LARGEST_AUTOMATIC_RING = MIB / 2;
 
@@ -17,13 +20,13 @@ export const shmTransport = defineComponent({
   priority: 80,
   params: {
     eagerLimit: param.size({
-      default: '64k',
+      default: EAGER_LIMIT,
       max: '64m',
       level: 'tuner',
-      help: 'A message up to this size is sent without waiting for its receive.',
+      help: 'A message up to this size is sent without waiting for its receive. At the default, one over 16k does wait while its peer is far behind.',
     }),
     maxFragment: param.size({
-      default: '64k',
+      default: '16k',
       min: MIN_FRAGMENT,
       max: '64m',
       level: 'tuner',
@@ -42,7 +45,7 @@ export const shmTransport = defineComponent({
       help: 'From this size on, a message in `runtime.alloc` memory is copied once, through a mapping.',
     }),
     crossMemoryMinimum: param.size({
-      default: '128k',
+      default: '64k',
       level: 'tuner',
       help: 'From this size on, a message in ordinary memory is copied once, by `process_vm_readv` and `process_vm_writev`, where the kernel allows them. `inf` never tries.',
     }),
@@ -51,7 +54,8 @@ export const shmTransport = defineComponent({
     const maxFragment = Math.max(params.maxFragment, eagerLimit);
     const wanted = ringSize ?? Math.min(RINGS_BUDGET / host.job.size, LARGEST_AUTOMATIC_RING);
     const dataBytes = 2 ** Math.ceil(Math.log2(Math.max(wanted, MIN_DATA_BYTES, MIN_FRAGMENTS_PER_RING * maxFragment)));
-    const settings = { eagerLimit, maxFragment, rdmaMinimum, crossMemoryMinimum, dataBytes };
+    const eagerLimitUnderPressure = eagerLimit === EAGER_LIMIT ? EAGER_LIMIT_UNDER_PRESSURE : eagerLimit;
+    const settings = { eagerLimit, eagerLimitUnderPressure, maxFragment, rdmaMinimum, crossMemoryMinimum, dataBytes };
     return new ShmModule(settings, host, resolve(MEMORY).heap.fd, { log, counters });
   },
 });

@@ -80,8 +80,7 @@ export class JointCopy {
     if (waiting === null) return;
     this.waiting = null;
     const isWriting = () => Atomics.load(this.writer.claim, 0) === COPYING && !this.peer.process.hasEnded;
-    for (const end = clock() + CLOSING_WAIT_MS; isWriting() && clock() < end;)
-      libc.poll(null, 0, 1);
+    for (const end = clock() + CLOSING_WAIT_MS; isWriting() && clock() < end;) libc.poll(null, 0, 1);
     if (isWriting()) abandoned.add(waiting.localBytes);
     waiting.complete(new RankwireError('PEER_LOST', 'transport shm: the peer went during a copy'));
   }
@@ -91,9 +90,9 @@ export class JointCopy {
     'no inline';
     const { id, address, mapped } = remote as ShmRegion;
     if (!ownerWaits || length < (mapped ? LEAST_MAPPED : LEAST_ATTACHED) || !this.writer.hasCell()) return length;
-    // A bounce buffer has no region, and a resizable buffer no id: its pages could go while the owner writes.
-    if (target === null || target.bufferId === 0) return length;
-    // So could a worker's, since `terminate()` frees them at any moment, and its process lives on.
+    // A bounce buffer has no region.
+    if (target === null) return length;
+    // A worker's pages could go while the owner writes: `terminate()` frees them at any moment, and its process lives on.
     if (!mapped && !isMainThread) return length;
     // The kernel's copy is four times slower than a mapped one, so it would only hold that up.
     if (mapped && target.heapOffset < 0) return length;

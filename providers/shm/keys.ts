@@ -29,10 +29,10 @@ export class Keys implements TransportRegistrar<ShmRegistration> {
   constructor(private readonly crossMemoryMinimum: number) {}
 
   /** Peers map `runtime.alloc` memory. Other memory they can only read, through the kernel. */
-  accepts({ kind, heapOffset, bufferId, length }: MemoryRegion, access: number): boolean {
+  accepts({ kind, heapOffset, length }: MemoryRegion, access: number): boolean {
     if (!(kind & MemoryKind.Host)) return false;
     if (heapOffset >= 0 || !(access & REMOTE_ACCESS)) return true;
-    return access === Access.RemoteRead && bufferId !== 0 && length >= this.crossMemoryMinimum;
+    return access === Access.RemoteRead && length >= this.crossMemoryMinimum;
   }
 
   register(region: MemoryRegion): ShmRegistration {

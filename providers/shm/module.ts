@@ -20,6 +20,7 @@ const GET_LIMIT = 4 * 2 ** 20;
 
 export interface ShmSettings {
   readonly eagerLimit: number;
+  readonly eagerLimitUnderPressure: number;
   readonly maxFragment: number;
   readonly rdmaMinimum: number;
   readonly dataBytes: number;

@@ -1,5 +1,11 @@
 import type { ElementType, TypedArray } from '../../framework/contracts/memory';
-import { HEADER_WORDS, SHORT_MESSAGE, type ShortReceiver, type ShortSender, type TransportPeer } from '../../framework/contracts/transport';
+import {
+  HEADER_WORDS,
+  SHORT_MESSAGE,
+  type ShortReceiver,
+  type ShortSender,
+  type TransportPeer,
+} from '../../framework/contracts/transport';
 import { copyElements, viewsOf } from '../../framework/memory/elements';
 import { loosen } from '../../framework/shapes';
 import type { Mapping } from '../../framework/native/mapping';

@@ -40,7 +40,8 @@ module.exports = defineComponent({
   name: 'faulty',
   params: {
     ...shmTransport.params,
-    maxFragment: { ...shmTransport.params.maxFragment, synonyms: [] },
+    eagerLimit: param.size({ default: '16k', help: 'As for shm.' }),
+    maxFragment: param.size({ default: '16k', help: 'As for shm.' }),
     fault: param.enum({
       values: ['none', 'threshold', ...Object.keys(SEND_FAULTS)],
       default: 'none',
@@ -54,10 +55,12 @@ module.exports = defineComponent({
     module.attributes.getLocalRegistrationThreshold = TRUE_THRESHOLD + Number(fault === 'threshold');
     module.attributes.capabilities = ['get'];
     module.addPeer = (peer) => {
-      const endpoint = addPeer(peer);
-      const [send, attach, detach, get] = ['send', 'attach', 'detach', 'get'].map((name) =>
-        endpoint[name].bind(endpoint),
+      const real = addPeer(peer);
+      const [send, attach, detach, get, close] = ['send', 'attach', 'detach', 'get', 'close'].map((name) =>
+        real[name].bind(real),
       );
+      // It has no short way, so every fragment goes through `send`.
+      const endpoint = { close };
       // With the mapping hidden, every byte has to go through `get`.
       endpoint.attach = (...range) => ({ hidden: attach(...range) });
       endpoint.detach = ({ hidden }) => detach(hidden);

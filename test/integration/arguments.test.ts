@@ -4,13 +4,15 @@ it('every public call refuses a wrong argument by name, and any call after close
   const { results } = await runJob(
     { size: 1 },
     async ({ runtime, world, rankwire: { init, types, RankwireError } }) => {
-      const NOT_NUMBERS = [NaN, '1', {}, [], true, Symbol('wrong'), () => {}];
+      const outOfBounds = new DataView(new ArrayBuffer(8, { maxByteLength: 8 }), 4, 4);
+      outOfBounds.buffer.resize(0);
+      const NOT_NUMBERS = [NaN, '1', {}, [], true, Symbol('wrong'), () => {}, outOfBounds];
       const WRONG = {
         integer: [...NOT_NUMBERS, 0.5, 2 ** 60, -(2 ** 60), -Infinity, 1n],
         rank: [...NOT_NUMBERS, 0.5, -2, 1, 2 ** 32, 0n],
         timeout: [...NOT_NUMBERS, -1],
         word: [...NOT_NUMBERS, 0.5, 2 ** 32, 2n ** 64n],
-        object: [1, 'text', {}, true, Symbol('wrong')],
+        object: [1, 'text', {}, true, Symbol('wrong'), outOfBounds, new Proxy(new Uint8Array(8), {})],
         text: [1, '', {}, true],
       };
       const KINDS = {
@@ -102,7 +104,7 @@ it('every public call refuses a wrong argument by name, and any call after close
         );
         calls++;
         if (error instanceof RankwireError && codes.includes(error.code) && error.message.includes(name)) return;
-        faults.push(`${method} with ${name} = ${String(change[name])}: ${error}`);
+        faults.push(`${method} with ${name} = ${typeof change[name]}: ${error}`);
       }
       for (const row of [...needOpen, ...others]) {
         for (const name of Object.keys({ ...row[2], ...row[3] })) {

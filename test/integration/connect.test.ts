@@ -198,7 +198,7 @@ describe('a listener', () => {
 
       const nonce = '0'.repeat(32);
       const newer = await serve((socket) => socket.write(`{"rankwire":99,"nonce":"${nonce}"}\n`));
-      await assert.rejects(runtime.connect({ port: newer }), { code: 'REFUSED', message: /version 99.*version 1\b/ });
+      await assert.rejects(runtime.connect({ port: newer }), { code: 'REFUSED', message: /version 99.*version 2\b/ });
       const impostor = await serve((socket) => socket.write(`{"rankwire":1,"nonce":"${nonce}"}\n{"proof":"x"}\n`));
       await assert.rejects(runtime.connect({ port: impostor, token }), {
         code: 'REFUSED',

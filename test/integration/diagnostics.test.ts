@@ -65,7 +65,7 @@ it.each(['recvMessage', 'recvMessageSync'])(
 it('the manual gives a remedy for every error code', () => {
   const read = (file) => readFileSync(join(ROOT, file), 'utf8');
   const found = (text, pattern) => [...text.matchAll(pattern)].map(([, code]) => code).sort();
-  const codes = found(read('config/errors.ts'), /^ {2}\| '([A-Z_]+)'/gm);
+  const codes = found(read('config/errors.ts'), /^ {2}'([A-Z_]+)',/gm);
   expect(codes).toContain('PEER_LOST');
   expect(found(read('docs/errors.md'), /^\| `([A-Z_]+)` +\|.+\|.+\|$/gm)).toEqual(codes);
 });

@@ -29,7 +29,7 @@ function setUp(during) {
   const [getter, owner] = writers.map((writer) => new JointCopy(writer, peer, keys, { value: 0 }));
   const [pollOwner, pollGetter] = [owner, getter].map((side, i) => {
     const reader = new RingReader(rings[i], null, Function.prototype, (numbers) => side.onNote(numbers, reader.claim));
-    return () => reader.read();
+    return () => (reader.hasFragment() ? (reader.deliver(), 1) : 0);
   });
   const transfer = {
     remote: { id: registration.id, address: SOURCE },

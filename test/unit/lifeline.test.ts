@@ -11,7 +11,7 @@ import {
   readSocketAddress,
   socketAddress,
 } from '../../framework/lifeline';
-import { damaged, SEEDED } from '../support/damage';
+import { damaged, SEEDED } from '../support/damaged-records';
 
 const cleanUps = [];
 afterEach(() => cleanUps.splice(0).forEach((cleanUp) => cleanUp()));

@@ -3,7 +3,7 @@ import { readSocketAddress, socketAddress } from '../../framework/lifeline';
 import { whyUnreachable } from '../../providers/ofi/address';
 import { decodeName, encodeName, readMessage } from '../../providers/ofi/messages';
 import { attachRegion } from '../../providers/ofi/registrar';
-import { damaged, SEEDED, unlessMalformed } from '../support/damage';
+import { damaged, SEEDED, unlessMalformed } from '../support/damaged-records';
 
 const IP = { host: '127.0.0.1', hasTextNames: false };
 const OWN_NAME = socketAddress({ host: '127.0.0.1', port: 4000 });

@@ -33,11 +33,11 @@ function checkReader(record, read, codes, isUsable) {
 it('a damaged card is refused', () => {
   const offers = [{ name: 'shm', priority: 80, maxFragment: 16384, address: null }];
   checkReader(
-    { wireVersion: 1, settings: { limit: '1' }, offers, refusals: ['ofi: absent'] },
+    { wireVersion: 2, settings: { limit: '1' }, offers, refusals: ['ofi: absent'] },
     (card) => checkCard(card, 'rank 1'),
     ['REFUSED'],
     ({ wireVersion, settings, offers, refusals }) =>
-      wireVersion === 1 &&
+      wireVersion === 2 &&
       areStrings([...Object.values(settings), ...refusals, ...offers.map(({ name }) => name)]) &&
       offers.every(({ priority, maxFragment }) => Number.isFinite(priority) && isWhole(maxFragment, 512)),
   );

@@ -13,7 +13,7 @@ import { Mailbox } from '../../providers/ugni/mailbox';
 import { UgniRegistrar } from '../../providers/ugni/registrar';
 import { Transactions } from '../../providers/ugni/transactions';
 import { buildDouble, complaintsAboutAbi, NO_COMPILER } from '../support/c';
-import { damaged, SEEDED, unlessMalformed } from '../support/damage';
+import { damaged, SEEDED, unlessMalformed } from '../support/damaged-records';
 import { describeIf } from '../support/requires';
 
 const { GNI } = abi;

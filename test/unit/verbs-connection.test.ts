@@ -6,7 +6,7 @@ import { openDevice } from '../../providers/verbs/device';
 import { VerbsEndpoint } from '../../providers/verbs/endpoint';
 import { loadVerbs } from '../../providers/verbs/library';
 import { whyUnreachable } from '../../providers/verbs/port-address';
-import { damaged, SEEDED, unlessMalformed } from '../support/damage';
+import { damaged, SEEDED, unlessMalformed } from '../support/damaged-records';
 
 jest.mock('../../providers/verbs/library', () => ({
   ...jest.requireActual('../../providers/verbs/library'),

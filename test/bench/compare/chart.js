@@ -1,6 +1,6 @@
-// Draws each case's time as a ratio to the best MPI's, on a logarithmic axis.
+// Draws each case's time as a ratio to the best peer's, on a logarithmic axis.
 const [WIDTH, LABELS, TIMES, TOP, ROW] = [860, 180, 190, 78, 22];
-const TICKS = [1 / 8, 1 / 4, 1 / 2, 1, 2, 4];
+const TICKS = [1 / 4, 1 / 2, 1, 2, 4, 8, 16];
 const [FASTER, SLOWER] = ['#1a7f64', '#c4620e'];
 
 function xOf(ratio) {
@@ -28,15 +28,15 @@ function drawRow({ name, rankwire, best, ratio }, index) {
   ];
 }
 
-function drawChart({ title, machine, cases, geometricMean }) {
+function drawChart({ title, peer, machine, cases, geometricMean }) {
   const bottom = TOP + cases.length * ROW;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${bottom + 34}" font-family="sans-serif" font-size="13" fill="#222">`,
     '<rect width="100%" height="100%" fill="#fff"/>',
-    text(20, 26, `${title}: time relative to the best MPI (left is faster)`, 'font-size="16" font-weight="bold"'),
+    text(20, 26, `${title}: time relative to the ${peer} (left is faster)`, 'font-size="16" font-weight="bold"'),
     text(20, 46, `Geometric mean of the common cases ${geometricMean.toFixed(2)}×. ${machine}`, 'fill="#555"'),
     text(WIDTH - 105, TOP - 6, 'rankwire', 'text-anchor="end" font-weight="bold"'),
-    text(WIDTH - 20, TOP - 6, 'best MPI', 'text-anchor="end" font-weight="bold"'),
+    text(WIDTH - 20, TOP - 6, peer, 'text-anchor="end" font-weight="bold"'),
     ...TICKS.flatMap((tick) => [
       `<path d="M${xOf(tick)} ${TOP}V${bottom}" stroke="${tick === 1 ? '#222' : '#e4e4e4'}"/>`,
       text(xOf(tick), bottom + 18, `${tick}×`, 'text-anchor="middle" fill="#555"'),

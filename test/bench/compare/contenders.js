@@ -1,4 +1,5 @@
-// How to run the cases on rankwire, and on each MPI that is installed, at each of its settings.
+// How to run each suite on rankwire, and on each MPI that is installed, at each of its settings.
+const assert = require('node:assert/strict');
 const { execFileSync, spawnSync } = require('node:child_process');
 const { existsSync, mkdirSync } = require('node:fs');
 const { homedir } = require('node:os');
@@ -14,7 +15,7 @@ function isolated([command, ...args], env) {
   const options = {
     env: { ...process.env, ...env },
     encoding: 'utf8',
-    timeout: 120_000,
+    timeout: 300_000,
     stdio: ['ignore', 'pipe', 'inherit'],
   };
   return execFileSync('unshare', ['-rn', 'sh', '-c', script, 'sh', command, ...args], options);
@@ -27,16 +28,16 @@ function install() {
   }
 }
 
-/** Builds yardstick.c against conda-forge's MPI in the cache, or else Debian's. Null if neither is there. */
-function findMpi(mpi) {
-  const [prefix, program] = [join(CACHE, mpi), join(CACHE, `yardstick-${mpi}`)];
+/** Builds a suite's C program against conda-forge's MPI in the cache, or else Debian's. Null if neither is there. */
+function findMpi(mpi, suite) {
+  const [prefix, program] = [join(CACHE, mpi), join(CACHE, `${suite}-${mpi}`)];
   const isCached = existsSync(join(prefix, 'bin/mpiexec'));
   const launcher = isCached ? join(prefix, 'bin/mpiexec') : `mpiexec.${mpi}`;
   const flags = isCached ? [`-I${prefix}/include`, `-L${prefix}/lib`, `-Wl,-rpath,${prefix}/lib`, '-lmpi'] : [];
   mkdirSync(CACHE, { recursive: true });
   const built = spawnSync(isCached ? 'cc' : `mpicc.${mpi}`, [
     '-O2',
-    join(__dirname, 'yardstick.c'),
+    join(__dirname, `${suite}.c`),
     ...flags,
     '-o',
     program,
@@ -66,43 +67,61 @@ const SETTINGS = {
   ],
 };
 
-/** Each contender's `run` gives nanoseconds by case. */
-function peersFor(path) {
-  const found = Object.fromEntries(MPIS.map((mpi) => [mpi, findMpi(mpi)]));
+const CLI = [process.execPath, require.resolve('../../../dist/cli/main')];
+const PROGRAMS = ['halo', 'farm', 'particles', 'pipeline'];
+
+/** Each ordinary program gets a process of its own. */
+const runsOf = (suite) => (suite === 'ordinary' ? PROGRAMS.map((name) => [name]) : [[]]);
+
+/** What the first contender computed, which every other must too. */
+const results = new Map();
+
+/** Gives nanoseconds by case. */
+function timesIn(output) {
+  for (const [, name, result] of output.matchAll(/^(\S+) result (.*)$/gm)) {
+    if (!results.has(name)) results.set(name, result);
+    assert.equal(result, results.get(name), `${name} computed another result`);
+  }
+  return Object.fromEntries([...output.matchAll(/^(\S+) ([\d.]+)$/gm)].map(([, name, ns]) => [name, Number(ns)]));
+}
+
+const timeAll = (suite, command, env) =>
+  timesIn(
+    runsOf(suite)
+      .map((args) => isolated([...command, ...args], env))
+      .join(''),
+  );
+
+function mpisFor(suite, path) {
+  const found = Object.fromEntries(MPIS.map((mpi) => [mpi, findMpi(mpi, suite)]));
+  const own = suite === 'warm' && path === 'tcp' ? ['--messages-only'] : [];
   return SETTINGS[path]
     .filter(({ mpi }) => found[mpi])
     .map(({ mpi, setting, args, env }) => ({
       name: `${found[mpi].title} (${setting})`,
-      run() {
-        const { launcher, program } = found[mpi];
-        const output = isolated(
-          [launcher, ...words(args), program, ...(path === 'tcp' ? ['--messages-only'] : [])],
-          env,
-        );
-        return Object.fromEntries([...output.matchAll(/^(\S+) ([\d.]+)$/gm)].map(([, name, ns]) => [name, Number(ns)]));
-      },
+      run: () => timeAll(suite, [found[mpi].launcher, ...words(args), found[mpi].program, ...own], env),
     }));
 }
 
-function rankwireFor(path) {
-  const args =
-    path === 'tcp' ? words(`--cases ${MESSAGE_CASES} --mca transport ofi --mca transport_ofi_provider tcp`) : [];
+function rankwireFor(suite, path) {
+  const mca = path === 'tcp' ? words('--mca transport ofi --mca transport_ofi_provider tcp') : [];
   // The libfabric that MPICH is measured on, if it has its own.
   const libfabric = join(CACHE, 'mpich/lib/libfabric.so.1');
-  if (path === 'tcp' && existsSync(libfabric)) args.push('--mca', 'transport_ofi_library', libfabric);
-  return {
-    name: 'rankwire',
-    run() {
-      const output = isolated([
-        process.execPath,
-        require.resolve('../../../dist/cli/main'),
-        'bench',
-        '--json',
-        ...args,
-      ]);
-      return Object.fromEntries(JSON.parse(output).cases.map(({ name, ns }) => [name, Number(ns.toFixed(1))]));
-    },
+  if (path === 'tcp' && existsSync(libfabric)) mca.push('--mca', 'transport_ofi_library', libfabric);
+  if (suite !== 'warm') return () => timeAll(suite, [...CLI, 'run', '-n', '2', ...mca, join(__dirname, `${suite}.js`)]);
+  return () => {
+    const output = isolated([...CLI, 'bench', '--json', ...mca, ...(path === 'tcp' ? ['--cases', MESSAGE_CASES] : [])]);
+    return Object.fromEntries(JSON.parse(output).cases.map(({ name, ns }) => [name, Number(ns.toFixed(1))]));
   };
 }
 
-module.exports = { install, peersFor, rankwireFor };
+/** Rankwire comes last. Each contender's `run` gives nanoseconds by case. */
+function contendersFor(suite, path) {
+  if (suite !== 'service') return [...mpisFor(suite, path), { name: 'rankwire', run: rankwireFor(suite, path) }];
+  return ['ipc', 'socket', 'rankwire'].map((name) => ({
+    name,
+    run: () => timeAll(suite, [process.execPath, join(__dirname, 'service.js'), name]),
+  }));
+}
+
+module.exports = { contendersFor, install };

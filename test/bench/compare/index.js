@@ -1,12 +1,17 @@
-// Times rankwire and the installed MPIs on the same cases, in alternating passes. See docs/performance.md.
+// Times rankwire and its peers on the same cases, in alternating passes. See docs/performance.md.
 const { mkdirSync, writeFileSync } = require('node:fs');
 const { availableParallelism, cpus } = require('node:os');
 const { join } = require('node:path');
-const { Argument, Command } = require('commander');
+const { Argument, Command, Option } = require('commander');
 const { drawChart, formatTime } = require('./chart');
-const { install, peersFor, rankwireFor } = require('./contenders');
+const { contendersFor, install } = require('./contenders');
 
-const TITLES = { shm: 'Shared memory', tcp: 'Loopback TCP' };
+const SUITES = {
+  fresh: 'A fresh process',
+  ordinary: 'Ordinary programs',
+  service: 'A server and its worker',
+  warm: 'Warmed up',
+};
 
 function showProgress(done, total, doing) {
   const line = `[${'#'.repeat(done).padEnd(total, '.')}] ${doing}`;
@@ -30,22 +35,17 @@ function race(contenders, passes) {
   return times;
 }
 
-/** One cache line's trip between the cores, or one core's plain copy, as yardstick.c measures them. */
-function hardwareLimit(name, fastest) {
-  if (/^(latency-8B|barrier|allreduce-8B)/.test(name)) return fastest('limit-flag');
-  return /^(latency|put|allreduce)-1MiB/.test(name) ? fastest('limit-copy-1MiB') : undefined;
-}
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
+/** A variant of a case, such as `-promise`, is set against the peers' plain one, and left out of the mean. */
 function summarize({ rankwire: ours, ...peers }) {
-  const fastest = (name) => {
-    const passes = Object.values(peers).flatMap((times) => times[name] ?? []);
-    return passes.length > 0 ? Math.min(...passes) : undefined;
-  };
+  const bestOf = (name) => Math.min(...Object.values(peers).map((times) => median(times[name] ?? [Infinity])));
   const cases = Object.entries(ours).map(([name, passes]) => {
-    const [rankwire, best] = [Math.min(...passes), fastest(name.replace(/-(promise|alloc)$/, ''))];
-    return { name, rankwire, best, ratio: Number((rankwire / best).toFixed(3)), limit: hardwareLimit(name, fastest) };
+    const [rankwire, best] = [median(passes), bestOf(name.replace(/-(promise|alloc)$/, ''))];
+    const range = [Math.min(...passes), Math.max(...passes)];
+    return { name, rankwire, range, best, ratio: Number((rankwire / best).toFixed(3)) };
   });
-  const common = cases.filter(({ name }) => fastest(name));
+  const common = cases.filter(({ name }) => bestOf(name) < Infinity);
   return {
     cases,
     geometricMean: Math.exp(common.reduce((sum, { ratio }) => sum + Math.log(ratio), 0) / common.length),
@@ -53,34 +53,38 @@ function summarize({ rankwire: ours, ...peers }) {
 }
 
 function printTable({ title, cases, geometricMean }) {
-  const row = (name, ...cells) => console.log(name.padEnd(22) + cells.map((cell) => cell.padStart(16)).join(''));
-  row(title, 'rankwire', 'best MPI', 'ratio', 'hardware limit');
-  for (const { name, rankwire, best, ratio, limit } of cases) {
-    row(name, formatTime(rankwire), formatTime(best), ratio.toFixed(2), limit ? formatTime(limit) : '');
+  const row = (name, ...cells) => console.log(name.padEnd(26) + cells.map((cell) => cell.padStart(22)).join(''));
+  row(title, 'rankwire', 'its passes', 'best peer', 'ratio');
+  for (const { name, rankwire, range, best, ratio } of cases) {
+    row(name, formatTime(rankwire), range.map(formatTime).join(' to '), formatTime(best), ratio.toFixed(2));
   }
-  row('geometric mean', '', '', geometricMean.toFixed(2));
+  row('geometric mean', '', '', '', geometricMean.toFixed(2));
 }
 
-function compare(paths, options) {
+function compare(suites, { over, ...options }) {
   if (options.install) install();
   if (!(options.passes >= 1)) program.error('--passes must be 1 or more');
-  for (const path of paths.length > 0 ? paths : Object.keys(TITLES)) {
-    const peers = peersFor(path);
-    if (peers.length === 0)
+  for (const suite of suites.length > 0 ? suites : Object.keys(SUITES)) {
+    const contenders = contendersFor(suite, over);
+    if (contenders.length === 1)
       program.error('No MPI was found: pass --install, or install libopenmpi-dev or libmpich-dev.');
-    const times = race([...peers, rankwireFor(path)], options.passes);
+    const times = race(contenders, options.passes);
     const machine = `${cpus()[0].model.trim()}, ${availableParallelism()} cores, Node ${process.versions.node}`;
-    const report = { title: TITLES[path], machine, ...summarize(times), times };
+    const isTcp = over === 'tcp' && suite !== 'service';
+    const peer = suite === 'service' ? 'socket or IPC' : 'best MPI';
+    const report = { title: `${SUITES[suite]}${isTcp ? ', over TCP' : ''}`, peer, machine, ...summarize(times), times };
     printTable(report);
+    const file = join(options.out, isTcp ? `${suite}-tcp` : suite);
     mkdirSync(options.out, { recursive: true });
-    writeFileSync(join(options.out, `${path}.json`), `${JSON.stringify(report)}\n`);
-    writeFileSync(join(options.out, `${path}.svg`), drawChart(report));
+    writeFileSync(`${file}.json`, `${JSON.stringify(report)}\n`);
+    writeFileSync(`${file}.svg`, drawChart(report));
   }
 }
 
 const program = new Command('npm run compare --')
-  .addArgument(new Argument('[paths...]', 'what to compare; both unless given').choices(Object.keys(TITLES)))
-  .option('--passes <count>', 'turns for each contender, which keeps its fastest', Number, 5)
+  .addArgument(new Argument('[suites...]', 'what to compare; all unless given').choices(Object.keys(SUITES)))
+  .addOption(new Option('--over <path>', "the ranks' way to each other").choices(['shm', 'tcp']).default('shm'))
+  .option('--passes <count>', 'turns for each contender, of which the median counts', Number, 5)
   .option('--out <folder>', 'where the JSON and the charts go', join(__dirname, '../../../docs/charts'))
   .option('--install', 'first install Open MPI and MPICH from conda-forge, with micromamba')
   .action(compare);

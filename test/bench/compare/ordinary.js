@@ -1,6 +1,6 @@
 // Small programs, written as people write them: new views and options at each call, several types of array, several
 // call sites. Each is timed whole, from its first call. ordinary.c has their twins. Prints "name nanoseconds-a-step".
-const { init, ANY_SOURCE } = require(process.env.PROJECT ?? '../../../dist');
+const { init, ANY_SOURCE } = require('../../../dist');
 
 const STEPS = 200_000;
 
@@ -15,7 +15,8 @@ const programs = {
       world.sendSync(grid.subarray(rows * width, (rows + 1) * width), { to: right, tag: 1 });
       world.recvSync(grid.subarray(0, width), { from: left, tag: 1 });
       world.recvSync(grid.subarray((rows + 1) * width), { from: right, tag: 0 });
-      for (let i = width; i < (rows + 1) * width; i++) next[i] = 0.5 * grid[i] + 0.25 * (grid[i - width] + grid[i + width]);
+      for (let i = width; i < (rows + 1) * width; i++)
+        next[i] = 0.5 * grid[i] + 0.25 * (grid[i - width] + grid[i + width]);
       [grid, next] = [next, grid];
     }
     return grid[width];

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
+import { setImmediate } from 'node:timers/promises';
 import type { Scenario } from '../scenario';
-import { assertBytes, fill, outcomeOf, pattern, protocolSizes, rejectsWith } from '../tools';
+import { assertBytes, fill, largeSize, outcomeOf, pattern, protocolSizes, rejectsWith } from '../tools';
 
 type Untyped = Record<string, (...args: unknown[]) => Promise<unknown>>;
 
@@ -49,6 +50,31 @@ export const MISUSE: Scenario[] = [
       await refuses('options', 'recv', data, 1);
     },
   },
+  {
+    name: 'misuse: a buffer that shrinks in the middle of a get or a receive fails it, and crashes nothing',
+    async run({ world, attributes, meet }) {
+      const size = largeSize(attributes);
+      const window = await world.allocateWindow(size);
+      const shrinkSoon = async (into: Uint8Array<ArrayBuffer>, pending: Promise<unknown>, turns: number) => {
+        const outcome = outcomeOf(pending);
+        for (let turn = 0; turn < turns; turn++) await setImmediate();
+        into.buffer.resize(0);
+        assert.match(await outcome, /^(ok|INVALID_ARGUMENT)$/);
+      };
+      for (const turns of [0, 1, 2, 4]) {
+        const [got, received] = [spoilable(size), spoilable(size)];
+        if (world.rank === 0) {
+          await world.send(pattern(size, turns), { to: 1 });
+          continue;
+        }
+        await shrinkSoon(got, window.get(got, { from: 0 }), turns);
+        await world.probe();
+        await shrinkSoon(received, world.recv(received), turns);
+      }
+      await meet();
+      await window.close();
+    },
+  },
   ...Object.entries(SPOILERS).flatMap(([spoilt, spoil]): Scenario[] => [
     {
       name: `misuse: a receive whose buffer is ${spoilt} before its match rejects, and messages flow on`,
@@ -79,15 +105,8 @@ export const MISUSE: Scenario[] = [
     {
       name: `misuse: a send whose buffer is ${spoilt} before its match fails at both ends, and messages flow on`,
       needs: { ranks: 1 },
-      async run({ runtime, world, attributes, pair, meet, skip }) {
+      async run({ world, attributes, pair }) {
         const size = attributes.eagerLimit + 1;
-        const rdmaSends = runtime.stats().messaging_rdma_sends;
-        await pair(
-          ({ peer }) => world.send(spoilable(size), { to: peer }),
-          () => world.recvMessage(),
-        );
-        // Once a peer may read the buffer, keeping it whole is the program's duty.
-        if ((await meet(runtime.stats().messaging_rdma_sends > rdmaSends))[0]) skip('a protocol that copies');
         await pair(
           async ({ peer, meet }) => {
             const data = fill(spoilable(size), 1);
