@@ -118,7 +118,7 @@ export class Executor implements OperationListener {
     const { peer, memory, operand, array } = move;
     const { inbox } = this.resources;
     if (this.transfers.length > 0 || memory.size > inbox.length) return false;
-    const status = this.context.receiveShort(peer, ANY_TAG, array ?? inbox, BYTE, memory.size, Spin.Brief);
+    const status = this.context.receiveShort(peer | 0, ANY_TAG, array ?? inbox, BYTE, memory.size | 0, Spin.Brief);
     if (status === null) return false;
     if (!this.matches(status, move)) this.owner.onFault(this.mismatch(move));
     else if (array === null && memory.size > 0) {

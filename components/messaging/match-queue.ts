@@ -45,7 +45,9 @@ class Index<T extends Matchable<T>> {
 
   private keyOf(source: number, tag: number): number {
     if (!this.bySource) return tag;
-    return this.byTag ? (source + 1) * 2 ** 32 + tag + 1 : source;
+    if (!this.byTag) return source;
+    // Small where the two are, since a large key is an object of its own.
+    return source < 127 && tag < 2 ** 23 ? -(((tag + 1) << 7) + source + 2) : (source + 1) * 2 ** 32 + tag + 1;
   }
 }
 

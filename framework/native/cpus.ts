@@ -1,6 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
+import { libc } from './libc';
+
+const CPU_SET_BYTES = 1024;
 
 /** What limits the CPU time of a process. It travels as JSON. */
 export interface CpuLimits {
@@ -38,6 +41,15 @@ export function hasCpuToItself(mine: CpuLimits, all: readonly CpuLimits[]): bool
     rivals.length <= shared.toString(2).replaceAll('0', '').length &&
     mine.quotas.every(({ group, cpus }) => membersOf(group).length <= cpus)
   );
+}
+
+/** Moves this thread to another of the CPUs that it may use, if there is one. Its affinity ends as it began. */
+export function leaveCpu(): void {
+  const allowed = new Uint8Array(CPU_SET_BYTES);
+  if (libc.schedGetAffinity(0, CPU_SET_BYTES, allowed) !== 0) return;
+  const [others, cpu] = [allowed.slice(), libc.schedGetCpu()];
+  others[cpu >> 3] &= ~(1 << (cpu & 7));
+  if (libc.schedSetAffinity(0, CPU_SET_BYTES, others) === 0) libc.schedSetAffinity(0, CPU_SET_BYTES, allowed);
 }
 
 /** A container need not show its control groups. */

@@ -42,6 +42,9 @@ interface Libc {
   timerfdSet(fd: number, flags: number, value: Pointer, previous: Pointer): number;
   dup3(from: number, to: number, flags: number): number;
   schedYield(): number;
+  schedGetCpu(): number;
+  schedGetAffinity(thread: 0, bytes: number, mask: Pointer): number;
+  schedSetAffinity(thread: 0, bytes: number, mask: Pointer): number;
   getpagesize(): number;
   getrlimit(resource: number, limits: Pointer): number;
   sigaction(signal: number, action: Pointer, previous: Pointer): number;
@@ -87,6 +90,9 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   timerfdSet: 'int timerfd_settime(int, int, void *, void *)',
   dup3: 'int dup3(int, int, int)',
   schedYield: 'int sched_yield()',
+  schedGetCpu: 'int sched_getcpu()',
+  schedGetAffinity: 'int sched_getaffinity(int, size_t, void *)',
+  schedSetAffinity: 'int sched_setaffinity(int, size_t, void *)',
   getpagesize: 'int getpagesize()',
   getrlimit: 'int getrlimit(int, void *)',
   sigaction: 'int sigaction(int, void *, void *)',

@@ -1,7 +1,9 @@
+import { leaveCpu } from '../native/cpus';
 import { libc } from '../native/libc';
 import { loosen } from '../shapes';
 import { clock } from './event-loop';
 
+const NOT_IDLE = -Infinity;
 /** Polling between two looks at the clock should take about this long. */
 const BURST_MS = 0.004;
 const LONGEST_BURST = 1024;
@@ -12,6 +14,9 @@ const YIELD_AFTER_MS = 0.03;
 const SLOW_YIELD_MS = 0.003;
 /** The core counts as shared until this many yields in a row have found nobody else. */
 const QUICK_YIELDS_TO_FORGET = 8;
+/** At random, so that of two threads on one core only one leaves it. */
+const someHandOvers = () => 8 + Math.floor(32 * Math.random());
+const FUTILE_WITHIN_MS = 5;
 
 // A wait polls while the credit is positive. These are its bounds, and what each outcome of a wait adds to it.
 const [LEAST_CREDIT, MOST_CREDIT] = [-4, 12];
@@ -32,8 +37,8 @@ export class WaitPolicy {
   spins = 0;
   /** False while waits sleep at once. */
   isEarned = true;
-  /** When `mayPoll` was first asked since anything happened, or -1. */
-  idleSince = -0.5;
+  /** When `mayPoll` was first asked since anything happened. */
+  idleSince = NOT_IDLE;
   /** Waits that polling has answered. The wait loop counts those that end within their first burst. */
   answers = 0;
   private credit = 1;
@@ -41,10 +46,13 @@ export class WaitPolicy {
   private answersAtLastLoss = 0;
   private answersCredited = 0;
   private state: 'polling' | 'in vain' | 'asleep' = 'polling';
-  private limitMs = 0.5;
-  private lastAskedAt = 0.5;
+  private limitMs = NaN;
+  private lastAskedAt = clock();
   private timedBurst = 16;
   private yieldsUntilAlone = 0;
+  private handOvers = 0;
+  private handOversToLeave = someHandOvers();
+  private leftCoreAt = -Infinity;
   private eventLoopShare = SHARE_OUTSIDE_JOB;
 
   constructor(private spinMs: number) {
@@ -88,7 +96,7 @@ export class WaitPolicy {
       if (clock() - this.idleSince >= 2 * this.limitMs) this.addCredit(LONG_SLEEP);
       else if (isAnswer) this.addCredit(SHORT_SLEEP);
     } else if (this.state === 'polling' && isAnswer) this.answers++;
-    this.idleSince = -1;
+    this.idleSince = NOT_IDLE;
     this.state = this.credit > 0 ? 'polling' : 'asleep';
     this.chooseBurst();
   }
@@ -117,7 +125,22 @@ export class WaitPolicy {
     const awayMs = this.lastAskedAt - now;
     if (awayMs > SLOW_YIELD_MS) this.yieldsUntilAlone = QUICK_YIELDS_TO_FORGET;
     else if (this.yieldsUntilAlone > 0) this.yieldsUntilAlone--;
-    if (awayMs < 5 * this.spinMs) return;
+    this.handOvers = awayMs > SLOW_YIELD_MS && awayMs < this.spinMs ? this.handOvers + 1 : 0;
+    if (this.handOvers >= this.handOversToLeave) this.leaveCore();
+    if (awayMs >= 5 * this.spinMs) this.loseCore();
+  }
+
+  /** The kernel takes tens of milliseconds to part two threads that keep handing one core to each other. */
+  private leaveCore(): void {
+    leaveCpu();
+    // Where no core is free the two soon meet again, and moving should then be rare.
+    const wasFutile = this.lastAskedAt - this.leftCoreAt < FUTILE_WITHIN_MS;
+    this.handOversToLeave = wasFutile ? 2 * this.handOversToLeave : someHandOvers();
+    this.leftCoreAt = this.lastAskedAt;
+    this.handOvers = 0;
+  }
+
+  private loseCore(): void {
     const isRepeated = this.answers - this.answersAtLastLoss < ANSWERS_TO_FORGET;
     this.penalty = isRepeated ? Math.min(2 * this.penalty + 1, GREATEST_PENALTY) : 0;
     this.answersAtLastLoss = this.answers;

@@ -1,6 +1,7 @@
 import { WaitPolicy } from '../../framework/progress/policy';
 
-const mockWorld = { now: 0, yieldMs: 0, yields: 0 };
+const mockWorld = { now: 0, yieldMs: 0, yields: 0, moves: 0 };
+jest.mock('../../framework/native/cpus', () => ({ leaveCpu: () => mockWorld.moves++ }));
 jest.mock('../../framework/progress/event-loop', () => ({ clock: () => mockWorld.now }));
 jest.mock('../../framework/native/libc', () => ({
   libc: {
@@ -11,7 +12,7 @@ jest.mock('../../framework/native/libc', () => ({
   },
 }));
 
-beforeEach(() => Object.assign(mockWorld, { now: 0, yieldMs: 0, yields: 0 }));
+beforeEach(() => Object.assign(mockWorld, { now: 0, yieldMs: 0, yields: 0, moves: 0 }));
 
 function policyFor({ spinMs = 0.2, isInJob = true, hasCpuToItself = true } = {}) {
   const policy = new WaitPolicy(spinMs);
@@ -73,6 +74,16 @@ it('remembers a shared core past one quick yield, and forgets it after many', ()
   wait(policy, 0.05);
   expect([0, 0.01, 0, 0].map(yieldsInShortWait)).toEqual([1, 1, 1, 1]);
   expect(repeat(20, () => yieldsInShortWait(0)).at(-1)).toBe(0);
+});
+
+it('leaves a core that it keeps handing to a peer, and ever more rarely if that does not help', () => {
+  const policy = policyFor();
+  mockWorld.yieldMs = 0.004;
+  wait(policy, 0.05);
+  repeat(50, () => wait(policy, 0.002));
+  expect(mockWorld.moves).toBeGreaterThan(0);
+  repeat(5000, () => wait(policy, 0.002));
+  expect(mockWorld.moves).toBeLessThan(40);
 });
 
 it('yields ever more rarely to a stranger that keeps the core for a time slice', () => {
