@@ -57,16 +57,16 @@ export type { Kernel, TyperepModule } from './framework/contracts/typerep';
 export type { Shape } from './framework/datatype';
 export type { Counter, Counters } from './framework/counters';
 export type { Logger } from './framework/logger';
-export { BoundedMrCache, type CacheEntry, type RegistrationPlan } from './framework/mrcache/bounded-cache';
-export { MAX_BYTES_PARAM, type CacheLimits } from './framework/mrcache/limits';
+export { BoundedMrCache, type CacheEntry, type RegistrationPlan } from './components/mrcache/base/bounded-cache';
+export { MAX_BYTES_PARAM, type CacheLimits } from './components/mrcache/base/limits';
 export { Registry } from './framework/registry/registry';
 
 // What the built-in transports use beside the contracts, so that a package can do all that they do.
 export { isShortage, messageOf, RankwireError, type ErrorCode } from './framework/errors';
-export * as lifeline from './framework/lifeline';
+export * as lifeline from './providers/base/lifeline';
 export { copyBytes, copyMemory, NO_BYTES } from './framework/memory/bytes';
 export { BYTE, copyElements, viewsOf } from './framework/memory/elements';
-export * as native from './framework/native';
+export * as native from './framework/platform';
 export * as guards from './framework/peers/guards';
 export { clock } from './framework/progress/event-loop';
 export { Queue } from './framework/queue';

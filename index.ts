@@ -1,21 +1,27 @@
+import { acceleratorsService } from './components/accelerator/base/service';
 import { cudaAccelerator } from './components/accelerator/cuda';
 import { openClAccelerator } from './components/accelerator/opencl';
-import { localBootstrap, pmiBootstrap, pmixBootstrap, singletonBootstrap } from './components/bootstrap';
-import { collectivesService } from './components/collectives';
-import { groupcacheService } from './components/groupcache';
-import { messagingService } from './components/messaging';
+import { reserveRank } from './components/bootstrap/base/claim';
+import { localBootstrap } from './components/bootstrap/local';
+import { pmiBootstrap, reportEarlyFailure } from './components/bootstrap/pmi';
+import { pmixBootstrap } from './components/bootstrap/pmix';
+import { singletonBootstrap } from './components/bootstrap/singleton';
+import { collectivesService } from './components/collectives/service';
+import { connectionsService } from './components/connections/service';
+import { groupcacheService } from './components/groupcache/service';
+import { messagingService } from './components/messaging/service';
 import { arrayMrCache } from './components/mrcache/array';
 import { noMrCache } from './components/mrcache/none';
 import { treeMrCache } from './components/mrcache/tree';
-import { onesidedService } from './components/onesided';
-import { rmaService } from './components/rma';
+import { onesidedService } from './components/onesided/service';
+import { rmaService } from './components/rma/service';
+import { typerepService } from './components/typerep/base/service';
 import { compiledTyperep } from './components/typerep/compiled';
 import { interpretedTyperep } from './components/typerep/interpreted';
-import { typerepService } from './components/typerep/service';
 import type { Runtime } from './framework/api/runtime';
 import { startRuntime, type InitOptions } from './framework/api/start';
-import { assemble, type AssemblyOptions, type BuiltIns } from './framework/assemble';
-import { inspectRegistry, type Report } from './framework/inspect';
+import { assemble, type AssemblyOptions, type BuiltIns } from './framework/registry/assemble';
+import { inspectRegistry, type Report } from './framework/registry/inspect';
 import { ofiTransport } from './providers/ofi';
 import { selfTransport } from './providers/self';
 import { shmTransport } from './providers/shm';
@@ -45,8 +51,21 @@ const BUILT_INS: BuiltIns = {
     cudaAccelerator,
     openClAccelerator,
   ],
-  services: [messagingService, rmaService, onesidedService, collectivesService, groupcacheService, typerepService],
+  services: [
+    acceleratorsService,
+    connectionsService,
+    messagingService,
+    rmaService,
+    onesidedService,
+    collectivesService,
+    groupcacheService,
+    typerepService,
+  ],
 };
+
+// Both must happen before the program runs, and do nothing unless a launcher started this process.
+reserveRank();
+reportEarlyFailure();
 
 /** Joins the job that started this process, or opens a world of one if none did. */
 export function init(options?: InitOptions): Promise<Runtime> {
@@ -70,9 +89,8 @@ export type {
   ScatterOptions,
 } from './framework/api/collective-arguments';
 export type { Communicator, SplitOptions, StridedOptions } from './framework/api/communicator';
-export type { Connection } from './framework/api/connection';
-export type { Listener } from './framework/api/listener';
-export type { PlaceOptions } from './framework/connect/place';
+export type { Connection, Listener } from './framework/api/connection';
+export type { PlaceOptions } from './framework/contracts/connections';
 export type {
   MatchOptions,
   ReceiveMessageOptions,
@@ -96,9 +114,9 @@ export type { AsyncWaitOptions, WaitOptions } from './framework/contracts/progre
 export type { CopyOptions, Packer, PackOptions } from './framework/contracts/typerep';
 export { types, type Datatype, type ElementKind, type Layout } from './framework/datatype';
 export { RankwireError, type ErrorCode } from './framework/errors';
-export type { ComponentReport } from './framework/inspect';
-export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './framework/launch';
-export type { DeviceOptions } from './framework/memory/accelerators';
+export type { ComponentReport } from './framework/registry/inspect';
+export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './components/launcher';
+export type { DeviceOptions } from './framework/memory/device-buffer';
 export type { InitOptions, Report, Runtime };
 
 // Editors see the mark only on each name, not on the statement.

@@ -1,6 +1,6 @@
+import type { Component } from '../component';
 import { RankwireError, suggest } from '../config';
 import { loadComponentPackages } from '../framework/registry/packages';
-import type { Component } from '../component';
 import { inspect, type ComponentReport } from '../index';
 import { runConformance, type ScenarioResult } from '../test/conformance';
 import type { McaOptions } from './command';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { launch } from '../components/launcher';
 import { RankwireError } from '../config';
-import { launch } from '../framework/launch';
 import type { McaOptions } from './command';
 
 interface RunOptions extends McaOptions {

@@ -14,7 +14,10 @@ export class Counters {
   counter(name: string): Counter {
     const fullName = this.prefix + name;
     let counter = this.all.get(fullName);
-    if (!counter) this.all.set(fullName, (counter = { value: 0 }));
+    if (!counter) {
+      counter = { value: 0 };
+      this.all.set(fullName, counter);
+    }
     return counter;
   }
 

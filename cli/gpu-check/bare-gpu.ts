@@ -1,5 +1,5 @@
 import { CU, Driver } from '../../components/accelerator/cuda/driver';
-import { addressOf } from '../../framework/native/block';
+import { addressOf } from '../../framework/platform/block';
 import type { Runtime } from '../../index';
 
 const NAME_BYTES = 256;

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { ACCELERATORS } from '../../framework/memory/accelerators';
+import { ACCELERATORS } from '../../framework/memory/device-buffer';
 import { types, type Datatype, type DeviceBuffer, type Runtime } from '../../index';
 import type { BareGpu } from './bare-gpu';
 

@@ -1,7 +1,7 @@
 import type { Reducer } from '../../framework/contracts/collectives';
 import type { Payload } from '../../framework/contracts/memory';
 import type { RankwireError } from '../../framework/errors';
-import { Operation } from '../../framework/progress/operation';
+import { BaseOperation } from '../../framework/progress/operation';
 import type { Plan } from './planner';
 import type { Move } from './workspace';
 
@@ -11,7 +11,7 @@ export interface CollectiveOwner {
 }
 
 /** One call: a plan, and the data to run it on. */
-export class Collective<T = void> extends Operation<T> {
+export class Collective<T = void> extends BaseOperation<T> {
   /** Its place among the group's collectives, the same on every member. */
   index = 0;
   /** The plan applied to the data. It is kept for a repeat, unless it refers to temporary memory. */

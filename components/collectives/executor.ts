@@ -1,10 +1,10 @@
 import { ANY_TAG, Spin, type MessageContext, type Status } from '../../framework/contracts/messaging';
+import type { Operation, OperationListener } from '../../framework/contracts/progress';
 import type { Counter } from '../../framework/counters';
 import { asRankwireError, RankwireError } from '../../framework/errors';
 import { BYTE } from '../../framework/memory/elements';
 import { HostPayload } from '../../framework/memory/host-payload';
 import type { Memory } from '../../framework/memory/memory';
-import type { Operation, OperationListener } from '../../framework/progress/operation';
 import type { Progress } from '../../framework/progress/progress';
 import type { Collective } from './collective';
 import type { Plan } from './planner';
@@ -133,7 +133,10 @@ export class Executor implements OperationListener {
     if (size <= SLICE_BYTES - this.copiedBytes) {
       this.copiedBytes += size;
       copyPart(move, 0, size);
-    } else this.track((this.slicedCopy = new SlicedCopy(move, this.resources.progress)), move);
+    } else {
+      this.slicedCopy = new SlicedCopy(move, this.resources.progress);
+      this.track(this.slicedCopy, move);
+    }
   }
 
   private send(move: Move): void {

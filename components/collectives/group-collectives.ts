@@ -1,9 +1,9 @@
 import type { BlockSizes, GroupCollectives, Reducer, Repeatable } from '../../framework/contracts/collectives';
 import type { Payload } from '../../framework/contracts/memory';
+import type { Group } from '../../framework/contracts/peers';
+import type { Operation } from '../../framework/contracts/progress';
 import type { RankwireError } from '../../framework/errors';
 import type { Memory } from '../../framework/memory/memory';
-import type { Group } from '../../framework/peers/group';
-import type { Operation } from '../../framework/progress/operation';
 import { Collective } from './collective';
 import { Exchange } from './exchange';
 import type { Plan, Planner } from './planner';

@@ -133,12 +133,16 @@ export class Reducers {
   get(op: ReduceOp, element: ElementType): Reducer {
     const { latest } = this;
     if (latest !== null && latest.op === op && latest.element === element) return latest;
-    return (this.latest = this.find(op, element));
+    this.latest = this.find(op, element);
+    return this.latest;
   }
 
   private find(op: ReduceOp, element: ElementType): Reducer {
     let known = this.byElement.get(element);
-    if (!known) this.byElement.set(element, (known = { bench: new Workbench(element), named: new Map() }));
+    if (!known) {
+      known = { bench: new Workbench(element), named: new Map() };
+      this.byElement.set(element, known);
+    }
     const { bench, named } = known;
     const reducerOn = (kernel: Kernel) => new KernelReducer(op, bench, kernel, this.vectorUnit);
     if (typeof op === 'function') return reducerOn(programKernel(op as Operator, this.progress));

@@ -1,7 +1,5 @@
+import { FragmentKinds, type Group, type Namespace, type Peer } from '../../framework/contracts/peers';
 import { isShortage, RankwireError, type ErrorCode } from '../../framework/errors';
-import { FragmentKinds } from '../../framework/peers/fragment-kinds';
-import type { Group, GroupScope } from '../../framework/peers/group';
-import type { Peer } from '../../framework/peers/peer';
 
 /** The causes that other ranks report as they are; any other reaches them as the first. */
 const SHARED_CODES: readonly ErrorCode[] = ['ABORTED', 'PEER_LOST', 'MISMATCH', 'UNREACHABLE'];
@@ -18,8 +16,8 @@ export class Revocation {
   onChange: (() => void) | null = null;
   private readonly told = new Set<number>();
 
-  static of(scope: GroupScope, name: string): Revocation {
-    return scope.stateOf(Revocation, name, () => new Revocation());
+  static of(namespace: Namespace, name: string): Revocation {
+    return namespace.stateOf(Revocation, name, () => new Revocation());
   }
 
   /** Handles a notice from a peer. */
@@ -32,7 +30,7 @@ export class Revocation {
     const isIndex = low >= 0 && low < INDEX_WORD && high >= 0 && Number.isSafeInteger(index);
     if (code === undefined || !isIndex || reason.length === 0) throw new RangeError('not a revocation');
     const error = new RankwireError(code, `a collective failed on ${peer.label}: ${reason.join('\n')}`);
-    Revocation.of(peer.scope, name).revoke(index, error);
+    Revocation.of(peer.namespace, name).revoke(index, error);
   }
 
   revoke(index: number, error: RankwireError): void {
@@ -51,7 +49,7 @@ export class Revocation {
     const notice = Buffer.from(`${group.name}\n${message}`);
     let isComplete = true;
     for (const rank of ranks) {
-      if (rank === group.rank || told.has(rank) || group.scope.closed) continue;
+      if (rank === group.rank || told.has(rank) || group.namespace.closed) continue;
       try {
         const peer = group.peerAt(rank);
         const text = notice.subarray(0, peer.maxFragment);

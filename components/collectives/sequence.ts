@@ -1,11 +1,12 @@
 import { performance } from 'node:perf_hooks';
 import { ANY_SOURCE, ANY_TAG, type MessageContext } from '../../framework/contracts/messaging';
+import type { Group } from '../../framework/contracts/peers';
+import type { Steps } from '../../framework/contracts/progress';
 import { RankwireError } from '../../framework/errors';
 import { NO_BYTES } from '../../framework/memory/bytes';
 import { finishPayload, HostPayload } from '../../framework/memory/host-payload';
-import type { Group } from '../../framework/peers/group';
 import { Condition } from '../../framework/progress/condition';
-import { Procedure, waitFor, type Steps } from '../../framework/progress/procedure';
+import { Procedure, waitFor } from '../../framework/progress/procedure';
 import { Queue } from '../../framework/queue';
 import type { Collective, CollectiveOwner } from './collective';
 import { Executor, type ExecutorOwner, type Resources } from './executor';
@@ -29,7 +30,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner {
     private readonly resources: Resources,
   ) {
     this.executor = new Executor(context, resources, this);
-    this.revocation = Revocation.of(group.scope, group.name);
+    this.revocation = Revocation.of(group.namespace, group.name);
     this.revocation.onChange = () => this.onRevoked();
   }
 

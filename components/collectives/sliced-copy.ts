@@ -1,6 +1,6 @@
 import type { ProgressSource } from '../../framework/contracts/progress';
 import { asRankwireError, type RankwireError } from '../../framework/errors';
-import { Operation } from '../../framework/progress/operation';
+import { BaseOperation } from '../../framework/progress/operation';
 import type { Progress } from '../../framework/progress/progress';
 import type { Move } from './workspace';
 
@@ -15,7 +15,7 @@ export function copyPart({ action, memory, operand }: Move, position: number, le
 }
 
 /** A local copy that goes one slice further in each round of progress. */
-export class SlicedCopy extends Operation implements ProgressSource {
+export class SlicedCopy extends BaseOperation implements ProgressSource {
   private position = 0;
 
   constructor(

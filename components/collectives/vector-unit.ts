@@ -1,6 +1,6 @@
 import { ELEMENT_ARRAYS, type ElementType, type ReduceOpName } from '../../framework/contracts/collectives';
 import { copyBytes } from '../../framework/memory/bytes';
-import { addressSpaceLimit } from '../../framework/native/libc';
+import { addressSpaceLimit } from '../../framework/platform/libc';
 
 declare const WebAssembly: {
   Memory: new (limits: { initial: number; maximum: number }) => { buffer: ArrayBuffer };

@@ -1,11 +1,11 @@
+import type { Reducer } from '../../framework/contracts/collectives';
 import type { Payload } from '../../framework/contracts/memory';
 import { RankwireError } from '../../framework/errors';
 import { NO_BYTES } from '../../framework/memory/bytes';
 import { HostPayload } from '../../framework/memory/host-payload';
 import type { Memory } from '../../framework/memory/memory';
-import type { Collective } from './collective';
 import { ReducingPayload } from './reducing-payload';
-import { INPUT, OUTPUT, type Span, type Step } from './schedule';
+import { INPUT, OUTPUT, type Schedule, type Span, type Step } from './schedule';
 
 const KEPT_BYTES = 16 * 2 ** 20;
 const ALIGNMENT = 8;
@@ -48,6 +48,15 @@ export interface Move {
   readonly array: Uint8Array | null;
 }
 
+/** A schedule, and the data that it runs on. */
+interface Operands {
+  readonly plan: { readonly schedule: Schedule };
+  readonly input: Payload | null;
+  readonly output: Payload | null;
+  readonly reducer: Reducer | null;
+  moves: readonly Move[] | null;
+}
+
 /** Applies schedules to contiguous host memory, staging data that is strided, on a device, or in the way. */
 export class Workspace {
   /** Scratch first, then the staged input, then the staged output. */
@@ -58,7 +67,7 @@ export class Workspace {
     private readonly spare: Spare,
   ) {}
 
-  open({ plan: { schedule }, input, output, reducer }: Collective<unknown>): Move[] {
+  open({ plan: { schedule }, input, output, reducer }: Operands): Move[] {
     const stagesInput = input !== null && (input.bytes === null || clobbers(output, input, reducer !== null));
     const inputStart = aligned(schedule.scratchBytes);
     const outputStart = inputStart + (stagesInput ? aligned(input.size) : 0);
@@ -84,7 +93,7 @@ export class Workspace {
     return moves;
   }
 
-  close(collective: Collective<unknown>): void {
+  close(collective: Operands): void {
     if (this.temporary === NO_BYTES) return;
     this.spare.giveBack(this.temporary);
     this.temporary = NO_BYTES;

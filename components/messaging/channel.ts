@@ -1,15 +1,12 @@
-import type { Counter } from '../../framework/counters';
-import type { Memory } from '../../framework/memory/memory';
+import type { Peer } from '../../framework/contracts/peers';
 import type { Rma } from '../../framework/contracts/rma';
-import type { Peer } from '../../framework/peers/peer';
+import type { Counter } from '../../framework/counters';
+import type { RankwireError } from '../../framework/errors';
+import type { Memory } from '../../framework/memory/memory';
 import type { Progress } from '../../framework/progress/progress';
-import { Flow } from './flow';
-import type { Intake } from './intake';
-import type { Link } from './link';
-import type { Send } from './send';
+import { Flow, Streams } from './flow';
 import type { Stalls } from './stalls';
-import { Streams } from './streams';
-import type { MessageStore, Unexpected } from './unexpected';
+import type { MessageStore } from './store';
 
 export const LANES = ['program', 'internal'] as const;
 /** Not the program's limit: were that small, one group's collective could hold up another's for ever. */
@@ -28,6 +25,28 @@ export interface Shared {
   readonly counters: Record<'eager' | 'pipelined' | 'rdma' | 'unexpected' | 'unexpectedBytes', Counter>;
 }
 
+/** The two ends of a long message, as the peer's fragments drive them. */
+export interface LongSend {
+  accepted(receiveId: number, bytes: number): void;
+  taken(): void;
+  declined(): void;
+  conclude(error: RankwireError | null): void;
+}
+
+export interface LongReceive {
+  append(data: Uint8Array, offset: number, length: number): void;
+  conclude(error: RankwireError | null): void;
+}
+
+/** Whoever has receives posted for the peer. */
+export interface Receiver {
+  isWaitingFor(rank: number): boolean;
+  /** Fails the receives that can no longer be matched. Messages that have arrived stay receivable. */
+  reconsider(): void;
+  /** This side is closing, and will post no more receives. */
+  shutDown(): void;
+}
+
 /** Messaging's state for one peer. */
 export class Channel {
   readonly eagerLimit: number;
@@ -35,12 +54,12 @@ export class Channel {
   readonly flows: readonly Flow[];
   readonly streams: Streams;
   /** Every context that has used this peer. */
-  readonly links: Link[] = [];
+  readonly links: { readonly context: Receiver; readonly rank: number; readonly flow: Flow }[] = [];
   linksOpened = 0;
   /** Long messages under way, by id. `offers` are the peer's that no receive has matched. */
-  readonly sends = new Map<number, Send>();
-  readonly intakes = new Map<number, Intake>();
-  readonly offers = new Map<number, Unexpected>();
+  readonly sends = new Map<number, LongSend>();
+  readonly arriving = new Map<number, LongReceive>();
+  readonly offers = new Map<number, { decline(): void }>();
   /** Starts just short of the wrap, so that wrapping is not a rare event. */
   private lastId = 2 ** 31 - 8;
 
@@ -61,9 +80,13 @@ export class Channel {
     return (peer.messaging ??= new Channel(peer, shared)) as Channel;
   }
 
+  isAwaited(flow: Flow): boolean {
+    return this.links.some((link) => link.flow === flow && link.context.isWaitingFor(link.rank));
+  }
+
   newId(): number {
     do this.lastId = (this.lastId + 1) | 0;
-    while (this.sends.has(this.lastId) || this.intakes.has(this.lastId));
+    while (this.sends.has(this.lastId) || this.arriving.has(this.lastId));
     return this.lastId;
   }
 }

@@ -1,24 +1,23 @@
 import type { ElementType, Payload, TypedArray } from '../../framework/contracts/memory';
 import { ANY_SOURCE, Spin, type Message, type MessageContext, type Status } from '../../framework/contracts/messaging';
+import type { Group, Peer } from '../../framework/contracts/peers';
+import type { Operation } from '../../framework/contracts/progress';
 import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { RankwireError } from '../../framework/errors';
-import type { Group } from '../../framework/peers/group';
-import type { Peer } from '../../framework/peers/peer';
-import type { Operation } from '../../framework/progress/operation';
 import { Request, type RequestOwner } from '../../framework/progress/request';
 import { Channel, type Shared } from './channel';
 import { MESSAGE_OVERHEAD } from './flow';
-import { Intake } from './intake';
-import { Link } from './link';
+import { costOfOffer, Link, Unexpected, type Matcher } from './link';
 import { MatchQueue } from './match-queue';
 import { Kind } from './protocol';
 import { conclude, describeReceive, PROBE } from './receive';
+import { Rendezvous } from './rendezvous';
 import { Send } from './send';
-import { costOfOffer, latin1Of, Unexpected } from './unexpected';
+import { latin1Of } from './store';
 
 /** Matches one group's messages, on one lane, with its receives. */
-export class Context implements MessageContext, RequestOwner {
+export class Context implements MessageContext, Matcher, RequestOwner {
   /** Null while only other members have used the context. */
   group: Group | null = null;
   readonly receives = new MatchQueue<Request>('items');
@@ -174,7 +173,6 @@ export class Context implements MessageContext, RequestOwner {
     return link;
   }
 
-  /** For a short message that no receive matches. */
   keepMessage(link: Link, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
     const data = this.shared.store.keep(buffer, offset, length);
     this.keep(new Unexpected(link, tag, length, null, data));
@@ -186,7 +184,7 @@ export class Context implements MessageContext, RequestOwner {
     if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, latin1Of(descriptor)));
     this.receives.remove(receive);
     link.flow.repay(costOfOffer(descriptor.length));
-    new Intake(receive, link, sendId).start(tag, size, descriptor);
+    new Rendezvous(receive, link, sendId).start(tag, size, descriptor);
   }
 
   isWaitingFor(rank: number): boolean {
@@ -199,7 +197,6 @@ export class Context implements MessageContext, RequestOwner {
     else message.link.peer.send(Kind.Declined, message.sendId, 0, 0);
   }
 
-  /** Fails the receives that can no longer be matched. Messages that have arrived stay receivable. */
   reconsider(): void {
     for (const receive of [...this.receives.toArray(), ...this.probes.toArray()]) {
       const hopeless = this.whyNothingCanCome(receive.source);
@@ -207,7 +204,6 @@ export class Context implements MessageContext, RequestOwner {
     }
   }
 
-  /** This side is closing, and will post no more receives. */
   shutDown(): void {
     this.reconsider();
     for (const message of this.unexpected.toArray()) this.decline(message);
@@ -222,13 +218,13 @@ export class Context implements MessageContext, RequestOwner {
     const { link, tag, size, sendId, data } = message;
     this.forget(message);
     if (sendId === null) link.complete(receive, tag, this.shared.store.release(data), 0, size);
-    else new Intake(receive, link, sendId).start(tag, size, Buffer.from(data as string, 'latin1'));
+    else new Rendezvous(receive, link, sendId).start(tag, size, Buffer.from(data as string, 'latin1'));
   }
 
   private wait(receive: Request, queue: MatchQueue<Request>): void {
     const { source } = receive;
     const peer = (source === ANY_SOURCE ? this.watched : this.links[source])?.peer;
-    if (peer === undefined || peer.lost !== null || peer.scope.closed) {
+    if (peer === undefined || peer.lost !== null || peer.namespace.closed) {
       const hopeless = this.whyNothingCanCome(source);
       if (hopeless !== null) return conclude(receive, hopeless);
     }
@@ -244,9 +240,9 @@ export class Context implements MessageContext, RequestOwner {
     link.flow.hold(message.cost);
     this.shared.counters.unexpected.value++;
     this.shared.counters.unexpectedBytes.value += message.cost;
-    if (link.peer.scope.closed) return this.decline(message);
+    if (link.peer.namespace.closed) return this.decline(message);
     if (this.probes.first !== null) this.answerProbes(message);
-    if (link.flow.isFull) this.shared.stalls.add(link);
+    if (link.flow.isFull) this.shared.stalls.add(link.flow, link.channel);
   }
 
   private answerProbes(message: Unexpected): void {
@@ -265,7 +261,7 @@ export class Context implements MessageContext, RequestOwner {
 
   private whyNothingCanCome(source: number): RankwireError | null {
     const group = this.group!;
-    if (group.scope.closed)
+    if (group.namespace.closed)
       return new RankwireError('CLOSED', 'the communicator was closed while a receive was waiting');
     try {
       return source === ANY_SOURCE ? this.watchAnyPeer(group) : this.linkTo(source).peer.lost;

@@ -1,15 +1,14 @@
+import type { Namespace, Peer } from '../../framework/contracts/peers';
 import { RankwireError } from '../../framework/errors';
 import { copyOf } from '../../framework/memory/bytes';
-import type { GroupScope } from '../../framework/peers/group';
 import { MAX_RANKS } from '../../framework/peers/job';
-import type { Peer } from '../../framework/peers/peer';
 import type { PeerTable } from '../../framework/peers/peer-table';
 import { Channel, LANES, type Shared } from './channel';
 import type { Context } from './context';
 import type { Link } from './link';
 import { decodeSize, Kind, SIZE_BYTES } from './protocol';
 
-type ContextFinder = (scope: GroupScope, name: string, lane: number) => Context;
+type ContextFinder = (namespace: Namespace, name: string, lane: number) => Context;
 
 /** Routes messaging's fragments. One that names nothing known throws, which drops the peer as malformed. */
 export function dispatchFragments(peers: PeerTable, shared: Shared, findContext: ContextFinder): void {
@@ -27,17 +26,14 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
       .accepted(header[2], decodeSize(data, offset, length));
   });
   peers.handle(Kind.Data, (peer, header, data, offset, length) => {
-    channelOf(peer).intakes.get(header[1])!.append(data, offset, length);
+    channelOf(peer).arriving.get(header[1])!.append(data, offset, length);
   });
   peers.handle(Kind.Taken, (peer, header) => channelOf(peer).sends.get(header[1])!.taken());
   peers.handle(Kind.Declined, (peer, header) => channelOf(peer).sends.get(header[1])!.declined());
-  peers.handle(Kind.Withdraw, (peer, header) => {
-    const offer = channelOf(peer).offers.get(header[1]);
-    offer?.link.context.decline(offer);
-  });
+  peers.handle(Kind.Withdraw, (peer, header) => channelOf(peer).offers.get(header[1])?.decline());
   peers.handle(Kind.Broken, (peer, header) => {
     const error = new RankwireError('TRANSFER_FAILED', `${peer.label} could not finish sending: its buffer is gone`);
-    channelOf(peer).intakes.get(header[1])!.conclude(error);
+    channelOf(peer).arriving.get(header[1])!.conclude(error);
   });
   peers.handle(Kind.Credit, (peer, header) => channelOf(peer).flows[header[1]].grant(header[2]));
   peers.handle(Kind.Open, (peer, [, rank, lane, assumedCredit], data, offset, length) => {
@@ -47,7 +43,7 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
     if (correction !== 0 && !peer.inbound.some((link) => (link as Link).context.lane === lane))
       peer.send(Kind.Credit, lane, correction, 0);
     const name = Buffer.from(data.subarray(offset, offset + length)).toString();
-    const link = findContext(peer.scope, name, lane).linkVia(rank, peer);
+    const link = findContext(peer.namespace, name, lane).linkVia(rank, peer);
     link.inboundNumber = peer.inbound.push(link) - 1;
   });
 
@@ -56,10 +52,10 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
   });
   peers.onLost((peer) => {
     if (peer.messaging === null) return;
-    const { flows, sends, intakes, links } = channelOf(peer);
+    const { flows, sends, arriving, links } = channelOf(peer);
     for (const send of [...sends.values(), ...flows.flatMap((flow) => flow.waiting.toArray())])
       send.conclude(peer.lost);
-    for (const intake of intakes.values()) intake.conclude(peer.lost);
+    for (const rendezvous of arriving.values()) rendezvous.conclude(peer.lost);
     for (const { context } of links) context.reconsider();
   });
 }

@@ -1,13 +1,20 @@
-import { LinkedList } from '../../framework/linked-list';
-import type { Outgoing, Peer } from '../../framework/peers/peer';
+import type { Outgoing, Peer } from '../../framework/contracts/peers';
+import type { RankwireError } from '../../framework/errors';
+import { LinkedList, type Linked } from '../../framework/linked-list';
+import { Queue } from '../../framework/queue';
 import { loosen } from '../../framework/shapes';
 import { Kind } from './protocol';
-import type { Send } from './send';
 
 /** What a waiting message costs its receiver beyond its data. */
 export const MESSAGE_OVERHEAD = 256;
 const FIRST_BATCH = 8192;
 const SENDS_PER_PUMP = 256;
+
+export interface WaitingSend extends Linked<WaitingSend> {
+  /** False if the transport has no room. Otherwise it leaves the list. */
+  start(): boolean;
+  conclude(error: RankwireError | null): void;
+}
 
 /**
  * Credit flow control on one lane to one peer. A message costs its sender credit, which comes back once a receive has
@@ -15,7 +22,7 @@ const SENDS_PER_PUMP = 256;
  */
 export class Flow implements Outgoing {
   /** Sends that have not started, in order. */
-  readonly waiting = new LinkedList<Send>();
+  readonly waiting = new LinkedList<WaitingSend>();
   credit: number;
   /** What the peer's unmatched messages cost. */
   private held = 0;
@@ -43,7 +50,7 @@ export class Flow implements Outgoing {
     return this.held >= this.limit;
   }
 
-  enqueue(send: Send): void {
+  enqueue(send: WaitingSend): void {
     this.waiting.push(send);
     if (this.waiting.length === 1) this.resume();
   }
@@ -89,5 +96,34 @@ export class Flow implements Outgoing {
 
   private resume(): void {
     if (this.credit > 0) this.peer.schedule(this);
+  }
+}
+
+interface StreamingSend {
+  readonly settled: boolean;
+  /** False if the transport ran out of room. */
+  takeTurn(): boolean;
+}
+
+/** The long messages that are streaming to one peer. They take turns, at a cost that does not grow with their number. */
+export class Streams implements Outgoing {
+  private readonly sends = new Queue<StreamingSend>();
+
+  constructor(private readonly peer: Peer) {}
+
+  add(send: StreamingSend): void {
+    this.sends.push(send);
+    if (this.sends.length === 1 && !this.pump()) this.peer.schedule(this);
+  }
+
+  pump(): boolean {
+    const send = this.sends.peek();
+    if (send === undefined) return true;
+    if (!send.takeTurn()) return false;
+    this.sends.shift();
+    if (!send.settled) this.sends.push(send);
+    // Finishing and being scheduled anew counts as progress, even if this one failed unsent.
+    if (this.sends.length > 0) this.peer.schedule(this);
+    return true;
   }
 }

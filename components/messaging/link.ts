@@ -1,14 +1,27 @@
 import type { ElementType, TypedArray } from '../../framework/contracts/memory';
 import { ANY_SOURCE, ANY_TAG, type Status } from '../../framework/contracts/messaging';
+import type { MessageSink, Peer } from '../../framework/contracts/peers';
 import type { ShortReceiver } from '../../framework/contracts/transport';
 import { copyElements } from '../../framework/memory/elements';
-import type { MessageSink, Peer } from '../../framework/peers/peer';
 import type { Request } from '../../framework/progress/request';
-import type { Channel } from './channel';
-import type { Context } from './context';
+import type { Channel, Receiver } from './channel';
 import { MESSAGE_OVERHEAD, type Flow } from './flow';
-import { Kind } from './protocol';
+import type { Matchable, MatchQueue } from './match-queue';
+import { Kind, SIZE_BYTES } from './protocol';
 import { fill } from './receive';
+import type { Kept } from './store';
+
+/** What a link needs of its context. */
+export interface Matcher extends Receiver {
+  readonly name: string;
+  readonly lane: number;
+  readonly ownRank: number;
+  readonly receives: MatchQueue<Request>;
+  /** For a short message that no receive matches. */
+  keepMessage(link: Link, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void;
+  onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void;
+  decline(message: Unexpected): void;
+}
 
 /**
  * One context's way to one of its ranks. Names of contexts are long and collision-free, so a sender says each once,
@@ -22,7 +35,7 @@ export class Link implements MessageSink {
   inboundNumber = -1;
 
   constructor(
-    readonly context: Context,
+    readonly context: Matcher,
     readonly rank: number,
     readonly channel: Channel,
   ) {
@@ -104,5 +117,39 @@ export class Link implements MessageSink {
     const { name, lane, ownRank } = this.context;
     this.number = this.channel.linksOpened++;
     this.peer.send(Kind.Open, ownRank, lane, this.flow.limit, Buffer.from(name));
+  }
+}
+
+/** What its sender paid for an offer, whose fragment holds the size as well. */
+export function costOfOffer(descriptorBytes: number): number {
+  return SIZE_BYTES + descriptorBytes + MESSAGE_OVERHEAD;
+}
+
+/** A message that came before its receive: all of a short one, or the offer of a long one. */
+export class Unexpected implements Matchable<Unexpected> {
+  previous: Unexpected | null = null;
+  next: Unexpected | null = null;
+  ticket = -1;
+
+  constructor(
+    readonly link: Link,
+    readonly tag: number,
+    readonly size: number,
+    /** Null for a short message. */
+    readonly sendId: number | null,
+    /** The message, or the offer's descriptor. */
+    readonly data: Kept,
+  ) {}
+
+  get source(): number {
+    return this.link.rank;
+  }
+
+  decline(): void {
+    this.link.context.decline(this);
+  }
+
+  get cost(): number {
+    return this.sendId === null ? this.size + MESSAGE_OVERHEAD : costOfOffer((this.data as string).length);
   }
 }

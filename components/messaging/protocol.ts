@@ -1,6 +1,6 @@
+import { FragmentKinds } from '../../framework/contracts/peers';
 import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import { copyBytes, NO_BYTES, readFloat64, writeFloat64 } from '../../framework/memory/bytes';
-import { FragmentKinds } from '../../framework/peers/fragment-kinds';
 
 const BASE = FragmentKinds.messaging;
 

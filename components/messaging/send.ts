@@ -1,10 +1,11 @@
 import type { Payload } from '../../framework/contracts/memory';
 import type { Exposure } from '../../framework/contracts/rma';
 import { RankwireError } from '../../framework/errors';
-import type { Linked } from '../../framework/linked-list';
 import { finishPayload, transferFailure } from '../../framework/memory/host-payload';
-import { roundUp } from '../../framework/native/mapping';
-import { Operation } from '../../framework/progress/operation';
+import { roundUp } from '../../framework/platform/mapping';
+import { BaseOperation } from '../../framework/progress/operation';
+import type { LongSend } from './channel';
+import type { WaitingSend } from './flow';
 import type { Link } from './link';
 import { encodeSize, Kind } from './protocol';
 
@@ -13,9 +14,9 @@ const BYTES_PER_TURN = 256 * 1024;
 type Stage = 'new' | 'waiting' | 'offered' | 'streaming';
 
 /** A send that could not go at once: it waits for credit or room, or is too long to be sent unasked. */
-export class Send extends Operation implements Linked<Send> {
-  previous: Send | null = null;
-  next: Send | null = null;
+export class Send extends BaseOperation implements WaitingSend, LongSend {
+  previous: WaitingSend | null = null;
+  next: WaitingSend | null = null;
   private stage: Stage = 'new';
   private id: number | null = null;
   private offer: Uint8Array | null = null;
@@ -79,8 +80,8 @@ export class Send extends Operation implements Linked<Send> {
   }
 
   declined(): void {
-    const { label, scope } = this.link.peer;
-    const code = scope.closed ? 'CLOSED' : 'PEER_LOST';
+    const { label, namespace } = this.link.peer;
+    const code = namespace.closed ? 'CLOSED' : 'PEER_LOST';
     this.conclude(this.withdrawal ?? new RankwireError(code, `${label} closed without receiving the message`));
   }
 
@@ -148,7 +149,8 @@ export class Send extends Operation implements Linked<Send> {
       if (payload.size >= peer.transport.attributes.rdmaMinimum)
         this.exposure = channel.shared.rma().expose(peer, payload);
       this.offer = encodeSize(payload.size, this.exposure?.descriptor);
-      channel.sends.set((this.id = channel.newId()), this);
+      this.id = channel.newId();
+      channel.sends.set(this.id, this);
     }
     if (!link.tryStart(Kind.Offer, this.tag, this.id!, this.offer, 0, this.offer.length)) return false;
     if (this.stage === 'waiting') link.flow.waiting.remove(this);

@@ -1,27 +1,33 @@
 import { formatSize } from '../../config';
+import type { Peer } from '../../framework/contracts/peers';
 import type { Logger } from '../../framework/logger';
-import type { Channel } from './channel';
 import type { Flow } from './flow';
-import type { Link } from './link';
+
+interface Sender {
+  readonly peer: Peer;
+  /** Whether some receive waits for a message on `flow`. */
+  isAwaited(flow: Flow): boolean;
+}
 
 /** Warns, once, of a receive that waits for a peer which flow control has stopped. */
 export class Stalls {
   any = false;
-  private readonly stopped = new Map<Flow, Channel>();
+  private readonly stopped = new Map<Flow, Sender>();
   private warned = false;
 
   constructor(private readonly log: Logger) {}
 
-  add({ flow, channel }: Link): void {
+  add(flow: Flow, sender: Sender): void {
     if (this.warned) return;
-    this.stopped.set(flow, channel);
+    this.stopped.set(flow, sender);
     this.check();
   }
 
   check(): void {
-    for (const [flow, { peer, links }] of this.stopped) {
+    for (const [flow, sender] of this.stopped) {
+      const { peer } = sender;
       if (!flow.isFull || peer.lost) this.stopped.delete(flow);
-      else if (links.some((link) => link.flow === flow && link.context.isWaitingFor(link.rank))) {
+      else if (sender.isAwaited(flow)) {
         this.warned = true;
         this.stopped.clear();
         this.log.warn(

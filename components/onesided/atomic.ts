@@ -1,13 +1,13 @@
 import type { AtomicCall, Word } from '../../framework/contracts/onesided';
+import type { Peer } from '../../framework/contracts/peers';
 import type { AtomicOperation } from '../../framework/contracts/transport';
 import type { RankwireError } from '../../framework/errors';
-import type { Peer } from '../../framework/peers/peer';
 import type { Epoch } from './epoch';
 import { WindowOperation } from './operation';
 import type { EmulatedAtomic } from './requester';
 import { toWord, widthOf } from './words';
 
-/** An atomic that a card or another member applies. */
+/** An atomic that a NIC or another member applies. */
 export class WindowAtomic extends WindowOperation<Word> implements EmulatedAtomic {
   readonly operation: AtomicOperation;
   readonly offset: number;

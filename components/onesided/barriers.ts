@@ -1,9 +1,9 @@
 import type { Collectives } from '../../framework/contracts/collectives';
+import type { Group } from '../../framework/contracts/peers';
+import type { Operation, Steps } from '../../framework/contracts/progress';
 import type { RankwireError } from '../../framework/errors';
-import type { Group } from '../../framework/peers/group';
 import { Latch } from '../../framework/progress/latch';
-import type { Operation } from '../../framework/progress/operation';
-import { waitFor, type Steps } from '../../framework/progress/procedure';
+import { waitFor } from '../../framework/progress/procedure';
 import { Queue } from '../../framework/queue';
 
 /**

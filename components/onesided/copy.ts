@@ -1,10 +1,10 @@
 import type { Payload } from '../../framework/contracts/memory';
 import type { WindowRange } from '../../framework/contracts/onesided';
+import type { Peer } from '../../framework/contracts/peers';
 import type { ProgressSource } from '../../framework/contracts/progress';
 import type { Direction } from '../../framework/contracts/rma';
 import type { Typerep } from '../../framework/contracts/typerep';
 import { transferFailure } from '../../framework/memory/host-payload';
-import type { Peer } from '../../framework/peers/peer';
 import type { Progress } from '../../framework/progress/progress';
 import { Queue } from '../../framework/queue';
 import type { Epoch } from './epoch';

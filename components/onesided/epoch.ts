@@ -1,8 +1,8 @@
+import type { Operation } from '../../framework/contracts/progress';
 import type { RankwireError } from '../../framework/errors';
-import { Operation } from '../../framework/progress/operation';
-import type { WindowOperation } from './operation';
+import { BaseOperation } from '../../framework/progress/operation';
 
-class Flush extends Operation {
+class Flush extends BaseOperation {
   failure: RankwireError | null = null;
 
   constructor(
@@ -43,7 +43,7 @@ export class Epoch {
     return ++this.lastSequence;
   }
 
-  leave({ rank, sequence, error }: WindowOperation<unknown>): void {
+  leave({ rank, sequence, error }: { rank: number; sequence: number; error: RankwireError | null }): void {
     this.count(rank, -1);
     if (this.flushes.size === 0) return;
     // The end of one flush can start another, which has not counted this operation.

@@ -1,12 +1,13 @@
 import type { Data, DeviceBuffer, MemoryRegion, Payload } from '../../framework/contracts/memory';
 import type { WindowSource, Word } from '../../framework/contracts/onesided';
+import type { Namespace } from '../../framework/contracts/peers';
 import type { Exposure } from '../../framework/contracts/rma';
 import type { AtomicOperation } from '../../framework/contracts/transport';
+import type { Typerep } from '../../framework/contracts/typerep';
 import type { Layout } from '../../framework/datatype';
 import { RankwireError } from '../../framework/errors';
 import { bytesOf, reaches } from '../../framework/memory/bytes';
-import type { GroupScope } from '../../framework/peers/group';
-import type { Toolkit } from './toolkit';
+import type { Memory } from '../../framework/memory/memory';
 import { BOTH_WIDTHS, widthOf, Words } from './words';
 
 const WHOLE: Layout = {};
@@ -29,21 +30,21 @@ export class LocalPart {
   private readonly words: Words | null;
 
   constructor(
-    private readonly toolkit: Toolkit,
-    readonly scope: GroupScope,
+    private readonly shared: { readonly memory: Memory; readonly typerep: Typerep; readonly parts: PartTable },
+    readonly namespace: Namespace,
     { memory, readOnly }: WindowSource,
   ) {
     this.allocated = typeof memory === 'number';
-    const data: Data = typeof memory === 'number' ? toolkit.memory.allocateDiscardable(memory) : memory;
+    const data: Data = typeof memory === 'number' ? shared.memory.allocateDiscardable(memory) : memory;
     const bytes = bytesOf('data', data);
-    this.held = toolkit.typerep.payloadOf('data', data, WHOLE);
+    this.held = shared.typerep.payloadOf('data', data, WHOLE);
     this.data = bytes ?? (data as DeviceBuffer);
     this.size = this.held.size;
     this.readOnly = readOnly;
     this.bytes = bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, this.size);
     this.words = this.bytes && new Words(this.bytes, BOTH_WIDTHS);
     this.region = this.size > 0 ? this.held.region() : null;
-    this.id = toolkit.parts.add(this);
+    this.id = shared.parts.add(this);
   }
 
   /** Runs `action` on the part, or on a layout within it, and waits for its copies. */
@@ -51,7 +52,7 @@ export class LocalPart {
     if (this.bytes !== null && !reaches(this.bytes, this.size)) {
       throw new RankwireError('INVALID_ARGUMENT', "the window's buffer was detached or shrunk while it was open");
     }
-    const payload = this.toolkit.typerep.payloadOf('data', this.bytes ?? this.data, layout);
+    const payload = this.shared.typerep.payloadOf('data', this.bytes ?? this.data, layout);
     try {
       return action(payload);
     } finally {
@@ -75,14 +76,14 @@ export class LocalPart {
 
   /** From here on no peer's key or request reaches the memory. */
   withdraw(): void {
-    if (!this.toolkit.parts.delete(this.id)) return;
+    if (!this.shared.parts.delete(this.id)) return;
     for (const exposure of this.exposures.values()) exposure.release();
     this.held.finish();
   }
 
   free(): void {
     this.withdraw();
-    if (this.allocated) this.toolkit.memory.discard(this.bytes!.buffer);
+    if (this.allocated) this.shared.memory.discard(this.bytes!.buffer);
   }
 }
 
@@ -103,9 +104,9 @@ export class PartTable {
   }
 
   /** A peer finds only the windows of its own job or connection. */
-  find(id: number, scope: GroupScope): LocalPart {
+  find(id: number, namespace: Namespace): LocalPart {
     const part = this.parts.get(id);
-    if (part?.scope !== scope) throw new RankwireError('CLOSED', 'the window is closed');
+    if (part?.namespace !== namespace) throw new RankwireError('CLOSED', 'the window is closed');
     return part;
   }
 }

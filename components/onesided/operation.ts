@@ -1,13 +1,13 @@
 import type { Payload } from '../../framework/contracts/memory';
+import type { Peer } from '../../framework/contracts/peers';
 import type { Direction } from '../../framework/contracts/rma';
 import type { RankwireError } from '../../framework/errors';
 import { finishPayload } from '../../framework/memory/host-payload';
-import type { Peer } from '../../framework/peers/peer';
-import { Operation } from '../../framework/progress/operation';
+import { BaseOperation } from '../../framework/progress/operation';
 import type { Epoch } from './epoch';
 
 /** A put, get or atomic. It can be cancelled until the first of its bytes is handed over. */
-export abstract class WindowOperation<T> extends Operation<T> {
+export abstract class WindowOperation<T> extends BaseOperation<T> {
   readonly sequence: number;
   private started = false;
 

@@ -1,6 +1,6 @@
+import type { Peer } from '../../framework/contracts/peers';
 import type { RmaRequest } from '../../framework/contracts/rma';
 import { asRankwireError, RankwireError } from '../../framework/errors';
-import type { Peer } from '../../framework/peers/peer';
 import { Queue } from '../../framework/queue';
 import {
   ATOMIC_BYTES,
@@ -87,7 +87,7 @@ export class Requester {
     else this.queue.push(new Span(partId, request));
   }
 
-  /** With `relayed`, the descriptor of our own memory, the peer's card applies the atomic there. */
+  /** With `relayed`, the descriptor of our own memory, the peer's NIC applies the atomic there. */
   addAtomic(partId: number, atomic: EmulatedAtomic, relayed: Uint8Array | null): void {
     if (this.peer.lost) return atomic.complete(this.peer.lost);
     this.queue.push({ partId, atomic, relayed });

@@ -1,21 +1,21 @@
+import type { Outgoing, Peer } from '../../framework/contracts/peers';
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { NO_BYTES } from '../../framework/memory/bytes';
-import type { Outgoing, Peer } from '../../framework/peers/peer';
 import { Queue } from '../../framework/queue';
-import { postToCard } from './card-atomic';
 import { checkRange, checkWord, checkWritable } from './checks';
-import type { Toolkit } from './toolkit';
+import { postToNic } from './nic-atomic';
+import type { Shared } from './shared';
 import {
   ATOMIC_BYTES,
   ERROR_CODES,
   Kind,
   MAX_BODY_BYTES,
   MAX_REQUESTS,
-  RECORD_BYTES,
-  SUCCESS,
   readAtomic,
   readRecord,
+  RECORD_BYTES,
+  SUCCESS,
   viewOf,
 } from './wire';
 import { widthOf } from './words';
@@ -34,7 +34,7 @@ export class Responder implements Outgoing {
   private unanswered = 0;
 
   constructor(
-    private readonly toolkit: Toolkit,
+    private readonly shared: Shared,
     private readonly peer: Peer,
     private readonly scratch: Uint8Array,
   ) {}
@@ -61,13 +61,14 @@ export class Responder implements Outgoing {
   }
 
   private put(partId: number, view: DataView, data: Uint8Array, dataOffset: number): Uint8Array {
-    const part = this.toolkit.parts.find(partId, this.peer.scope);
+    const part = this.shared.parts.find(partId, this.peer.namespace);
     checkWritable(WHOSE, part.readOnly);
     part.access((payload) => {
       for (let at = 0; at < view.byteLength;) {
         const { offset, length } = readRecord(view, at);
         const bytesAt = at + RECORD_BYTES;
-        if ((at = bytesAt + length) > view.byteLength) throw new Error('a record is cut short');
+        at = bytesAt + length;
+        if (at > view.byteLength) throw new Error('a record is cut short');
         checkRange(WHOSE, part.size, offset, length);
         if (length > 0) payload.write(offset, data, dataOffset + bytesAt, length);
       }
@@ -76,7 +77,7 @@ export class Responder implements Outgoing {
   }
 
   private get(partId: number, view: DataView): Uint8Array {
-    const part = this.toolkit.parts.find(partId, this.peer.scope);
+    const part = this.shared.parts.find(partId, this.peer.namespace);
     const capacity = Math.min(this.peer.maxFragment, MAX_BODY_BYTES);
     let filled = 0;
     part.access((payload) => {
@@ -93,17 +94,17 @@ export class Responder implements Outgoing {
 
   private atomic(partId: number, view: DataView): Uint8Array {
     const { operation, offset, operand, expected } = readAtomic(view);
-    const part = this.toolkit.parts.find(partId, this.peer.scope);
+    const part = this.shared.parts.find(partId, this.peer.namespace);
     checkWritable(WHOSE, part.readOnly);
     checkWord(WHOSE, part.size, offset, widthOf(operand));
     return this.encode(BigInt(part.atomic(operation, offset, operand, expected)));
   }
 
   private relay(id: number, view: DataView, descriptor: Uint8Array): void {
-    const { rma } = this.toolkit;
+    const { rma } = this.shared;
     const atomic = readAtomic(view);
     const attachment = rma.attach(this.peer, descriptor);
-    if (attachment === null) throw new RankwireError('TRANSFER_FAILED', "its card cannot reach the sender's part");
+    if (attachment === null) throw new RankwireError('TRANSFER_FAILED', "its NIC cannot reach the sender's part");
     try {
       checkWord("the sender's part", attachment.length, atomic.offset, widthOf(atomic.operand));
     } catch (thrown) {
@@ -120,7 +121,7 @@ export class Responder implements Outgoing {
         else this.reply(id, SUCCESS, this.encode(relayed.previous));
       },
     };
-    postToCard(rma, this.peer, attachment, relayed);
+    postToNic(rma, this.peer, attachment, relayed);
   }
 
   private encode(previous: bigint): Uint8Array {

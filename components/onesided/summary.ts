@@ -8,8 +8,8 @@ export interface PartSummary {
   readonly id: number;
   readonly size: number;
   readonly readOnly: boolean;
-  /** The sum of the widths at which, as far as this member can tell, all atomics can go through cards. */
-  readonly cardWidths: number;
+  /** The sum of the widths at which, as far as this member can tell, all atomics can go through NICs. */
+  readonly nicWidths: number;
   readonly descriptors: readonly NamedDescriptor[];
 }
 
@@ -25,7 +25,7 @@ const isSummary = recordOf<PartSummary>({
   id: integerIn(-(2 ** 31), 2 ** 31 - 1),
   size: integerIn(0),
   readOnly: isBoolean,
-  cardWidths: oneOf([0, 4, 8, 12]),
+  nicWidths: oneOf([0, 4, 8, 12]),
   descriptors: arrayOf((value): value is NamedDescriptor => isStrings(value) && value.length === 2),
 });
 

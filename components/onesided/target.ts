@@ -1,27 +1,27 @@
+import type { Peer } from '../../framework/contracts/peers';
 import type { Attachment, Direction, RmaRequest } from '../../framework/contracts/rma';
 import type { Counter } from '../../framework/counters';
 import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
-import type { Peer } from '../../framework/peers/peer';
 import type { Requester } from './requester';
+import type { Shared } from './shared';
 import type { PartSummary } from './summary';
-import type { Toolkit } from './toolkit';
 
 /** Another member's part, from its first use on. */
 export class Target {
   /** Null if the transport cannot reach the part, so that everything is emulated. */
   readonly attachment: Attachment | null;
   readonly emulated: Record<Direction | 'atomic', Counter>;
-  readonly cardAtomics: Counter;
+  readonly nicAtomics: Counter;
   private knownRequester: Requester | null = null;
 
   constructor(
-    private readonly toolkit: Toolkit,
+    private readonly shared: Shared,
     readonly peer: Peer,
     readonly part: PartSummary,
   ) {
     const { name, counters } = peer.transport;
     const descriptor = part.descriptors.find(([transport]) => transport === name)?.[1];
-    let attachment = descriptor === undefined ? null : toolkit.rma.attach(peer, Buffer.from(descriptor, 'base64'));
+    let attachment = descriptor === undefined ? null : shared.rma.attach(peer, Buffer.from(descriptor, 'base64'));
     if (attachment !== null && attachment.length !== part.size) {
       attachment.release();
       attachment = null;
@@ -29,11 +29,11 @@ export class Target {
     this.attachment = attachment;
     const emulated = (what: string) => counters.counter(`${what}s_emulated`);
     this.emulated = { put: emulated('put'), get: emulated('get'), atomic: emulated('atomic') };
-    this.cardAtomics = counters.counter('atomics_card');
+    this.nicAtomics = counters.counter('atomics_card');
   }
 
   get requester(): Requester {
-    return (this.knownRequester ??= this.toolkit.requesterOf(this.peer));
+    return (this.knownRequester ??= this.shared.requesterOf(this.peer));
   }
 
   /**
@@ -53,7 +53,7 @@ export class Target {
   }
 
   transfer(request: RmaRequest): void {
-    this.toolkit.rma.transfer(this.peer, this.attachment!, request);
+    this.shared.rma.transfer(this.peer, this.attachment!, request);
   }
 
   /** Nothing is sent before `pump`, so that the ranges of a batch share fragments. */

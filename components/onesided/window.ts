@@ -1,25 +1,25 @@
 import type { DeviceBuffer, Payload } from '../../framework/contracts/memory';
 import type { AtomicCall, OpenWindow, TargetLayout, Word } from '../../framework/contracts/onesided';
+import type { Group, Peer } from '../../framework/contracts/peers';
+import type { Operation, Steps } from '../../framework/contracts/progress';
 import type { Direction } from '../../framework/contracts/rma';
 import type { AtomicOperation } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
-import type { Group } from '../../framework/peers/group';
-import type { Peer } from '../../framework/peers/peer';
-import { Operation } from '../../framework/progress/operation';
-import { Procedure, type Steps } from '../../framework/progress/procedure';
+import { BaseOperation } from '../../framework/progress/operation';
+import { Procedure } from '../../framework/progress/procedure';
 import { WindowAtomic } from './atomic';
 import type { Barriers } from './barriers';
-import { postToCard } from './card-atomic';
 import { checkWord, checkWritable } from './checks';
 import { Copy, LongCopy, SLICE_BYTES } from './copy';
 import { Epoch } from './epoch';
 import type { LocalPart } from './local-part';
+import { postToNic } from './nic-atomic';
 import { select } from './ranges';
+import type { Shared } from './shared';
 import { Shortcut } from './shortcut';
 import type { PartSummary } from './summary';
 import { Target } from './target';
-import type { Toolkit } from './toolkit';
 import { WindowTransfer } from './transfer';
 import { BOTH_WIDTHS, widthOf } from './words';
 
@@ -29,7 +29,7 @@ const SHORTCUTS_PER_POLL = 4096;
 const LONG_WAY_BYTES = 64 * 1024;
 const NO_THRESHOLDS = { put: Infinity, get: Infinity };
 
-class Finished<T> extends Operation<T> {
+class Finished<T> extends BaseOperation<T> {
   constructor(result: T) {
     super();
     this.succeed(result);
@@ -50,26 +50,26 @@ export class MemberWindow implements OpenWindow {
   private readonly shortcuts: (Shortcut | undefined)[];
   private readonly targets = new Map<number, Target>();
   private readonly epoch = new Epoch();
-  /** A card's atomics are not atomic with the CPU's, so at each width either all members use cards or none does. */
-  private readonly cardWidths: number;
+  /** A NIC's atomics are not atomic with the CPU's, so at each width either all members use NICs or none does. */
+  private readonly nicWidths: number;
   private untilPoll = SHORTCUTS_PER_POLL;
 
   constructor(
-    private readonly toolkit: Toolkit,
+    private readonly shared: Shared,
     private readonly group: Group,
     private readonly part: LocalPart,
     private readonly parts: readonly PartSummary[],
     private readonly barriers: Barriers,
   ) {
     this.local = part.data;
-    this.cardWidths = parts.reduce((widths, { cardWidths }) => widths & cardWidths, BOTH_WIDTHS);
+    this.nicWidths = parts.reduce((widths, { nicWidths }) => widths & nicWidths, BOTH_WIDTHS);
     this.shortcuts = Array.from(parts, () => undefined);
     if (part.bytes !== null) {
-      const own = new Shortcut(part.bytes, part.readOnly, ~this.cardWidths, NO_THRESHOLDS, toolkit.counters, 'local');
+      const own = new Shortcut(part.bytes, part.readOnly, ~this.nicWidths, NO_THRESHOLDS, shared.counters, 'local');
       this.shortcuts[group.rank] = own;
     }
-    toolkit.lossListeners.add(this.onLost);
-    group.scope.cleanups.add(this.release);
+    shared.lossListeners.add(this.onLost);
+    group.namespace.cleanups.add(this.release);
   }
 
   sizeAt(rank: number): number {
@@ -121,9 +121,9 @@ export class MemberWindow implements OpenWindow {
     const width = widthOf(operand);
     checkWritable(whose(rank), this.parts[rank].readOnly);
     checkWord(whose(rank), this.parts[rank].size, offset, width);
-    const byCard = (this.cardWidths & width) !== 0;
+    const byNic = (this.nicWidths & width) !== 0;
     if (rank === this.group.rank) {
-      const relayed = byCard ? this.relay(call) : null;
+      const relayed = byNic ? this.relay(call) : null;
       if (relayed !== null) return relayed;
       const applied = new Finished(this.part.atomic(operation, offset, operand, expected));
       this.pollNowAndThen(LONG_WAY_BYTES);
@@ -133,15 +133,15 @@ export class MemberWindow implements OpenWindow {
     const { peer, attachment } = target;
     const previous = this.atomicNow(operation, rank, offset, operand, expected);
     if (previous !== undefined) return new Finished(previous);
-    if (byCard && attachment === null) {
+    if (byNic && attachment === null) {
       throw new RankwireError(
         'TRANSFER_FAILED',
         `transport ${peer.transport.name} cannot reach ${whose(rank)} for an atomic; try onesided_card_atomics = false`,
       );
     }
     const atomic = new WindowAtomic(this.epoch, peer, call);
-    (byCard ? target.cardAtomics : target.emulated.atomic).value++;
-    if (byCard) postToCard(this.toolkit.rma, peer, attachment!, atomic);
+    (byNic ? target.nicAtomics : target.emulated.atomic).value++;
+    if (byNic) postToNic(this.shared.rma, peer, attachment!, atomic);
     else target.requester.addAtomic(target.part.id, atomic, null);
     return atomic;
   }
@@ -170,22 +170,22 @@ export class MemberWindow implements OpenWindow {
 
   private *closeSteps(): Steps<void> {
     if (this.closed) return;
-    const { scope } = this.group;
+    const { namespace } = this.group;
     this.closed = true;
     this.shortcuts.fill(undefined);
     try {
-      if (!scope.closed && !scope.endedBy) yield* this.barriers.after(() => this.epoch.flush(null));
+      if (!namespace.closed && !namespace.endedBy) yield* this.barriers.after(() => this.epoch.flush(null));
     } finally {
       this.release();
       this.part.free();
     }
   }
 
-  /** Also runs when the scope ends, which leaves the part's memory to the program until it closes the window. */
+  /** Also runs when the namespace ends, which leaves the part's memory to the program until it closes the window. */
   private readonly release = (): void => {
     this.shortcuts.fill(undefined);
-    this.toolkit.lossListeners.delete(this.onLost);
-    this.group.scope.cleanups.delete(this.release);
+    this.shared.lossListeners.delete(this.onLost);
+    this.group.namespace.cleanups.delete(this.release);
     this.part.withdraw();
     const detach = () => {
       for (const { attachment } of this.targets.values()) attachment?.release();
@@ -198,7 +198,7 @@ export class MemberWindow implements OpenWindow {
   };
 
   private readonly onLost = (peer: Peer): void => {
-    if (peer.scope !== this.group.scope) return;
+    if (peer.namespace !== this.group.namespace) return;
     for (const [rank, target] of this.targets) {
       if (target.peer !== peer) continue;
       this.shortcuts[rank] = undefined;
@@ -210,7 +210,7 @@ export class MemberWindow implements OpenWindow {
   private pollNowAndThen(bytes: number): void {
     if ((this.untilPoll -= 1 + (bytes >> 11)) > 0) return;
     this.untilPoll = SHORTCUTS_PER_POLL;
-    this.toolkit.progress.pollThoroughly();
+    this.shared.progress.pollThoroughly();
   }
 
   private targetAt(rank: number): Target {
@@ -218,7 +218,8 @@ export class MemberWindow implements OpenWindow {
     const peer = target?.peer ?? this.group.peerAt(rank);
     if (peer.lost) throw peer.lost;
     if (target) return target;
-    this.targets.set(rank, (target = new Target(this.toolkit, peer, this.parts[rank])));
+    target = new Target(this.shared, peer, this.parts[rank]);
+    this.targets.set(rank, target);
     const mapped = target.attachment?.remote.mapped;
     if (mapped) {
       const { attributes, counters } = peer.transport;
@@ -239,12 +240,12 @@ export class MemberWindow implements OpenWindow {
       return new WindowTransfer(this.epoch, rank, target, direction, payload, selection.ranges);
     }
     if (shortcut) (direction === 'put' ? shortcut.puts : shortcut.gets).value++;
-    const { typerep, parts, longCopies } = this.toolkit;
+    const { typerep, parts, longCopies } = this.shared;
     const partLayout = selection.layout ?? {};
     const copy = new Copy(typerep, direction, payload, selection, (action) => {
       if (target !== null) action(typerep.payloadOf('window', shortcut!.bytes, partLayout));
       // A close that timed out may have withdrawn the part between two slices.
-      else parts.find(this.part.id, this.group.scope).access(action, partLayout);
+      else parts.find(this.part.id, this.group.namespace).access(action, partLayout);
     });
     if (selection.size > SLICE_BYTES)
       return longCopies.add(new LongCopy(this.epoch, rank, this.group.peerAt(rank), copy));
@@ -253,7 +254,7 @@ export class MemberWindow implements OpenWindow {
     return null;
   }
 
-  /** No transport leads from a member's card to itself, so another member's card stands in. Null if none is left. */
+  /** No transport leads from a member's NIC to itself, so another member's NIC stands in. Null if none is left. */
   private relay(call: AtomicCall): Operation<Word> | null {
     const { rank, size } = this.group;
     for (let step = 1; step < size; step++) {
@@ -262,7 +263,7 @@ export class MemberWindow implements OpenWindow {
       if (call.blocking) peer.checkBlockable();
       const atomic = new WindowAtomic(this.epoch, peer, call);
       peer.transport.counters.counter('atomics_relayed').value++;
-      this.toolkit.requesterOf(peer).addAtomic(0, atomic, this.part.exposures.get(peer.transport.name)!.descriptor);
+      this.shared.requesterOf(peer).addAtomic(0, atomic, this.part.exposures.get(peer.transport.name)!.descriptor);
       return atomic;
     }
     return null;

@@ -1,7 +1,7 @@
 import type { Word } from '../../framework/contracts/onesided';
+import { FragmentKinds } from '../../framework/contracts/peers';
 import type { AtomicOperation } from '../../framework/contracts/transport';
 import type { ErrorCode } from '../../framework/errors';
-import { FragmentKinds } from '../../framework/peers/fragment-kinds';
 import { widthOf } from './words';
 
 /**
@@ -9,7 +9,7 @@ import { widthOf } from './words';
  *
  * - `put`, `get`: records of an offset and a length. In a put, each is followed by its bytes.
  * - `atomic`: an atomic.
- * - `relay`: an atomic, then a descriptor of the sender's own memory, for the receiver's card to apply it to.
+ * - `relay`: an atomic, then a descriptor of the sender's own memory, for the receiver's NIC to apply it to.
  * - `reply`: the request's id and a status. It carries what was got, the previous value, or an error's message.
  */
 export const Kind = {

@@ -1,7 +1,7 @@
 import type { RmaRequest } from '../../framework/contracts/rma';
 import type { AtomicOperation, AtomicRequest, RemoteRegion } from '../../framework/contracts/transport';
 import { asRankwireError, type RankwireError } from '../../framework/errors';
-import type { Job, Link, Outcome } from './link';
+import type { Job, Outcome, WorkQueue } from './work-queue';
 
 export class AtomicJob implements Job, AtomicRequest {
   readonly remote: RemoteRegion;
@@ -13,7 +13,7 @@ export class AtomicJob implements Job, AtomicRequest {
   previous = 0n;
 
   constructor(
-    private readonly link: Link,
+    private readonly queue: WorkQueue,
     private readonly request: AtomicRequest & Pick<RmaRequest, 'start'>,
   ) {
     ({ remote: this.remote, remoteOffset: this.remoteOffset, operation: this.operation } = request);
@@ -21,7 +21,7 @@ export class AtomicJob implements Job, AtomicRequest {
   }
 
   advance(): Outcome {
-    const { endpoint, transport } = this.link.peer;
+    const { endpoint, transport } = this.queue.peer;
     try {
       if (this.request.start() && !endpoint.atomic!(this)) return 'full';
     } catch (thrown) {
@@ -36,8 +36,8 @@ export class AtomicJob implements Job, AtomicRequest {
 
   complete(error: RankwireError | null): void {
     this.request.previous = this.previous;
-    this.link.depth++;
-    this.request.complete(error && (this.link.peer.lost ?? error));
-    this.link.depth--;
+    this.queue.depth++;
+    this.request.complete(error && (this.queue.peer.lost ?? error));
+    this.queue.depth--;
   }
 }

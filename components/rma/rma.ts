@@ -1,5 +1,6 @@
 import type { MemoryRegion, Payload } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
+import type { OpenTransport, Peer } from '../../framework/contracts/peers';
 import type { Attachment, Exposure, Rma, RmaCallback, RmaRequest } from '../../framework/contracts/rma';
 import type { AtomicRequest, RemoteRegion } from '../../framework/contracts/transport';
 import { messageOf, RankwireError } from '../../framework/errors';
@@ -7,15 +8,13 @@ import type { Logger } from '../../framework/logger';
 import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
 import { NO_BYTES } from '../../framework/memory/bytes';
 import type { Memory } from '../../framework/memory/memory';
-import { libc } from '../../framework/native/libc';
-import type { OpenTransport } from '../../framework/peers/open-transport';
-import type { Peer } from '../../framework/peers/peer';
+import { libc } from '../../framework/platform/libc';
 import { AtomicJob } from './atomic-job';
-import { Channel, type BounceParams } from './channel';
 import { decodeDescriptor, encodeDescriptor, MAX_EDGE_BYTES, type Descriptor } from './descriptor';
-import { Link } from './link';
+import { Domain, type BounceParams } from './domain';
 import { MessageGet } from './message-get';
 import { TransferJob } from './transfer-job';
+import { WorkQueue } from './work-queue';
 
 class AttachedRange implements Attachment {
   readonly address: number;
@@ -37,8 +36,8 @@ class AttachedRange implements Attachment {
 }
 
 export class RmaService implements Rma {
-  private readonly channels = new Map<OpenTransport, Channel>();
-  private readonly links = new Map<Peer, Link>();
+  private readonly domains = new Map<OpenTransport, Domain>();
+  private readonly queues = new Map<Peer, WorkQueue>();
 
   constructor(
     private readonly params: BounceParams,
@@ -49,15 +48,15 @@ export class RmaService implements Rma {
   expose(peer: Peer, payload: Payload): Exposure | null {
     'no inline';
     if (!peer.transport.attributes.capabilities.includes('get')) return null;
-    const channel = this.channelOf(peer.transport);
-    const source = describeMessage(payload, channel.get.alignment);
+    const domain = this.domainOf(peer.transport);
+    const source = describeMessage(payload, domain.get.alignment);
     if (source?.region.sharesPage && peer.transport.attributes.registrationGranularity > 1) return null;
-    const entry = source && channel.acquire(source.region, Access.RemoteRead);
+    const entry = source && domain.acquire(source.region, Access.RemoteRead);
     if (!entry) return null;
     const { region, head, tail } = source;
     const { key } = entry.registration;
     const descriptor = encodeDescriptor({ address: region.address, length: region.length, key, head, tail });
-    return exposure(descriptor, () => channel.release(entry));
+    return exposure(descriptor, () => domain.release(entry));
   }
 
   exposeExactly(transport: OpenTransport, region: MemoryRegion, access: number): Exposure | null {
@@ -65,12 +64,12 @@ export class RmaService implements Rma {
     if (region.bufferId === 0 || !isExact(region, transport.attributes.registrationGranularity)) return null;
     // What a mapping transport cannot map, it reaches by address, and such a key would never die.
     if (region.heapOffset < 0 && transport.attributes.capabilities.includes('map')) return null;
-    const channel = this.channelOf(transport);
-    const registration = channel.registerExactly(region, access);
+    const domain = this.domainOf(transport);
+    const registration = domain.registerExactly(region, access);
     if (registration === null) return null;
     const { address, length } = region;
     const descriptor = encodeDescriptor({ address, length, key: registration.key, head: NO_BYTES, tail: NO_BYTES });
-    return exposure(descriptor, () => channel.deregister(registration));
+    return exposure(descriptor, () => domain.deregister(registration));
   }
 
   attach(peer: Peer, encoded: Uint8Array): Attachment | null {
@@ -104,31 +103,37 @@ export class RmaService implements Rma {
 
   transfer(peer: Peer, attachment: Attachment, request: RmaRequest): void {
     if (peer.lost) return request.done(peer.lost);
-    const link = this.linkTo(peer);
-    link.submit(new TransferJob(link, attachment, request));
+    const queue = this.queueTo(peer);
+    queue.submit(new TransferJob(queue, attachment, request));
   }
 
   atomic(peer: Peer, request: AtomicRequest & Pick<RmaRequest, 'start'>): void {
     if (peer.lost) return request.complete(peer.lost);
-    const link = this.linkTo(peer);
-    link.submit(new AtomicJob(link, request));
+    const queue = this.queueTo(peer);
+    queue.submit(new AtomicJob(queue, request));
   }
 
   onLost(peer: Peer): void {
-    this.links.get(peer)?.close(peer.lost!);
-    this.links.delete(peer);
+    this.queues.get(peer)?.close(peer.lost!);
+    this.queues.delete(peer);
   }
 
-  private linkTo(peer: Peer): Link {
-    let link = this.links.get(peer);
-    if (!link) this.links.set(peer, (link = new Link(peer, this.channelOf(peer.transport))));
-    return link;
+  private queueTo(peer: Peer): WorkQueue {
+    let queue = this.queues.get(peer);
+    if (!queue) {
+      queue = new WorkQueue(peer, this.domainOf(peer.transport));
+      this.queues.set(peer, queue);
+    }
+    return queue;
   }
 
-  private channelOf(transport: OpenTransport): Channel {
-    let channel = this.channels.get(transport);
-    if (!channel) this.channels.set(transport, (channel = new Channel(transport, this.params, this.memory, this.log)));
-    return channel;
+  private domainOf(transport: OpenTransport): Domain {
+    let domain = this.domains.get(transport);
+    if (!domain) {
+      domain = new Domain(transport, this.params, this.memory, this.log);
+      this.domains.set(transport, domain);
+    }
+    return domain;
   }
 }
 

@@ -4,8 +4,8 @@ import type { Attachment, RmaRequest } from '../../framework/contracts/rma';
 import type { Registration, RemoteRegion, Transfer } from '../../framework/contracts/transport';
 import { asRankwireError, RankwireError } from '../../framework/errors';
 import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
-import { canShrink, type BounceBuffer, type Rules, type Way } from './channel';
-import { BYTES_PER_TURN, type Job, type Link, type Outcome } from './link';
+import { canShrink, type BounceBuffer, type Rules, type Way } from './domain';
+import { BYTES_PER_TURN, type Job, type Outcome, type WorkQueue } from './work-queue';
 
 /** One put or get as the transport sees it. */
 class Piece implements Transfer {
@@ -53,11 +53,11 @@ export class TransferJob implements Job {
   private error: RankwireError | null = null;
 
   constructor(
-    private readonly link: Link,
+    private readonly queue: WorkQueue,
     readonly attachment: Attachment,
     readonly request: RmaRequest,
   ) {
-    this.rules = request.direction === 'put' ? link.channel.put : link.channel.get;
+    this.rules = request.direction === 'put' ? queue.domain.put : queue.domain.get;
   }
 
   advance(): Outcome {
@@ -68,10 +68,10 @@ export class TransferJob implements Job {
       const outcome = this.way === 'mapped' ? this.copy() : this.postPieces();
       if (outcome !== 'posted') return outcome;
       if (this.attachment.remote.ownerHasClosed?.()) {
-        throw new RankwireError('PEER_LOST', `${this.link.peer.label} closed during a ${this.request.direction}`);
+        throw new RankwireError('PEER_LOST', `${this.queue.peer.label} closed during a ${this.request.direction}`);
       }
     } catch (thrown) {
-      const place = `transport ${this.link.peer.transport.name} failed to ${this.request.direction}`;
+      const place = `transport ${this.queue.peer.transport.name} failed to ${this.request.direction}`;
       this.error ??= asRankwireError(thrown, 'TRANSFER_FAILED', place);
     }
     this.stopPosting();
@@ -85,24 +85,24 @@ export class TransferJob implements Job {
 
   onComplete(piece: Piece, error: RankwireError | null): void {
     'no inline';
-    if (error) this.error ??= this.link.peer.lost ?? error;
+    if (error) this.error ??= this.queue.peer.lost ?? error;
     piece.completed = true;
-    this.link.depth++;
+    this.queue.depth++;
     for (; this.first?.completed; this.first = this.first.next) this.retire(this.first);
     if (this.first === null && !this.posting) this.finish();
-    this.link.depth--;
+    this.queue.depth--;
   }
 
   private chooseWay(): Way {
     'no inline';
     const { payload, position, offset, length, ownerWaits } = this.request;
     const { threshold, alignment, localAccess } = this.rules;
-    const { channel } = this.link;
+    const { domain } = this.queue;
     const onHost = payload.bytes !== null;
     // The transport's own get can have a waiting owner share the copy.
     if (length <= threshold && this.attachment.remote.mapped && !(onHost && ownerWaits)) return 'mapped';
     // At or below the threshold the CPU may read the buffer, which rules device memory out.
-    if (onHost ? length > threshold && length - threshold <= channel.params.bounceLimit : length <= threshold) {
+    if (onHost ? length > threshold && length - threshold <= domain.params.bounceLimit : length <= threshold) {
       return 'bounced';
     }
     const whole = payload.region();
@@ -112,7 +112,7 @@ export class TransferJob implements Job {
     if (pastAlignment(address, alignment) !== pastAlignment(remoteAddress, alignment)) return 'bounced';
     if (length < toAlignment(address, alignment) + alignment) return 'bounced';
     const region = length === whole.length ? whole : { ...whole, address, length };
-    if (length > threshold && (this.entry = channel.acquire(region, localAccess)) === null) return 'bounced';
+    if (length > threshold && (this.entry = domain.acquire(region, localAccess)) === null) return 'bounced';
     this.region = region;
     return length > threshold ? 'registered' : 'unregistered';
   }
@@ -124,26 +124,26 @@ export class TransferJob implements Job {
     const mapped = this.attachment.remote.mapped!;
     if (direction === 'put') payload.read(position + prepared, mapped, offset + prepared, size);
     else payload.write(position + prepared, mapped, offset + prepared, size);
-    this.link.bytesMoved += size;
+    this.queue.bytesMoved += size;
     return (this.prepared += size) === length ? 'posted' : 'paused';
   }
 
   private postPieces(): Outcome {
-    const { request, link } = this;
+    const { request, queue } = this;
     while (this.error === null && (this.unposted !== null || this.prepared < request.length)) {
-      if (this.unposted === null && link.bytesMoved >= BYTES_PER_TURN) return 'paused';
+      if (this.unposted === null && queue.bytesMoved >= BYTES_PER_TURN) return 'paused';
       const piece = (this.unposted ??= this.prepare());
       if (piece === null) return 'starved';
       if (piece.buffer === null) request.payload.checkIntact();
       if (!this.post(piece)) return 'full';
-      link.bytesMoved += piece.size;
+      queue.bytesMoved += piece.size;
     }
     return 'posted';
   }
 
   private post(piece: Piece): boolean {
     'no inline';
-    const { endpoint } = this.link.peer;
+    const { endpoint } = this.queue.peer;
     if (!(this.request.direction === 'put' ? endpoint.put!(piece) : endpoint.get!(piece))) return false;
     this.unposted = null;
     return true;
@@ -166,7 +166,7 @@ export class TransferJob implements Job {
       piece.localRegion = this.region;
       piece.registration = this.entry && this.entry.registration;
     } else {
-      const most = this.region === null ? Math.min(this.link.channel.bounceSize, limit) : alignment;
+      const most = this.region === null ? Math.min(this.queue.domain.bounceSize, limit) : alignment;
       const size = Math.min(left, most - skip);
       const length = skip + size + toAlignment(skip + size, alignment);
       piece = new Piece(this, offset - skip, length, position, skip, size);
@@ -183,18 +183,18 @@ export class TransferJob implements Job {
   }
 
   private giveBuffer(piece: Piece): boolean {
-    const { link } = this;
-    if (link.buffersInUse >= link.channel.params.bounceDepth) return false;
+    const { queue } = this;
+    if (queue.buffersInUse >= queue.domain.params.bounceDepth) return false;
     const registered = piece.length > this.rules.threshold;
-    const buffer = link.channel.takeBuffer(registered);
+    const buffer = queue.domain.takeBuffer(registered);
     if (buffer === null) {
-      if (link.buffersInUse > 0) return false;
+      if (queue.buffersInUse > 0) return false;
       throw new RankwireError(
         'RESOURCE_EXHAUSTED',
-        `transport ${link.peer.transport.name} cannot register a bounce buffer; raise the memlock limit (\`ulimit -l\`)`,
+        `transport ${queue.peer.transport.name} cannot register a bounce buffer; raise the memlock limit (\`ulimit -l\`)`,
       );
     }
-    link.buffersInUse++;
+    queue.buffersInUse++;
     piece.buffer = buffer;
     piece.localAddress = buffer.block.address;
     piece.localBytes = buffer.block.bytes;
@@ -211,8 +211,8 @@ export class TransferJob implements Job {
       this.error ??= asRankwireError(thrown, 'TRANSFER_FAILED', 'rma');
     }
     if (buffer === null) return;
-    this.link.channel.returnBuffer(buffer);
-    this.link.onBufferReturned();
+    this.queue.domain.returnBuffer(buffer);
+    this.queue.onBufferReturned();
   }
 
   private stopPosting(): void {
@@ -224,7 +224,7 @@ export class TransferJob implements Job {
   }
 
   private finish(): void {
-    if (this.entry !== null) this.link.channel.release(this.entry);
+    if (this.entry !== null) this.queue.domain.release(this.entry);
     this.request.done(this.error);
   }
 }

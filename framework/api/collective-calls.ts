@@ -9,10 +9,9 @@ import {
   type Repeatable,
 } from '../contracts/collectives';
 import type { Data, Payload } from '../contracts/memory';
-import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
+import type { Group } from '../contracts/peers';
+import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
 import { withExplicitType, type Layout } from '../datatype';
-import type { Group } from '../peers/group';
-import type { Operation } from '../progress/operation';
 import { aborted } from '../progress/cancellation';
 import {
   arrayTypeOf,
@@ -148,13 +147,13 @@ export class CollectiveCalls extends PointToPoint {
   }
 
   protected open(): GroupCollectives {
-    this.group.scope.checkOpen();
+    this.group.namespace.checkOpen();
     return this.ofGroup;
   }
 
   /** Returns the timeout. */
   protected checkBlocking(options: WaitOptions | undefined): number {
-    this.group.scope.checkOpen();
+    this.group.namespace.checkOpen();
     this.group.checkBlockable();
     return checkTimeout(checkOptions(options).timeout);
   }
@@ -203,7 +202,7 @@ export class CollectiveCalls extends PointToPoint {
 
   /** `root` is null for an allreduce. */
   private startReduction(data: Data, options: AnyReduceOptions, root: number | null): Operation {
-    this.group.scope.checkOpen();
+    this.group.namespace.checkOpen();
     return this.recent.find(data, options, root)?.repeat() ?? this.startNewReduction(data, options, root);
   }
 

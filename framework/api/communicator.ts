@@ -2,9 +2,9 @@ import { checkBoolean, checkInteger, checkOptions, invalidArgument } from '../ar
 import { GROUPCACHE, type ActiveSet } from '../contracts/groupcache';
 import type { Data, DeviceBuffer } from '../contracts/memory';
 import { ONESIDED, type OpenWindow } from '../contracts/onesided';
-import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
-import { MAX_VIEW_BYTES } from '../native/mapping';
-import { Procedure, waitFor, type Steps } from '../progress/procedure';
+import type { AsyncWaitOptions, Steps, WaitOptions } from '../contracts/progress';
+import { MAX_VIEW_BYTES } from '../platform/mapping';
+import { Procedure, waitFor } from '../progress/procedure';
 import { CollectiveCalls } from './collective-calls';
 import { showOnly } from './show-only';
 import { Window, type WindowOptions, type WindowOver } from './window';
@@ -31,7 +31,7 @@ const MAX_LOG_STRIDE = 31;
 export class Communicator extends CollectiveCalls {
   /** The ranks `start`, `start + stride`, ..., from the group cache and with no communication. Null for a non-member. */
   strided(options: StridedOptions): Communicator | null {
-    this.group.scope.checkOpen();
+    this.group.namespace.checkOpen();
     const set = checkActiveSet(checkOptions(options), this.size);
     return this.services
       .resolve(GROUPCACHE)
@@ -40,7 +40,7 @@ export class Communicator extends CollectiveCalls {
 
   /** The same ranks, with messages and collectives of their own. Every rank calls it, but nothing is sent. */
   dup(): Communicator {
-    this.group.scope.checkOpen();
+    this.group.namespace.checkOpen();
     return new Communicator(this.services, this.group.twin(`dup${this.nextChild()}`));
   }
 
@@ -85,7 +85,7 @@ export class Communicator extends CollectiveCalls {
     memory: () => Data | number,
     options?: WindowOptions,
   ): Procedure<Window<Local>> {
-    this.group.scope.checkConnected();
+    this.group.namespace.checkConnected();
     const creation = this.services.resolve(ONESIDED).create(this.group, () => {
       const { readOnly = false } = checkOptions(options);
       return { readOnly: checkBoolean('readOnly', readOnly), memory: memory() };
@@ -117,7 +117,7 @@ export class Communicator extends CollectiveCalls {
 
   /** Counted by the group's name, since a strided group may be made many times. */
   private nextChild(): number {
-    return this.group.scope.stateOf(Communicator, this.group.name, () => ({ children: 0 })).children++;
+    return this.group.namespace.stateOf(Communicator, this.group.name, () => ({ children: 0 })).children++;
   }
 }
 

@@ -9,20 +9,18 @@ import {
   type MessageContext,
   type Status,
 } from '../contracts/messaging';
-import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
+import type { Group, Namespace } from '../contracts/peers';
+import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
 import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
 import type { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
 import { elementTypeOf } from '../memory/elements';
 import { HostPayload } from '../memory/host-payload';
-import { MAX_VIEW_BYTES } from '../native/mapping';
-import type { Group, GroupScope } from '../peers/group';
+import { MAX_VIEW_BYTES } from '../platform/mapping';
 import { checkLiveSignal } from '../progress/cancellation';
 import { blockedInProgramCall } from '../progress/engine';
-import type { Operation } from '../progress/operation';
 import type { Progress } from '../progress/progress';
-import type { Request } from '../progress/request';
 import type { Services } from './services';
 
 export interface SendOptions extends Layout {
@@ -58,7 +56,7 @@ export class PointToPoint {
   readonly size: number;
   protected readonly progress: Progress;
   private readonly context: MessageContext;
-  private readonly scope: GroupScope;
+  private readonly namespace: Namespace;
 
   constructor(
     protected readonly services: Services,
@@ -66,7 +64,7 @@ export class PointToPoint {
   ) {
     this.rank = group.rank;
     this.size = group.size;
-    this.scope = group.scope;
+    this.namespace = group.namespace;
     this.progress = services.progress;
     this.context = services.messaging.contextOf(group, 'program');
   }
@@ -106,7 +104,7 @@ export class PointToPoint {
       const { timeout, signal } = checkOptions(options);
       checkTimeout(timeout);
       checkLiveSignal(signal);
-      return this.progress.promiseOf(this.startReceiveMessage(checkOptions(options), false), timeout, signal);
+      return this.progress.promise(this.startReceiveMessage(checkOptions(options), false), timeout, signal);
     } catch (error) {
       return this.progress.failed(error);
     }
@@ -150,7 +148,7 @@ export class PointToPoint {
   }
 
   transportTo(rank: number): TransportReport {
-    this.group.scope.checkOpen();
+    this.group.namespace.checkOpen();
     const { name, mrcache, attributes } = this.group.peerAt(this.checkRank('rank', rank)).transport;
     return { name, mrcache, attributes };
   }
@@ -177,7 +175,7 @@ export class PointToPoint {
     const { to, tag = 0, type, count, base, timeout, signal } = given;
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
-    if (this.scope.closed) this.scope.checkOpen();
+    if (this.namespace.closed) this.namespace.checkOpen();
     const rank = typeof to === 'number' && to >>> 0 === to && to < this.size ? to | 0 : this.checkRank('to', to);
     const validTag = typeof tag === 'number' && (tag & MAX_TAG) === tag ? tag | 0 : checkTag(tag);
     const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(data) : undefined;
@@ -189,7 +187,7 @@ export class PointToPoint {
   private postSend(data: Data, layout: Layout, to: number, tag: number, blocking: boolean): Operation | null {
     'no inline';
     const { context, progress } = this;
-    if (blocking && this.scope.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
+    if (blocking && this.namespace.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
     const bytes = isPlain(layout.type, layout.count, layout.base) ? bytesOf('data', data) : null;
     progress.attend();
     progress.mayBatch = !blocking;
@@ -211,7 +209,7 @@ export class PointToPoint {
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
     const isValid = typeof from === 'number' && (from | 0) === from && from >= ANY_SOURCE && from < this.size;
-    const source = isValid && !this.scope.closed ? from | 0 : this.checkSource(from, blocking);
+    const source = isValid && !this.namespace.closed ? from | 0 : this.checkSource(from, blocking);
     const wanted = typeof tag === 'number' && (tag | 0) === tag && tag >= ANY_TAG ? tag | 0 : checkTag(tag);
     const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(into) : undefined;
     const capacity = element === undefined ? 0 : into.byteLength;
@@ -230,20 +228,20 @@ export class PointToPoint {
       element !== undefined && (capacity > 0 || bytesOf('into', into) !== null)
         ? context.receive(source, wanted, into as TypedArray, element, capacity)
         : this.receiveLaidOut(into, given, source, wanted);
-    return blocking ? progress.waitSync(receive, timeout) : progress.promiseOf(receive, timeout, signal);
+    return blocking ? progress.waitSync(receive, timeout) : progress.promise(receive, timeout, signal);
   }
 
-  private receiveLaidOut(into: Data, layout: Layout, source: number, tag: number): Request<Status> {
+  private receiveLaidOut(into: Data, layout: Layout, source: number, tag: number): Operation<Status> {
     const payload = this.payloadOf('into', into, layout);
     return this.context.receive(source, tag, payload, null, payload.size);
   }
 
   private checkBlockingReceive(source: number): void {
     if (this.progress.inProgramCall) throw blockedInProgramCall();
-    if (this.scope.mayNeedEventLoop) this.checkSource(source, true);
+    if (this.namespace.mayNeedEventLoop) this.checkSource(source, true);
   }
 
-  private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Request<Message> {
+  private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
     const limit = maxBytes === Infinity ? MAX_VIEW_BYTES : checkInteger('maxBytes', maxBytes ?? DEFAULT_MAX_BYTES);
     return this.context.receiveMessage(this.checkSource(from, blocking), checkWantedTag(tag), limit);
   }
@@ -254,9 +252,9 @@ export class PointToPoint {
 
   private checkSource(from: number | undefined, blocking: boolean): number {
     const { group } = this;
-    group.scope.checkOpen();
+    group.namespace.checkOpen();
     const source = from === undefined || from === ANY_SOURCE ? ANY_SOURCE : this.checkRank('from', from);
-    if (blocking && group.scope.mayNeedEventLoop)
+    if (blocking && group.namespace.mayNeedEventLoop)
       (source === ANY_SOURCE ? group : group.peerAt(source)).checkBlockable();
     return source;
   }

@@ -1,18 +1,16 @@
 import { types } from 'node:util';
 import { checkInteger, checkOptions, invalidArgument } from '../arguments';
+import type { Connections, PlaceOptions } from '../contracts/connections';
 import type { Data, DeviceBuffer } from '../contracts/memory';
-import type { PlaceOptions } from '../connect/place';
 import type { AsyncWaitOptions, PendingOperation, WaitOptions } from '../contracts/progress';
 import type { Packer } from '../contracts/typerep';
 import { RankwireError } from '../errors';
-import { ACCELERATORS, type DeviceOptions } from '../memory/accelerators';
-import { MAX_VIEW_BYTES } from '../native/mapping';
-import { checkCloseTimeout, type Team } from '../peers/team';
+import { ACCELERATORS, type DeviceOptions } from '../memory/device-buffer';
+import { checkCloseTimeout, type Membership } from '../peers/namespace';
+import { MAX_VIEW_BYTES } from '../platform/mapping';
 import type { Registry } from '../registry/registry';
 import { Communicator } from './communicator';
-import type { Connection } from './connection';
-import { Connections } from './connections';
-import type { Listener } from './listener';
+import { CONNECTIONS, type Connection, type Listener } from './connection';
 import type { Services } from './services';
 import { showOnly } from './show-only';
 
@@ -20,17 +18,17 @@ import { showOnly } from './show-only';
 export class Runtime implements AsyncDisposable {
   readonly world: Communicator;
   readonly typerep: Packer;
-  private readonly connections: Connections;
+  private readonly connections: Connections<Connection>;
   private closing: Promise<void> | null = null;
 
   constructor(
     /** For opening the components of a program's own frameworks. */
     readonly registry: Registry,
     private readonly services: Services,
-    private readonly job: Team,
+    private readonly job: Membership,
   ) {
     this.typerep = this.services.typerep;
-    this.connections = new Connections(registry, services);
+    this.connections = services.resolve(CONNECTIONS);
     this.world = new Communicator(this.services, job.group);
   }
 
@@ -93,7 +91,7 @@ export class Runtime implements AsyncDisposable {
   }
 
   private async shutDown(timeout: number): Promise<void> {
-    await Promise.all([this.job.close(timeout), this.connections.close(timeout)]);
+    await Promise.all([this.job.close(timeout), this.connections.closeAll(timeout)]);
     const error = new RankwireError('CLOSED', 'the runtime was closed before the operation could finish');
     await this.registry.close();
     this.services.progress.failPending(error);

@@ -30,7 +30,10 @@ export class Cells {
 
   /** Takes the cell back, and gives its value as the same type as `original`. */
   unwrap(cell: Cell, original: Scalar): Scalar {
-    if (cell instanceof Float64Array) return (this.float = cell)[0];
+    if (cell instanceof Float64Array) {
+      this.float = cell;
+      return cell[0];
+    }
     this.integer = cell;
     return typeof original === 'bigint' ? cell[0] : Number(cell[0]);
   }

@@ -1,5 +1,4 @@
 import { checkBoolean, checkOptions } from '../arguments';
-import { assemble, type AssemblyOptions, type BuiltIns } from '../assemble';
 import { BOOTSTRAP_FRAMEWORK, type BootstrapModule } from '../contracts/bootstrap';
 import { FRAMEWORKS } from '../contracts/define-component';
 import { MEMORY } from '../memory/memory';
@@ -7,6 +6,7 @@ import { joinJob } from '../peers/job';
 import { TRANSPORTS } from '../peers/transports';
 import { HANG_REPORT } from '../progress/hang-report';
 import { PROGRESS } from '../progress/progress';
+import { assemble, type AssemblyOptions, type BuiltIns } from '../registry/assemble';
 import type { Registry } from '../registry/registry';
 import { Runtime } from './runtime';
 import { API_SERVICES } from './services';

@@ -1,16 +1,15 @@
 import { checkInteger, checkOptions, invalidArgument } from '../arguments';
 import type { Data, DeviceBuffer } from '../contracts/memory';
 import type { OpenWindow, TargetLayout, Word } from '../contracts/onesided';
-import type { AsyncWaitOptions, WaitOptions } from '../contracts/progress';
+import type { Group } from '../contracts/peers';
+import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
 import type { Direction } from '../contracts/rma';
 import type { AtomicOperation } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
 import { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
-import type { Group } from '../peers/group';
-import type { Operation } from '../progress/operation';
-import type { Progress } from '../progress/progress';
 import { aborted } from '../progress/cancellation';
+import type { Progress } from '../progress/progress';
 import type { Services } from './services';
 import { showOnly } from './show-only';
 
@@ -149,7 +148,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   }
 
   closeSync(options?: WaitOptions): void {
-    if (!this.open.closed && !this.group.scope.closed && !this.group.scope.endedBy) this.group.checkBlockable();
+    if (!this.open.closed && !this.group.namespace.closed && !this.group.namespace.endedBy) this.group.checkBlockable();
     this.progress.callSync(options, () => this.open.close());
   }
 
@@ -253,7 +252,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
 
   private checkOpen(blockingOnAll: boolean): void {
     if (this.open.closed) throw new RankwireError('CLOSED', 'the window is closed');
-    this.group.scope.checkConnected();
+    this.group.namespace.checkConnected();
     if (blockingOnAll) this.group.checkBlockable();
   }
 
@@ -261,7 +260,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     const { group } = this;
     this.checkOpen(false);
     const rank = this.checkRank(name, given);
-    if (blocking && group.scope.mayNeedEventLoop) group.peerAt(rank).checkBlockable();
+    if (blocking && group.namespace.mayNeedEventLoop) group.peerAt(rank).checkBlockable();
     return rank;
   }
 

@@ -1,8 +1,8 @@
 import type { RankwireError } from '../errors';
-import type { Group } from '../peers/group';
-import type { Operation } from '../progress/operation';
 import type { Token } from './component';
 import type { Payload } from './memory';
+import type { Group } from './peers';
+import type { Operation } from './progress';
 
 /** What can be reduced, by the name of the typed array that holds it. */
 export const ELEMENT_ARRAYS = {

@@ -1,5 +1,5 @@
-import type { Group } from '../peers/group';
 import type { Token } from './component';
+import type { Group } from './peers';
 
 /** The ranks `start`, `start + stride`, ... of a group, `size` in all. */
 export interface ActiveSet {

@@ -1,8 +1,7 @@
-import type { Group } from '../peers/group';
-import type { Operation } from '../progress/operation';
-import type { Request } from '../progress/request';
 import type { Token } from './component';
 import type { ElementType, Payload, TypedArray } from './memory';
+import type { Group } from './peers';
+import type { Operation } from './progress';
 
 export const ANY_SOURCE = -1;
 export const ANY_TAG = -1;
@@ -59,10 +58,10 @@ export interface MessageContext {
     into: TypedArray | Payload,
     element: ElementType | null,
     capacity: number,
-  ): Request<Status>;
-  receiveMessage(from: number, tag: number, maxBytes: number): Request<Message>;
+  ): Operation<Status>;
+  receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message>;
   /** Settles when a matching message is waiting, and leaves it there. */
-  probe(from: number, tag: number): Request<Status>;
+  probe(from: number, tag: number): Operation<Status>;
   peek(from: number, tag: number): Status | null;
 }
 

@@ -1,10 +1,9 @@
 import type { Datatype } from '../datatype';
 import type { RankwireError } from '../errors';
-import type { Group } from '../peers/group';
-import type { Operation } from '../progress/operation';
-import type { Steps } from '../progress/procedure';
 import type { Token } from './component';
 import type { Data, DeviceBuffer, Payload } from './memory';
+import type { Group } from './peers';
+import type { Operation, Steps } from './progress';
 import type { Direction } from './rma';
 import type { AtomicOperation } from './transport';
 
@@ -41,7 +40,7 @@ export interface AtomicCall {
 /** One member's side of a window. Ranks are trusted; bounds, rights and layouts are checked here. */
 export interface OpenWindow {
   readonly local: Uint8Array | DeviceBuffer;
-  /** From the call of `close`, or the end of the group's scope. */
+  /** From the call of `close`, or the end of the group's namespace. */
   readonly closed: boolean;
   sizeAt(rank: number): number;
   /**

@@ -1,3 +1,26 @@
+import type { RankwireError } from '../errors';
+
+/** Work under way. The promise and Sync forms of a call differ only in how they wait for it. */
+export interface Operation<T = void> {
+  readonly settled: boolean;
+  readonly error: RankwireError | null;
+  readonly result: T;
+  /** Not called for an operation that had settled before it was set. */
+  listener: OperationListener | null;
+  /** Fails with `reason`, now or soon, if nothing would be lost by that. Otherwise the operation runs to its end. */
+  cancel(reason: RankwireError): void;
+  /** For errors and diagnostics, such as "recv from rank 1, tag 7". */
+  describe(): string;
+}
+
+export interface OperationListener {
+  /** Runs inside progress, so it must not wait. */
+  onSettled(operation: Operation<unknown>): void;
+}
+
+/** The steps of an operation that is written as a generator. */
+export type Steps<T> = Generator<Operation<unknown>, T, unknown>;
+
 /** Something that the runtime polls while it waits. The runtime spins briefly, then sleeps on the descriptors. */
 export interface ProgressSource {
   /** Handles what is ready, without blocking and in bounded time. Returns how many events that was. */

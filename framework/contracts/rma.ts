@@ -1,8 +1,7 @@
 import type { RankwireError } from '../errors';
-import type { OpenTransport } from '../peers/open-transport';
-import type { Peer } from '../peers/peer';
 import type { Token } from './component';
 import type { MemoryRegion, Payload } from './memory';
+import type { OpenTransport, Peer } from './peers';
 import type { AtomicRequest, RemoteRegion } from './transport';
 
 /** Local memory that a peer may access until `release`. */

@@ -1,9 +1,9 @@
 import { types } from 'node:util';
 import type { HostData } from '../contracts/memory';
 import { RankwireError } from '../errors';
-import { addressOf, Block } from '../native/block';
-import { libc } from '../native/libc';
-import { MAX_VIEW_BYTES } from '../native/mapping';
+import { addressOf, Block } from '../platform/block';
+import { libc } from '../platform/libc';
+import { MAX_VIEW_BYTES } from '../platform/mapping';
 
 export const NO_BYTES = new Uint8Array(0);
 

@@ -1,5 +1,6 @@
 import { checkInteger } from '../arguments';
 import type { AcceleratorModule, Device, DriverAllocation } from '../contracts/accelerator';
+import type { Token } from '../contracts/component';
 import { MemoryKind, type DeviceBuffer, type MemoryRegion } from '../contracts/memory';
 import { RankwireError } from '../errors';
 
@@ -13,7 +14,7 @@ export class DeviceAllocation {
   readonly device: Device;
   readonly kind: number;
   leases = 0;
-  /** How many operations and windows have given its address to a network card. */
+  /** How many operations and windows have given its address to a network GPU. */
   exposures = 0;
   gone = false;
   private preparedForRdma = false;
@@ -29,7 +30,7 @@ export class DeviceAllocation {
     this.kind = driver.managed ? MemoryKind.Managed : MemoryKind.Device;
   }
 
-  /** Describes a range for a network card, which is outside the device's queue, so that is drained first. */
+  /** Describes a range for a network GPU, which is outside the device's queue, so that is drained first. */
   expose(address: number, length: number): MemoryRegion {
     const { driver, device } = this;
     if (!this.preparedForRdma) device.prepareForRdma?.(driver);
@@ -111,3 +112,24 @@ export class DeviceView implements DeviceBuffer {
 export function usedAfterFree(argument: string): RankwireError {
   return new RankwireError('INVALID_ARGUMENT', `\`${argument}\` is a device buffer whose memory has been freed`);
 }
+
+export interface DeviceOptions {
+  /** The accelerator component to use. Without it, the usable one of highest priority. */
+  readonly accelerator?: string;
+  /** Memory that the driver moves between the host and the device on demand. */
+  readonly managed?: boolean;
+}
+
+/** Owns a runtime's device buffers. */
+export interface Accelerators {
+  allocate(bytes: number, options?: DeviceOptions): DeviceBuffer;
+  wrap(pointer: bigint | number, bytes: number): DeviceBuffer;
+  /** Null if `data` is no device buffer. Errors name it `argument`. */
+  rangeOf(argument: string, data: unknown): DeviceRange | null;
+  /** False if `data` is no device buffer. */
+  free(data: unknown): boolean;
+  /** `listener` runs before the buffers are freed and the accelerators closed. */
+  onClosing(listener: () => void): void;
+}
+
+export const ACCELERATORS: Token<Accelerators> = 'accelerators';

@@ -34,7 +34,10 @@ export class HostPayload implements Payload {
 
   region(): MemoryRegion {
     this.checkIntact();
-    if (this.held === null) this.memory.hold((this.held = this.memory.describe(this.bytes, this.offset, this.size)));
+    if (this.held === null) {
+      this.held = this.memory.describe(this.bytes, this.offset, this.size);
+      this.memory.hold(this.held);
+    }
     return this.held;
   }
 

@@ -1,9 +1,9 @@
 import { RankwireError } from '../errors';
-import { AddressPool, mapBlank } from '../native/address-pool';
-import { checked, libc } from '../native/libc';
-import { createMemoryFile, mapFile, roundUp } from '../native/mapping';
-import { claimMapping } from '../native/mapping-budget';
-import { closeNow, closeWithThread } from '../native/thread-end';
+import { AddressPool, mapBlank } from '../platform/address-pool';
+import { checked, libc } from '../platform/libc';
+import { createMemoryFile, mapFile, roundUp } from '../platform/mapping';
+import { claimMapping } from '../platform/mapping-budget';
+import { closeNow, closeWithThread } from '../platform/thread-end';
 import { SlabAllocator, type HeapRange } from './slabs';
 
 const PUNCH_HOLE_KEEPING_SIZE = 0x3;
@@ -31,7 +31,10 @@ export class SharedHeap {
 
   get fd(): number {
     this.checkOpen();
-    if (this.file < 0) closeWithThread((this.file = createMemoryFile('rankwire-heap', 0)));
+    if (this.file < 0) {
+      this.file = createMemoryFile('rankwire-heap', 0);
+      closeWithThread(this.file);
+    }
     return this.file;
   }
 

@@ -1,4 +1,4 @@
-import { roundUp } from '../native/mapping';
+import { roundUp } from '../platform/mapping';
 
 /** A piece of the shared heap. */
 export interface HeapRange {

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import type { BootstrapModule } from '../contracts/bootstrap';
 import { RankwireError } from '../errors';
-import { hasCpuToItself, readCpuLimits, type CpuLimits } from '../native/cpus';
+import { hasCpuToItself, readCpuLimits, type CpuLimits } from '../platform/cpus';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
-import { checkCard, makeCard, whyUnreachable, type Card } from './card';
+import { checkAddressRecord, makeAddressRecord, whyUnreachable, type AddressRecord } from './address';
 import { arrayOf, isFiniteNumber, isString, parseJson, recordOf } from './guards';
-import { Team } from './team';
+import { Membership } from './namespace';
 import { TRANSPORTS, type Transports } from './transports';
 
 export const MAX_RANKS = 2 ** 20;
@@ -18,8 +18,8 @@ const hasCpuLimits = recordOf<{ cpus: CpuLimits }>({
   }),
 });
 
-/** Opens the transports that this job needs, and trades cards with its other ranks. */
-export async function joinJob(registry: Registry, bootstrap: BootstrapModule): Promise<Team> {
+/** Opens the transports that this job needs, and trades records with its other ranks. */
+export async function joinJob(registry: Registry, bootstrap: BootstrapModule): Promise<Membership> {
   const { rank, size, singleHost } = bootstrap;
   if (!(Number.isInteger(size) && Number.isInteger(rank) && rank >= 0 && rank < size)) {
     throw new RankwireError('INVALID_COMPONENT', `the bootstrap gave the rank ${rank} in a job of size ${size}`);
@@ -34,35 +34,42 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   const { policy } = registry.resolve(PROGRESS);
   policy.setPlace({ isInJob: size > 1, hasCpuToItself: hasCpuToItself(cpus, [cpus]) });
   const publish = async (key: string) => {
-    const card = makeCard(transports);
-    bootstrap.put(key, JSON.stringify({ ...card, cpus }));
+    const record = makeAddressRecord(transports);
+    bootstrap.put(key, JSON.stringify({ ...record, cpus }));
     await bootstrap.fence();
-    return (other: number) => (other === rank ? card : checkCard(parseJson(bootstrap.get(other, key)), labelOf(other)));
+    return (other: number) =>
+      other === rank ? record : checkAddressRecord(parseJson(bootstrap.get(other, key)), labelOf(other));
   };
   const newSecret = () => randomBytes(24).toString('base64url');
   if (size === 1) {
-    const cardOf = () => makeCard(transports);
-    return new Team(registry, transports, { rank, size, secret: newSecret(), cardOf, labelOf });
+    const addressOf = () => makeAddressRecord(transports);
+    return new Membership(registry, transports, { rank, size, secret: newSecret(), addressOf, labelOf });
   }
 
   if (rank === 0) bootstrap.put('secret', newSecret());
   await (singleHost ? transports.openFirst() : transports.openAll());
-  let cardOf = await publish('card');
-  // On one host every rank sees every card. Across hosts, the neighbours' are enough to expose any difference.
+  let addressOf = await publish('card');
+  // On one host every rank sees every record. Across hosts, the neighbours' are enough to expose any difference.
   const checked = singleHost ? Array.from({ length: size }, (_, other) => other) : [0, (rank + 1) % size];
-  const cards = checked.map(cardOf);
+  const records = checked.map(addressOf);
   if (singleHost) {
-    const neighbours = cards.map((card) => (hasCpuLimits(card) ? card.cpus : cpus));
+    const neighbours = records.map((record) => (hasCpuLimits(record) ? record.cpus : cpus));
     policy.setPlace({ isInJob: true, hasCpuToItself: hasCpuToItself(cpus, neighbours) });
   }
-  if (singleHost && !(await holdsOnAll(bootstrap, shareFirstChoice(transports, cards)))) {
+  if (singleHost && !(await holdsOnAll(bootstrap, shareFirstChoice(transports, records)))) {
     await transports.openAll();
-    cardOf = await publish('fullcard');
+    addressOf = await publish('fullcard');
   }
-  const team = new Team(registry, transports, { rank, size, secret: bootstrap.get(0, 'secret'), cardOf, labelOf });
+  const membership = new Membership(registry, transports, {
+    rank,
+    size,
+    secret: bootstrap.get(0, 'secret'),
+    addressOf,
+    labelOf,
+  });
   // Nobody may call before everybody can admit callers.
   await bootstrap.fence();
-  return team;
+  return membership;
 }
 
 /** A transport may reach every rank from here and yet not join two others, so the ranks compare their answers. */
@@ -75,9 +82,9 @@ async function holdsOnAll(bootstrap: BootstrapModule, holds: boolean): Promise<b
   return holds;
 }
 
-function shareFirstChoice(transports: Transports, cards: readonly Card[]): boolean {
-  const transport = transports.open.find(({ name }) => name === cards[0].offers[0]?.name);
-  return cards.every(
+function shareFirstChoice(transports: Transports, records: readonly AddressRecord[]): boolean {
+  const transport = transports.open.find(({ name }) => name === records[0].offers[0]?.name);
+  return records.every(
     ({ offers: [first] }) => first && first.name === transport?.name && !whyUnreachable(transport, first),
   );
 }

@@ -1,12 +1,11 @@
 import { defineService, type Token } from '../contracts/component';
+import { FragmentKinds, type FragmentHandler, type Namespace, type OpenTransport, type Peer } from '../contracts/peers';
 import type { Endpoint } from '../contracts/transport';
 import type { Counter } from '../counters';
-import { asRankwireError } from '../errors';
+import { asRankwireError, isShortage, RankwireError } from '../errors';
 import type { Backlog } from '../progress/engine';
 import { PROGRESS, type Progress } from '../progress/progress';
-import { FragmentKinds } from './fragment-kinds';
-import type { OpenTransport } from './open-transport';
-import { Peer, type FragmentHandler, type PeerIdentity, type PeerOwner } from './peer';
+import { ManagedPeer, type PeerIdentity, type PeerOwner } from './peer';
 
 const NO_ENDPOINT: Endpoint = { send: () => false, close() {} };
 
@@ -14,12 +13,13 @@ function refuseFragment(): never {
   throw new Error('no such kind is expected');
 }
 
-/** A runtime's live peers: routes their fragments, pumps their backlogs and announces their loss. */
+/** Owns a runtime's peers: routes their fragments, pumps their backlogs and announces their loss. */
 export class PeerTable implements PeerOwner, Backlog {
   readonly handlers = new Array<FragmentHandler>(FragmentKinds.end).fill(refuseFragment);
-  private readonly live = new Set<Peer>();
-  private readonly backlogged = new Set<Peer>();
-  private readonly newlyLost: Peer[] = [];
+  private readonly byNamespace = new WeakMap<Namespace, Map<number, ManagedPeer>>();
+  private readonly live = new Set<ManagedPeer>();
+  private readonly backlogged = new Set<ManagedPeer>();
+  private readonly newlyLost: ManagedPeer[] = [];
   private readonly lossListeners: ((peer: Peer) => void)[] = [];
   private readonly closingListeners: ((peer: Peer) => void)[] = [];
 
@@ -39,7 +39,7 @@ export class PeerTable implements PeerOwner, Backlog {
     this.lossListeners.push(listener);
   }
 
-  /** `listener` runs when this side starts to close a peer's scope, before what was sent has drained. */
+  /** `listener` runs when this side starts to close a peer's namespace, before what was sent has drained. */
   onClosing(listener: (peer: Peer) => void): void {
     this.closingListeners.push(listener);
   }
@@ -48,8 +48,15 @@ export class PeerTable implements PeerOwner, Backlog {
     for (const listener of this.closingListeners) listener(peer);
   }
 
-  add(identity: PeerIdentity, transport: OpenTransport): Peer {
-    const peer = new Peer(identity, transport, this);
+  /** By rank. A peer that is lost stays here, so that its rank is never connected to again. */
+  of(namespace: Namespace): Map<number, ManagedPeer> {
+    if (!this.byNamespace.has(namespace)) this.byNamespace.set(namespace, new Map());
+    return this.byNamespace.get(namespace)!;
+  }
+
+  /** Throws only for a shortage, after which nothing has passed between the two and the next call can start afresh. */
+  connect(rank: number, identity: PeerIdentity, transport: OpenTransport): ManagedPeer {
+    const peer = new ManagedPeer(identity, transport, this);
     this.live.add(peer);
     this.connected.value++;
     transport.startPolling();
@@ -60,17 +67,22 @@ export class PeerTable implements PeerOwner, Backlog {
       peer.end(asRankwireError(thrown, 'PEER_LOST', `transport ${transport.name} cannot connect to ${peer.label}`));
     }
     this.driver.attend();
+    if (isShortage(peer.lost)) {
+      const message = `transport ${transport.name} cannot connect to ${peer.label} for now: ${peer.lost.message}`;
+      throw new RankwireError('RESOURCE_EXHAUSTED', message, { cause: peer.lost });
+    }
+    this.of(identity.namespace).set(rank, peer);
     return peer;
   }
 
-  onBacklog(peer: Peer): void {
+  onBacklog(peer: ManagedPeer): void {
     this.backlogged.add(peer);
     this.driver.hasBacklog = true;
     // A transfer on the event loop completes outside any round of progress.
     if (peer.needsEventLoop) this.driver.attend();
   }
 
-  onLoss(peer: Peer): void {
+  onLoss(peer: ManagedPeer): void {
     this.newlyLost.push(peer);
     this.driver.hasBacklog = true;
     this.driver.attend();
@@ -91,7 +103,9 @@ export class PeerTable implements PeerOwner, Backlog {
       events += peer.pump();
       if (!peer.hasBacklog) this.backlogged.delete(peer);
     }
-    for (let peer; (peer = this.newlyLost.shift()); events++) {
+    while (this.newlyLost.length > 0) {
+      const peer = this.newlyLost.shift()!;
+      events++;
       this.live.delete(peer);
       this.connected.value--;
       peer.endpoint.close();

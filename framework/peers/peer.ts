@@ -1,37 +1,16 @@
+import type { FragmentHandler, MessageSink, Namespace, OpenTransport, Outgoing, Peer } from '../contracts/peers';
 import { HEADER_WORDS, SHORT_MESSAGE, type Endpoint, type TransportPeer } from '../contracts/transport';
 import type { Counter } from '../counters';
 import { asRankwireError, isShortage, messageOf, RankwireError } from '../errors';
 import { NO_BYTES } from '../memory/bytes';
 import { Queue } from '../queue';
 import { loosen } from '../shapes';
-import type { GroupScope } from './group';
-import type { OpenTransport } from './open-transport';
-
-/** Handles an arrived fragment, whose bytes are valid only during the call. Throwing drops the peer as malformed. */
-export type FragmentHandler = (
-  peer: Peer,
-  header: Int32Array,
-  data: Uint8Array,
-  offset: number,
-  length: number,
-) => void;
-
-/** Takes the short messages that a peer sends under one number. */
-export interface MessageSink {
-  onMessage(tag: number, data: Uint8Array, offset: number, length: number): void;
-}
-
-/** Work that is waiting for room on a peer's transport. */
-export interface Outgoing {
-  /** Posts what it can, a few hundred KiB at most. True when it needs no further call. */
-  pump(): boolean;
-}
 
 /** What a peer needs of the table that holds it. */
 export interface PeerOwner {
   readonly handlers: readonly FragmentHandler[];
-  onBacklog(peer: Peer): void;
-  onLoss(peer: Peer): void;
+  onBacklog(peer: ManagedPeer): void;
+  onLoss(peer: ManagedPeer): void;
   onEventLoopDelivery(): void;
 }
 
@@ -40,7 +19,7 @@ export interface PeerIdentity {
   readonly greeting: string;
   readonly address: unknown;
   readonly maxFragment: number;
-  readonly scope: GroupScope;
+  readonly namespace: Namespace;
 }
 
 interface QueuedFragment {
@@ -48,26 +27,19 @@ interface QueuedFragment {
   readonly data: Uint8Array;
 }
 
-/** One ordered channel to another runtime, which all protocols share. */
-export class Peer implements TransportPeer {
+export class ManagedPeer implements Peer, TransportPeer {
   readonly label: string;
   readonly greeting: string;
   readonly address: unknown;
-  readonly scope: GroupScope;
-  /** The largest fragment that both sides accept. */
+  readonly namespace: Namespace;
   readonly maxFragment: number;
   readonly needsEventLoop: boolean;
   readonly sentFragments: Counter;
   endpoint!: Endpoint;
-  /** Why the peer is gone: `PEER_LOST`, `RESOURCE_EXHAUSTED` for a limit on this side, or `CLOSED`. */
   lost: RankwireError | null = null;
-  /** Messaging's record of this peer, kept here to spare each fragment a look-up. */
   messaging: unknown = null;
-  /** By the numbers that the peer gave them. */
   readonly inbound: MessageSink[] = [];
-  /** False while `send` has fragments queued, and once the peer is lost. */
   isClear = true;
-  /** Operations under way with this peer that closing should wait for. Whoever starts one counts it. */
   underWay = 0;
   afterLoss: ((error: RankwireError) => void) | null = null;
   private readonly header = new Int32Array(HEADER_WORDS);
@@ -79,20 +51,17 @@ export class Peer implements TransportPeer {
     readonly transport: OpenTransport,
     private readonly owner: PeerOwner,
   ) {
-    'no inline';
-    ({ label: this.label, greeting: this.greeting, address: this.address, scope: this.scope } = identity);
+    ({ label: this.label, greeting: this.greeting, address: this.address, namespace: this.namespace } = identity);
     this.maxFragment = Math.min(identity.maxFragment, transport.attributes.maxFragment);
     this.needsEventLoop = transport.attributes.capabilities.includes('eventLoop');
     this.sentFragments = transport.counters.counter('fragments_sent');
     loosen(this);
   }
 
-  /** False if there is no room now, or the peer is lost. Never overtakes what `send` has queued. */
   trySend(kind: number, a: number, b: number, c: number, data: Uint8Array, offset: number, length: number): boolean {
     return this.isClear && this.transmit(kind, a, b, c, data, offset, length);
   }
 
-  /** For control fragments: queues a copy if there is no room. */
   send(kind: number, a: number, b: number, c: number, data: Uint8Array = NO_BYTES): void {
     if (this.trySend(kind, a, b, c, data, 0, data.length) || this.lost) return;
     this.queued.push({ words: [kind, a, b, c], data: new Uint8Array(data) });
@@ -100,7 +69,6 @@ export class Peer implements TransportPeer {
     this.owner.onBacklog(this);
   }
 
-  /** Pumps `work` after each round of progress, in turn with the others, until it is done or the peer is lost. */
   schedule(work: Outgoing): void {
     this.outgoing.add(work);
     this.owner.onBacklog(this);
@@ -117,10 +85,13 @@ export class Peer implements TransportPeer {
 
   /** Returns how much moved. */
   pump(): number {
+    'no inline';
     const sentBefore = this.sentFragments.value;
     let finished = 0;
-    for (let next; (next = this.queued.peek()); this.queued.shift()) {
-      if (!this.transmit(...next.words, next.data, 0, next.data.length)) break;
+    while (this.queued.length > 0) {
+      const { words, data } = this.queued.peek()!;
+      if (!this.transmit(...words, data, 0, data.length)) break;
+      this.queued.shift();
     }
     this.isClear = this.queued.length === 0 && this.lost === null;
     // Work goes to the back after its turn, so that one long message does not starve the rest.

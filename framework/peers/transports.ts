@@ -1,15 +1,19 @@
 import { defineService, type Token } from '../contracts/component';
 import { MRCACHE_FRAMEWORK, type MrCache, type Registrar } from '../contracts/mrcache';
+import type { OpenTransport } from '../contracts/peers';
 import type { ProgressSource } from '../contracts/progress';
-import { TRANSPORT_FRAMEWORK, type TransportHost, type TransportModule } from '../contracts/transport';
+import {
+  TRANSPORT_FRAMEWORK,
+  type TransportHost,
+  type TransportModule,
+  type TransportPeer,
+} from '../contracts/transport';
 import { isShortage, type RankwireError } from '../errors';
 import { MEMORY } from '../memory/memory';
 import { PROGRESS } from '../progress/progress';
 import type { Entry } from '../registry/entry';
 import { REGISTRY, type Registry } from '../registry/registry';
 import { resolveAttributes } from './attributes';
-import type { OpenTransport } from './open-transport';
-import type { Peer } from './peer';
 
 type TransportEntry = Entry<TransportModule, TransportHost>;
 
@@ -19,7 +23,7 @@ export const SELF = 'self';
 export class Transports {
   readonly open: OpenTransport[] = [];
   /** Each knows the greetings of one job or connection. It throws if a shortage keeps it from adding the peer. */
-  readonly doorkeepers = new Set<(greeting: string) => Peer | null>();
+  readonly authenticators = new Set<(greeting: string) => TransportPeer | null>();
   job: TransportHost['job'] = { rank: 0, size: 1, singleHost: true };
   private readonly attempts = new Map<TransportEntry, Promise<OpenTransport | null>>();
   private readonly shortages = new Map<TransportEntry, RankwireError>();
@@ -148,9 +152,9 @@ export class Transports {
     return transport;
   }
 
-  private admit(greeting: string, onShortage?: (error: RankwireError) => void): Peer | null {
+  private admit(greeting: string, onShortage?: (error: RankwireError) => void): TransportPeer | null {
     try {
-      for (const admit of this.doorkeepers) {
+      for (const admit of this.authenticators) {
         const peer = admit(greeting);
         if (peer) return peer;
       }

@@ -1,6 +1,6 @@
 import { checkSignal, MAX_TIMER_MS } from '../arguments';
+import type { Operation } from '../contracts/progress';
 import { RankwireError } from '../errors';
-import type { Operation } from './operation';
 
 export function timedOut(operation: Operation<unknown>, timeout: number): RankwireError {
   return new RankwireError('TIMEOUT', `${operation.describe()} timed out after ${timeout} ms`);

@@ -1,12 +1,12 @@
 import type { ProgressSource } from '../contracts/progress';
 import type { RankwireError } from '../errors';
-import { Operation } from './operation';
+import { BaseOperation } from './operation';
 import type { Progress } from './progress';
 
 const RECHECK_MS = 2;
 
 /** Waits for a state that no event announces, by looking after each round of progress. */
-export class Condition extends Operation implements ProgressSource {
+export class Condition extends BaseOperation implements ProgressSource {
   constructor(
     private readonly name: string,
     private readonly holds: () => boolean,

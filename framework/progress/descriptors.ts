@@ -1,6 +1,6 @@
 import type { ProgressSource } from '../contracts/progress';
-import { libc } from '../native/libc';
-import { watchReadable, type ReadableWatch } from '../native/readable';
+import { libc } from '../platform/libc';
+import { watchReadable, type ReadableWatch } from '../platform/readable';
 
 const POLLIN = 1;
 

@@ -1,11 +1,10 @@
-import type { PendingOperation, ProgressSource } from '../contracts/progress';
+import type { Operation, PendingOperation, ProgressSource } from '../contracts/progress';
 import type { ShortReceiver } from '../contracts/transport';
 import type { Counter } from '../counters';
 import { RankwireError } from '../errors';
 import { timedOut } from './cancellation';
 import { Descriptors } from './descriptors';
 import { clock } from './event-loop';
-import type { Operation } from './operation';
 import type { WaitPolicy } from './policy';
 
 /** The short way looks at one peer. The other sources get a poll after this many of its answers, or of its bursts. */

@@ -1,8 +1,8 @@
 import type { RankwireError } from '../errors';
-import { Operation } from './operation';
+import { BaseOperation } from './operation';
 
 /** An operation that its holder settles, and that can be cancelled at any time. */
-export class Latch<T = void> extends Operation<T> {
+export class Latch<T = void> extends BaseOperation<T> {
   constructor(
     private readonly name: string,
     private readonly onCancel?: () => void,

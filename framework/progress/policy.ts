@@ -1,5 +1,5 @@
-import { leaveCpu } from '../native/cpus';
-import { libc } from '../native/libc';
+import { leaveCpu } from '../platform/cpus';
+import { libc } from '../platform/libc';
 import { loosen } from '../shapes';
 import { clock } from './event-loop';
 

@@ -1,7 +1,6 @@
+import type { Operation, OperationListener, Steps } from '../contracts/progress';
 import { asRankwireError, type RankwireError } from '../errors';
-import { Operation, type OperationListener } from './operation';
-
-export type Steps<T> = Generator<Operation<unknown>, T, unknown>;
+import { BaseOperation } from './operation';
 
 /** Inside steps, `yield* waitFor(operation)` gives its result or throws its error. */
 export function* waitFor<T>(operation: Operation<T>): Steps<T> {
@@ -9,7 +8,7 @@ export function* waitFor<T>(operation: Operation<T>): Steps<T> {
 }
 
 /** An operation of several steps, written once for promise and Sync callers. Too slow for a hot path. */
-export class Procedure<T> extends Operation<T> implements OperationListener {
+export class Procedure<T> extends BaseOperation<T> implements OperationListener {
   private current: Operation<unknown> | null = null;
   private cancelled: RankwireError | null = null;
 

@@ -1,14 +1,19 @@
 import { param } from '../../config';
 import { checkOptions, checkTimeout, MAX_TIMER_MS } from '../arguments';
 import { defineService, type Token } from '../contracts/component';
-import type { AsyncWaitOptions, PendingOperation, WaitOptions } from '../contracts/progress';
+import type {
+  AsyncWaitOptions,
+  Operation,
+  OperationListener,
+  PendingOperation,
+  WaitOptions,
+} from '../contracts/progress';
 import type { Counter } from '../counters';
 import type { RankwireError } from '../errors';
 import { loosen } from '../shapes';
 import { armCancellation, checkLiveSignal } from './cancellation';
 import { ProgressEngine } from './engine';
 import { clock, createKeepAlive, delay, nextTurn, RESOLVED } from './event-loop';
-import type { Operation, OperationListener } from './operation';
 import { WaitPolicy } from './policy';
 import { Request } from './request';
 
@@ -82,11 +87,7 @@ export class Progress extends ProgressEngine implements OperationListener {
 
   promise<T>(operation: Operation<T>, timeout?: number, signal?: AbortSignal): Promise<T> {
     'no inline';
-    return this.promiseOf(Request.following(operation), timeout, signal);
-  }
-
-  promiseOf<T>(request: Request<T>, timeout: number | undefined, signal: AbortSignal | undefined): Promise<T> {
-    'no inline';
+    const request = operation instanceof Request ? (operation as Request<T>) : Request.following(operation);
     if (request.settled) return request.error === null ? this.ready(request.result) : this.failed(request.error);
     const { pending } = this;
     const promise = new Promise<T>(captureResolve);
@@ -201,7 +202,8 @@ export class Progress extends ProgressEngine implements OperationListener {
   private advanceOldest(spins: number): boolean {
     'no inline';
     let hasSettled = false;
-    for (let oldest; (oldest = this.pending.newer).element !== null && oldest.owner.advance!(spins);) {
+    const { pending } = this;
+    while (pending.newer.element !== null && pending.newer.owner.advance!(spins)) {
       hasSettled = true;
       this.policy.onEvent(false);
       this.onAnswer();

@@ -1,6 +1,6 @@
 import type { ElementType, Payload, TypedArray } from '../contracts/memory';
+import type { Operation, OperationListener } from '../contracts/progress';
 import type { RankwireError } from '../errors';
-import type { Operation, OperationListener } from './operation';
 
 /** Whoever does a request's work. Any `Operation` will do. */
 export interface RequestOwner {

@@ -94,7 +94,8 @@ export class Entry<M = object, Host = never> {
     }
     this.container.closeLater(module);
     this.context.log.info('opened');
-    return (this.module = module);
+    this.module = module;
+    return this.module;
   }
 
   private recordThrown(thrown: unknown): RankwireError {
@@ -107,9 +108,10 @@ export class Entry<M = object, Host = never> {
     const { code } = asRankwireError(thrown, 'COMPONENT_FAILED', this.title);
     const verdict = code === 'UNAVAILABLE' ? 'is not available here' : 'failed';
     this.context.log.info(`${verdict}: ${messageOf(thrown)}`);
-    return (this.problem = new RankwireError(code, `${this.title} ${verdict}: ${messageOf(thrown)}`, {
+    this.problem = new RankwireError(code, `${this.title} ${verdict}: ${messageOf(thrown)}`, {
       cause: thrown,
-    }));
+    });
+    return this.problem;
   }
 }
 

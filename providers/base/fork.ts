@@ -1,5 +1,5 @@
 import type { MemoryRegion } from '../../framework/contracts/memory';
-import { libc } from '../../framework/native';
+import { libc } from '../../framework/platform';
 
 /*
  * child_process forks. Before Linux 5.13, a write after a fork can move a pinned page from under the device, so

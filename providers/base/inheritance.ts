@@ -1,4 +1,4 @@
-import { libc } from '../../framework/native';
+import { libc } from '../../framework/platform';
 
 const [F_GETFD, F_SETFD, FD_CLOEXEC] = [1, 2, 1];
 const FIRST_AFTER_STDIO = 3;

@@ -1,4 +1,4 @@
-import { Cleanup } from '../../framework/native';
+import { Cleanup } from '../../framework/platform';
 import { trackNewDescriptors } from './inheritance';
 import { blameShortage } from './shortage';
 

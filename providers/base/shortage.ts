@@ -1,5 +1,5 @@
 import { isShortage, messageOf, RankwireError } from '../../framework/errors';
-import { AF_UNIX, checked, CLOSE_ON_EXEC, libc } from '../../framework/native';
+import { AF_UNIX, checked, CLOSE_ON_EXEC, libc } from '../../framework/platform';
 
 const SOCK_DGRAM = 2;
 const [PROT_NONE, MAP_PRIVATE_ANONYMOUS] = [0, 0x22];

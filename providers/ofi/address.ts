@@ -1,5 +1,5 @@
-import { isLifelineAddress, type LifelineAddress } from '../../framework/lifeline';
 import { integerIn, isString, matching, optional, whyMalformed, type FieldGuards } from '../../framework/peers/guards';
+import { isLifelineAddress, type LifelineAddress } from '../base/lifeline';
 
 export interface OfiAddress {
   readonly provider: string;

@@ -1,5 +1,5 @@
 import { RankwireError } from '../../framework/errors';
-import { bindLibrary, Block } from '../../framework/native';
+import { bindLibrary, Block } from '../../framework/platform';
 
 interface Driver {
   getDevice(device: Int32Array, ordinal: number): number;

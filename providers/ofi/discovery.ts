@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { RankwireError } from '../../framework/errors';
-import { Block, readPointer } from '../../framework/native';
+import { Block, readPointer } from '../../framework/platform';
 import { API_VERSION, FI, LAYOUT } from './abi';
 import { structAt, succeeded, type Libfabric } from './library';
-import { isHostOnly, readOffer, type Offer } from './offer';
+import { isHostOnly, readOffer, type ProviderInfo } from './offer';
 import type { OfiParams } from './params';
 
 const { fi_info: INFO, fi_tx_attr: TX, fi_ep_attr: EP, fi_domain_attr: DOMAIN, fi_fabric_attr: FABRIC } = LAYOUT;
@@ -16,8 +16,8 @@ const SOFTWARE_PROVIDERS = ['tcp', 'net', 'tcp;ofi_rxm', 'net;ofi_rxm', 'sockets
 /** efa lists it first. Its sends end near 8 KiB, though with FI_RMA its max_msg_size is that of a put. */
 const SHORT_SENDS_FABRIC = 'efa-direct';
 
-const isSoftware = ({ provider }: Offer) => SOFTWARE_PROVIDERS.includes(provider);
-const rankOf = ({ provider }: Offer) => SOFTWARE_PROVIDERS.indexOf(provider);
+const isSoftware = ({ provider }: ProviderInfo) => SOFTWARE_PROVIDERS.includes(provider);
+const rankOf = ({ provider }: ProviderInfo) => SOFTWARE_PROVIDERS.indexOf(provider);
 
 /** No ordering is asked for: packets are numbered, because completions may be out of order even under FI_ORDER_SAS. */
 function createHints(library: Libfabric, capabilities: bigint, provider: string | null): number {
@@ -37,14 +37,19 @@ function createHints(library: Libfabric, capabilities: bigint, provider: string 
 }
 
 /** The best offer with these capabilities, as a copy that the caller frees. */
-function bestOffer(library: Libfabric, capabilities: bigint, provider: string | null, fits: (offer: Offer) => boolean) {
+function bestOffer(
+  library: Libfabric,
+  capabilities: bigint,
+  provider: string | null,
+  fits: (offer: ProviderInfo) => boolean,
+) {
   const hints = createHints(library, capabilities, provider);
   const found = Block.allocate(8);
   const result = library.getinfo(Math.min(API_VERSION, library.version()), null, null, 0, hints, found.address);
   library.freeinfo(hints);
   if (result === -FI.ENODATA) return null;
   succeeded(library, result, 'fi_getinfo');
-  const offers: Offer[] = [];
+  const offers: ProviderInfo[] = [];
   for (let info = found.getSize(0); info !== 0; info = readPointer(info + INFO.next)) offers.push(readOffer(info));
   const [best] = offers.filter(fits).sort((a, b) => rankOf(a) - rankOf(b));
   const copy = best ? { ...best, info: library.dupinfo(best.info) } : null;
@@ -53,11 +58,11 @@ function bestOffer(library: Libfabric, capabilities: bigint, provider: string | 
 }
 
 /** Chooses the provider and its domain. A provider on the kernel's IP stack must be on one of `hosts`. */
-export function discover(library: Libfabric, params: OfiParams, hosts: readonly string[]): Offer {
+export function discover(library: Libfabric, params: OfiParams, hosts: readonly string[]): ProviderInfo {
   const isNamed = params.provider !== null || /^[^^]/.test(process.env.FI_PROVIDER ?? '');
   // psm3 does not say which address it would use, so it has to be asked for.
-  const isOnHosts = ({ host }: Offer) => (host === null ? isNamed : hosts.includes(host));
-  const fits = (offer: Offer) =>
+  const isOnHosts = ({ host }: ProviderInfo) => (host === null ? isNamed : hosts.includes(host));
+  const fits = (offer: ProviderInfo) =>
     offer.fabric !== SHORT_SENDS_FABRIC &&
     (params.domain === null || offer.domain === params.domain) &&
     (!isSoftware(offer) || isHostOnly(offer) || isOnHosts(offer));
@@ -75,8 +80,8 @@ export function discover(library: Libfabric, params: OfiParams, hosts: readonly 
   let capabilities = FI.MSG | FI.RMA;
   for (const extra of extras.filter(Boolean)) {
     // An extra is not worth another provider: asking tcp for atomics would put a slower layer on top of it.
-    const { provider, domain, host }: Offer = chosen;
-    const isSame = (offer: Offer) =>
+    const { provider, domain, host }: ProviderInfo = chosen;
+    const isSame = (offer: ProviderInfo) =>
       fits(offer) && offer.provider === provider && offer.domain === domain && offer.host === host;
     const richer = bestOffer(library, capabilities | extra, provider, isSame);
     if (!richer) continue;

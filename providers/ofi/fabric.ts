@@ -1,9 +1,9 @@
 import { isMainThread } from 'node:worker_threads';
-import { Block, readPointer, type NativeFunction } from '../../framework/native';
+import { Block, readPointer, type NativeFunction } from '../../framework/platform';
 import { blameShortage } from '../base/shortage';
 import { FI, LAYOUT } from './abi';
 import { method, ObjectCalls, shortageOf, succeeded, type Libfabric } from './library';
-import type { Offer } from './offer';
+import type { ProviderInfo } from './offer';
 
 const { fid_ep: EP, fid_domain: DOMAIN, fi_ops_domain: DOMAIN_OPS, fi_ops_msg: MSG, fi_cq_attr: CQ_ATTR } = LAYOUT;
 
@@ -38,7 +38,7 @@ export class Fabric {
   /** Takes over `offer.info`. */
   constructor(
     readonly library: Libfabric,
-    readonly offer: Offer,
+    readonly offer: ProviderInfo,
     jobSize: number,
   ) {
     const { info } = offer;

@@ -51,7 +51,10 @@ export class Inbox {
   private deliver(bytes: Uint8Array, words: Int32Array, length: number): boolean {
     const { header } = this;
     this.position = (this.position + unitsOf(length)) & POSITION_MASK;
-    if (length === ACK_REQUEST_BYTES) return (this.isAckRequested = true);
+    if (length === ACK_REQUEST_BYTES) {
+      this.isAckRequested = true;
+      return true;
+    }
     for (let record = PREFIX_BYTES; record < length;) {
       const word = record >> 2;
       const start = record + RECORD_BYTES;

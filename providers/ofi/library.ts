@@ -8,7 +8,7 @@ import {
   readPointer,
   shortageBy,
   type NativeFunction,
-} from '../../framework/native';
+} from '../../framework/platform';
 import { FI, LAYOUT } from './abi';
 
 export interface Libfabric {

@@ -1,10 +1,10 @@
 import { RankwireError } from '../../framework/errors';
-import { readSocketAddress } from '../../framework/lifeline';
 import { arrayOf, checkRecord, integerIn, matching, oneOf, type FieldGuards } from '../../framework/peers/guards';
-import type { Offer } from './offer';
+import { readSocketAddress } from '../base/lifeline';
+import type { ProviderInfo } from './offer';
 import { POSITION_MASK } from './packet';
 
-// What two channels tell each other on their lifeline, as JSON.
+// What two endpoints tell each other on their lifeline, as JSON.
 
 /** The first message: where and how to send. */
 export interface Introduction {
@@ -50,7 +50,7 @@ export function readMessage(bytes: Buffer, isFirst: boolean): Message {
   return { stall, shortage };
 }
 
-type NameFormat = Pick<Offer, 'host' | 'hasTextNames'>;
+type NameFormat = Pick<ProviderInfo, 'host' | 'hasTextNames'>;
 
 /** Leaves out the zeros at the end of a name that is no socket address: those of ucx would overfill the message. */
 export function encodeName(name: Buffer, { host }: NameFormat): string {

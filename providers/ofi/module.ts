@@ -4,22 +4,22 @@ import { performance } from 'node:perf_hooks';
 import type { ComponentContext } from '../../framework/contracts/component';
 import type { Endpoint, TransportHost, TransportModule, TransportPeer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
-import { Lifelines, listeningHosts } from '../../framework/lifeline';
 import type { Logger } from '../../framework/logger';
-import { preservingSignalHandlers } from '../../framework/native';
+import { preservingSignalHandlers } from '../../framework/platform';
+import { Lifelines, listeningHosts } from '../base/lifeline';
 import { openOnLibrary } from '../base/open';
 import { RetryBudget } from '../base/retry-budget';
 import { findShortage } from '../base/shortage';
 import { whyUnreachable, type OfiAddress } from './address';
-import { Channel, type ChannelHost } from './channel';
+import { ConnectionManager, type ManagerHost } from './connection-manager';
 import { discover } from './discovery';
 import { setEfaDefaults } from './efa';
+import { OfiEndpoint, type EndpointHost } from './endpoint';
 import { Fabric } from './fabric';
-import { Liaison, type Office } from './liaison';
 import { loadLibfabric } from './library';
 import { isHostOnly, isOverTcp } from './offer';
 import type { Outbox } from './outbox';
-import { CHANNEL_MASK, PREFIX_BYTES } from './packet';
+import { ENDPOINT_MASK, PREFIX_BYTES } from './packet';
 import type { OfiParams } from './params';
 import { Port, type PortListener } from './port';
 import { OfiRegistrar } from './registrar';
@@ -49,7 +49,7 @@ function openFabric(params: OfiParams, job: TransportHost['job']): Fabric {
   return new Fabric(library, offer, job.size);
 }
 
-class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, PortListener {
+class OfiModule implements TransportModule<OfiAddress>, EndpointHost, ManagerHost, PortListener {
   readonly attributes: TransportModule['attributes'];
   readonly address: OfiAddress;
   readonly registrar?: OfiRegistrar;
@@ -64,7 +64,7 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   private readonly log: Logger;
   private readonly receiveRetries: RetryBudget;
   private readonly strays: Counter;
-  private readonly channels: (Channel | undefined)[] = [];
+  private readonly endpoints: (OfiEndpoint | undefined)[] = [];
   private readonly freeNumbers: number[] = [];
   /** One of the descriptors has, or may have, something to say. */
   private isSignalled = false;
@@ -120,28 +120,28 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
   }
 
   addPeer(peer: TransportPeer<OfiAddress>): Endpoint {
-    const number = this.freeNumbers.pop() ?? this.channels.length;
-    return (this.channels[number] = new Channel(number, peer, this));
+    const number = this.freeNumbers.pop() ?? this.endpoints.length;
+    return (this.endpoints[number] = new OfiEndpoint(number, peer, this));
   }
 
-  createLiaison(channel: Channel): Liaison {
-    return new Liaison(this, channel, (channel.peer.address as OfiAddress).lifelines);
+  createManager(endpoint: OfiEndpoint): ConnectionManager {
+    return new ConnectionManager(this, endpoint, (endpoint.peer.address as OfiAddress).lifelines);
   }
 
-  remove(channel: Channel): void {
-    this.channels[channel.number] = undefined;
-    this.freeNumbers.push(channel.number);
-    this.behind.delete(channel.outbox);
+  remove(endpoint: OfiEndpoint): void {
+    this.endpoints[endpoint.number] = undefined;
+    this.freeNumbers.push(endpoint.number);
+    this.behind.delete(endpoint.outbox);
   }
 
   hasOpenOperations(): boolean {
-    return this.channels.some((channel) => channel && (channel.hasOpenRequests || channel.outbox.hasOpenSends));
+    return this.endpoints.some((endpoint) => endpoint && (endpoint.hasOpenRequests || endpoint.outbox.hasOpenSends));
   }
 
   progress(): number {
     let events = this.isSignalled ? this.lifelines.dispatch() : this.lifelines.progress();
     // Polling can cost a system call, which a rank that only uses other transports should not pay.
-    if (this.channels.length === 0 && !this.isSignalled) return events;
+    if (this.endpoints.length === 0 && !this.isSignalled) return events;
     this.isSignalled = false;
     events += this.port.poll();
     if (this.behind.size > 0) this.catchUp();
@@ -162,24 +162,24 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
       this.isSignalled = true;
       return 0;
     }
-    const mustPoll = isStalled || (fabric.waitFd === null && this.channels.length > this.freeNumbers.length);
+    const mustPoll = isStalled || (fabric.waitFd === null && this.endpoints.length > this.freeNumbers.length);
     const sleepMs = mustPoll ? Math.min(1 + (this.idleSleeps++ >> 3), LONGEST_BACK_OFF_MS) : Infinity;
     return this.watched.size > 0 ? Math.min(sleepMs, WATCH_INTERVAL_MS) : sleepMs;
   }
 
   onPacket(slot: Slot, length: number): void {
     const { words } = slot;
-    const channel = this.channels[words[0] & CHANNEL_MASK];
-    if (length < PREFIX_BYTES || !channel || channel.ticket[0] !== words[0] || channel.ticket[1] !== words[1]) {
+    const endpoint = this.endpoints[words[0] & ENDPOINT_MASK];
+    if (length < PREFIX_BYTES || !endpoint || endpoint.ticket[0] !== words[0] || endpoint.ticket[1] !== words[1]) {
       this.strays.value++;
       return;
     }
-    channel.onPacket(slot, length);
+    endpoint.onPacket(slot, length);
   }
 
   onAnonymousError(problem: string): void {
     this.log.info(`libfabric reported an error without saying whose: ${problem}`);
-    for (const channel of this.channels) channel?.liaison.doubt();
+    for (const endpoint of this.endpoints) endpoint?.manager.doubt();
   }
 
   close(): void {
@@ -203,7 +203,7 @@ class OfiModule implements TransportModule<OfiAddress>, ChannelHost, Office, Por
     else if (!this.receiveRetries.mayRetry()) {
       const shortage = failure.shortage ?? findShortage();
       const reason = `libfabric takes no receive buffers (${failure.problem})`;
-      for (const channel of this.channels) channel?.liaison.giveUp(reason, shortage);
+      for (const endpoint of this.endpoints) endpoint?.manager.giveUp(reason, shortage);
     }
     return isComplete;
   }

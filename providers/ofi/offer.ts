@@ -1,10 +1,10 @@
-import { readSocketAddress } from '../../framework/lifeline';
-import { Block, readPointer, readString, readUint32 } from '../../framework/native';
+import { Block, readPointer, readString, readUint32 } from '../../framework/platform';
+import { readSocketAddress } from '../base/lifeline';
 import { FI, LAYOUT } from './abi';
 import { structAt } from './library';
 
 /** One answer of `fi_getinfo`. */
-export interface Offer {
+export interface ProviderInfo {
   /** The `fi_info` itself. */
   readonly info: number;
   /** With its layers, as in "tcp;ofi_rxm". */
@@ -26,17 +26,17 @@ export interface Offer {
 
 const { fi_info: INFO, fi_tx_attr: TX, fi_ep_attr: EP, fi_domain_attr: DOMAIN, fi_fabric_attr: FABRIC } = LAYOUT;
 
-export const isOverTcp = ({ provider }: Offer) => /^(tcp|net)(;|$)/.test(provider);
-export const isNativeTcp = ({ provider }: Offer) => provider === 'tcp' || provider === 'net';
-export const isOverLibibverbs = ({ provider }: Offer) => /^(efa|verbs)(;|$)/.test(provider);
-export const isHostOnly = ({ provider }: Offer) => provider === 'shm' || provider === 'sm2';
+export const isOverTcp = ({ provider }: ProviderInfo) => /^(tcp|net)(;|$)/.test(provider);
+export const isNativeTcp = ({ provider }: ProviderInfo) => provider === 'tcp' || provider === 'net';
+export const isOverLibibverbs = ({ provider }: ProviderInfo) => /^(efa|verbs)(;|$)/.test(provider);
+export const isHostOnly = ({ provider }: ProviderInfo) => provider === 'shm' || provider === 'sm2';
 
 export function sourceAddressOf(info: number): Buffer {
   const { buffer } = Block.at(readPointer(info + INFO.src_addr), readPointer(info + INFO.src_addrlen)).bytes;
   return Buffer.from(buffer);
 }
 
-export function readOffer(info: number): Offer {
+export function readOffer(info: number): ProviderInfo {
   const part = (member: number) => readPointer(info + member);
   const [ep, domain] = [part(INFO.ep_attr), part(INFO.domain_attr)];
   const { view } = structAt(info, INFO.addr_format);

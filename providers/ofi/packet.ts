@@ -12,8 +12,8 @@ export const ACK_REQUEST_BYTES = 16;
 export const RECORD_BYTES = 4 + HEADER_BYTES;
 export const PACKET_OVERHEAD = PREFIX_BYTES + RECORD_BYTES;
 
-/** The low bits of a ticket's first word number the channel. The rest is random, so that strangers cannot pose as peers. */
-export const CHANNEL_MASK = 2 ** 20 - 1;
+/** The low bits of a ticket's first word number the endpoint. The rest is random, so that strangers cannot pose as peers. */
+export const ENDPOINT_MASK = 2 ** 20 - 1;
 
 /** Positions count units of flow control, and wrap. */
 export const POSITION_MASK = 0xffff;

@@ -1,7 +1,7 @@
 import type { Counter, Counters } from '../../framework/counters';
 import type { RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
-import { Block } from '../../framework/native';
+import { Block } from '../../framework/platform';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
 import type { Fabric } from './fabric';
 import { shortageOf } from './library';

@@ -1,6 +1,6 @@
 import type { AtomicRequest, Capability, Transfer } from '../../framework/contracts/transport';
 import { copyBytes } from '../../framework/memory/bytes';
-import { Block, type NativeFunction } from '../../framework/native';
+import { Block, type NativeFunction } from '../../framework/platform';
 import { FI, LAYOUT, SIZE_OF } from './abi';
 import type { Fabric } from './fabric';
 import { method } from './library';

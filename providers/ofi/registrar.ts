@@ -4,7 +4,7 @@ import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, RemoteRegion, TransportRegistrar } from '../../framework/contracts/transport';
 import { isShortage, messageOf, RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
-import { Block, type NativeFunction } from '../../framework/native';
+import { Block, type NativeFunction } from '../../framework/platform';
 import { isSafeToHideFromChild, needsForkProtection } from '../base/fork';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
 import { inCudaContext } from './cuda-context';

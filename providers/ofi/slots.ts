@@ -1,7 +1,7 @@
 import { Access } from '../../framework/contracts/mrcache';
 import type { RemoteAccess } from '../../framework/contracts/transport';
 import { isShortage, type RankwireError } from '../../framework/errors';
-import { Block, roundUp } from '../../framework/native';
+import { Block, roundUp } from '../../framework/platform';
 import { SIZE_OF } from './abi';
 import type { OfiRegistrar } from './registrar';
 

@@ -24,7 +24,7 @@ export interface StallListener {
 }
 
 /**
- * Ends the retries of a channel that the provider keeps refusing. FI_EAGAIN is all that it says when either side cannot
+ * Ends the retries of an endpoint that the provider keeps refusing. FI_EAGAIN is all that it says when either side cannot
  * connect, and also while the peer computes. So the peer is probed on the lifeline, and only answered probes count
  * towards the loss timeout: each shows that both sides were making progress.
  */
@@ -39,7 +39,7 @@ export class StallWatch implements Watch {
 
   constructor(
     private readonly host: WatchHost,
-    private readonly channel: { refusals: number },
+    private readonly endpoint: { refusals: number },
     private readonly listener: StallListener,
   ) {}
 
@@ -50,12 +50,12 @@ export class StallWatch implements Watch {
   }
 
   stop(): void {
-    this.channel.refusals = 0;
+    this.endpoint.refusals = 0;
     this.host.watched.delete(this);
   }
 
   check(now: number): boolean {
-    const { refusals } = this.channel;
+    const { refusals } = this.endpoint;
     if (refusals > 0 && now < this.nextProbe) return false;
     // Either it was accepted, or nobody tries any more.
     if (refusals === 0 || refusals === this.refusalsSeen) {
@@ -80,7 +80,7 @@ export class StallWatch implements Watch {
 
   /** Returns the limit that this side is at, if any. */
   private giveUp(): RankwireError | null {
-    const shortage = (this.channel.refusals > 0 ? this.shortage : null) ?? findShortage();
+    const shortage = (this.endpoint.refusals > 0 ? this.shortage : null) ?? findShortage();
     const why = this.peerShortage ? `on its side, ${this.peerShortage}` : 'FI_LOG_LEVEL=warn makes libfabric say more';
     const reason = `libfabric took nothing for ${this.host.lossTimeout} ms though both sides were ready; ${why}`;
     this.listener.giveUp(reason, shortage);

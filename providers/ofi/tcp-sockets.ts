@@ -1,13 +1,13 @@
 import { readdirSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
-import { addressOfSocket, readSocketAddress, socketAddress } from '../../framework/lifeline';
-import { libc } from '../../framework/native';
-import { sourceAddressOf, type Offer } from './offer';
+import { libc } from '../../framework/platform';
+import { addressOfSocket, readSocketAddress, socketAddress } from '../base/lifeline';
+import { sourceAddressOf, type ProviderInfo } from './offer';
 
 const SHUT_RDWR = 2;
 
 /** The first address may be a container bridge's, so with several the endpoint takes all, and each peer picks one. */
-export function listenEverywhere({ info, host }: Offer): void {
+export function listenEverywhere({ info, host }: ProviderInfo): void {
   socketAddress({ host: isIPv6(host!) ? '::' : '0.0.0.0', port: 0 }).copy(sourceAddressOf(info));
 }
 

@@ -1,5 +1,5 @@
-import type { Realm } from '../../framework/native/realm';
 import { dictionaryOf, integerIn, isFiniteNumber, isString, recordOf } from '../../framework/peers/guards';
+import type { Realm } from '../../framework/platform/realm';
 import type { HeapLocation } from './heap-location';
 
 export interface ShmAddress {

@@ -5,11 +5,11 @@ import type { Counter } from '../../framework/counters';
 import { isShortage, messageOf, RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
 import { BYTE } from '../../framework/memory/elements';
-import { READABLE, type Epoll } from '../../framework/native/epoll';
-import { libc } from '../../framework/native/libc';
-import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/native/mapping';
+import { READABLE, type Epoll } from '../../framework/platform/epoll';
+import { libc } from '../../framework/platform/libc';
+import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/platform/mapping';
+import { SHORTAGE_TIMEOUT_MS, type Retrying } from './acceptor';
 import type { ShmAddress } from './address';
-import { SHORTAGE_PATIENCE_MS, type Retrying } from './doorway';
 import { JointCopy } from './joint-copy';
 import type { Keys } from './keys';
 import type { PeerHeaps } from './peer-heaps';
@@ -17,10 +17,10 @@ import { PeerMemory, type ShmRegion } from './peer-memory';
 import { PeerProcess } from './peer-process';
 import type { Poller } from './poller';
 import { ringBytes, RingReader, RingWriter } from './ring';
-import { answerBell, connectTo, createSocket, isSameUser, ringBell, sendParcel } from './unix-socket';
+import { clearDoorbell, connectTo, createSocket, isSameUser, ringDoorbell, sendDescriptors } from './unix-socket';
 
 /** What the endpoints of one module share. */
-export interface Switchboard {
+export interface ShmShared {
   readonly epoll: Epoll;
   readonly poller: Poller;
   readonly heaps: PeerHeaps;
@@ -56,24 +56,24 @@ export class ShmEndpoint implements Endpoint {
 
   constructor(
     private readonly peer: TransportPeer<ShmAddress>,
-    private readonly board: Switchboard,
+    private readonly shared: ShmShared,
   ) {}
 
   /** False if `retry` has to follow. In a shortage it throws, having kept nothing. */
   connect(): boolean {
-    const { board, peer } = this;
+    const { shared, peer } = this;
     const temporary: number[] = [];
     try {
       const socket = createSocket();
       temporary.push(socket);
-      const size = ringBytes(board.dataBytes);
+      const size = ringBytes(shared.dataBytes);
       const file = createMemoryFile('rankwire-ring', size);
       temporary.push(file);
       let failure = connectTo(socket, peer.address.socket);
       if (failure === null && !isSameUser(socket)) failure = 'another user listens in its place';
       if (failure === null) {
-        const writer = new RingWriter(this.map(file, size), () => ringBell(socket));
-        failure = sendParcel(socket, { text: peer.greeting, fds: [file, board.ownHeap] });
+        const writer = new RingWriter(this.map(file, size), () => ringDoorbell(socket));
+        failure = sendDescriptors(socket, { text: peer.greeting, fds: [file, shared.ownHeap] });
         if (failure === null) this.shortSender = writer;
         else unmap(this.mappings.pop()!);
       }
@@ -81,7 +81,7 @@ export class ShmEndpoint implements Endpoint {
       if (failure === 'EAGAIN' || failure === 'ETOOMANYREFS') return false;
       if (failure === null) {
         this.watch(temporary.shift()!);
-        this.jointCopy = new JointCopy(this.shortSender!, this.peerMemory!, board.registrar, board.jointCopies);
+        this.jointCopy = new JointCopy(this.shortSender!, this.peerMemory!, shared.registrar, shared.jointCopies);
       } else this.lossReason = `it has ended or closed (${failure})`;
     } catch (thrown) {
       if (isShortage(thrown) && this.shortSender === undefined) throw thrown;
@@ -98,10 +98,10 @@ export class ShmEndpoint implements Endpoint {
       this.shortReceiver = new RingReader(
         this.map(ringFile, fstatSync(ringFile).size),
         this.peer,
-        () => ringBell(socket),
+        () => ringDoorbell(socket),
         (numbers) => this.jointCopy?.onNote(numbers, this.shortReceiver!.claim),
       );
-      this.board.poller.heat(this.shortReceiver);
+      this.shared.poller.heat(this.shortReceiver);
     } catch (thrown) {
       if (isShortage(thrown)) throw thrown;
       this.peer.lose(`cannot map its ring: ${messageOf(thrown)}`);
@@ -117,10 +117,10 @@ export class ShmEndpoint implements Endpoint {
     try {
       if (this.lossReason === null && !this.connect() && this.lossReason === null) return;
     } catch (shortage) {
-      if (performance.now() - (this.shortSince ??= performance.now()) < SHORTAGE_PATIENCE_MS) return;
+      if (performance.now() - (this.shortSince ??= performance.now()) < SHORTAGE_TIMEOUT_MS) return;
       this.peer.lose('cannot connect', shortage);
     }
-    this.board.connecting.delete(this);
+    this.shared.connecting.delete(this);
     if (this.lossReason !== null) this.hangUp(this.lossReason);
   }
 
@@ -128,7 +128,7 @@ export class ShmEndpoint implements Endpoint {
     if (this.shortSender === undefined) return false;
     const bytes = length === data.length ? data : new Uint8Array(data.buffer, data.byteOffset + offset, length);
     if (this.shortSender.write(header[0], header[1], header[2], header[3], bytes, BYTE, length)) return true;
-    if (!this.full) this.board.blocked.add(this);
+    if (!this.full) this.shared.blocked.add(this);
     this.full = true;
     return false;
   }
@@ -140,7 +140,7 @@ export class ShmEndpoint implements Endpoint {
 
   attach(key: Uint8Array, address: number, length: number): ShmRegion {
     // A key can come by way of a third rank, before this peer's own call has been taken.
-    if (!this.isAnswered) this.board.acceptCallers();
+    if (!this.isAnswered) this.shared.acceptCallers();
     // Either socket has shown that the peer is our user's.
     if (this.peerMemory === null) throw new RankwireError('UNREACHABLE', 'it is not connected');
     return this.peerMemory.attach(key, address, length);
@@ -162,11 +162,11 @@ export class ShmEndpoint implements Endpoint {
   }
 
   close(): void {
-    const { board } = this;
-    board.endpoints.delete(this.peer);
-    board.blocked.delete(this);
-    board.connecting.delete(this);
-    if (this.shortReceiver) board.poller.remove(this.shortReceiver);
+    const { shared } = this;
+    shared.endpoints.delete(this.peer);
+    shared.blocked.delete(this);
+    shared.connecting.delete(this);
+    if (this.shortReceiver) shared.poller.remove(this.shortReceiver);
     this.jointCopy?.close();
     this.peerMemory?.close();
     this.shortSender?.close();
@@ -174,7 +174,7 @@ export class ShmEndpoint implements Endpoint {
     this.shortSender = this.shortReceiver = undefined;
     for (const mapping of this.mappings.splice(0)) unmap(mapping);
     for (const socket of this.sockets.splice(0)) {
-      board.epoll.forget(socket);
+      shared.epoll.forget(socket);
       libc.close(socket);
     }
   }
@@ -188,21 +188,21 @@ export class ShmEndpoint implements Endpoint {
   }
 
   private watch(socket: number): void {
-    const { board, peer } = this;
-    this.peerMemory ??= new PeerMemory(new PeerProcess(socket), board.heaps, peer.address.heap, this.peerHasClosed);
+    const { shared, peer } = this;
+    this.peerMemory ??= new PeerMemory(new PeerProcess(socket), shared.heaps, peer.address.heap, this.peerHasClosed);
     this.sockets.push(socket);
-    board.epoll.watch(socket, READABLE, () => {
-      if (!answerBell(socket)) this.hangUp('it has ended or closed');
-      else if (this.shortReceiver) board.poller.heat(this.shortReceiver);
+    shared.epoll.watch(socket, READABLE, () => {
+      if (!clearDoorbell(socket)) this.hangUp('it has ended or closed');
+      else if (this.shortReceiver) shared.poller.heat(this.shortReceiver);
     });
   }
 
   private hangUp(reason: string): void {
     // What it sent may be with a caller that cannot be admitted yet.
-    if (!this.board.acceptCallers() && !this.isAnswered) {
+    if (!this.shared.acceptCallers() && !this.isAnswered) {
       this.lossReason = reason;
-      this.board.connecting.add(this);
-      for (const socket of this.sockets) this.board.epoll.forget(socket);
+      this.shared.connecting.add(this);
+      for (const socket of this.sockets) this.shared.epoll.forget(socket);
       return;
     }
     while (this.shortReceiver?.hasFragment()) this.shortReceiver.deliver();

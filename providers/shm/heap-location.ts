@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readlinkSync } from 'node:fs';
 import { RankwireError } from '../../framework/errors';
-import { checked, libc } from '../../framework/native/libc';
+import { checked, libc } from '../../framework/platform/libc';
 
 const F_DUPFD_CLOEXEC = 1030;
 

@@ -3,7 +3,7 @@ import type { Transfer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { RankwireError } from '../../framework/errors';
 import { copyMemory } from '../../framework/memory/bytes';
-import { libc } from '../../framework/native/libc';
+import { libc } from '../../framework/platform/libc';
 import { clock } from '../../framework/progress/event-loop';
 import { covers, type Allocation, type Keys } from './keys';
 import type { PeerMemory, ShmRegion } from './peer-memory';

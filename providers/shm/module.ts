@@ -1,11 +1,11 @@
 import type { ComponentContext } from '../../framework/contracts/component';
 import type { TransportHost, TransportModule, TransportPeer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
-import { Epoll } from '../../framework/native/epoll';
-import { describeUserRealm } from '../../framework/native/realm';
+import { Epoll } from '../../framework/platform/epoll';
+import { describeUserRealm } from '../../framework/platform/realm';
+import { ShmAcceptor, type Retrying } from './acceptor';
 import { whyUnreachable, type ShmAddress } from './address';
-import { Doorway, type Retrying } from './doorway';
-import { ShmEndpoint, type Switchboard } from './endpoint';
+import { ShmEndpoint, type ShmShared } from './endpoint';
 import { locateHeap } from './heap-location';
 import { Keys } from './keys';
 import { PeerHeaps } from './peer-heaps';
@@ -27,7 +27,7 @@ export interface ShmSettings {
   readonly crossMemoryMinimum: number;
 }
 
-export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
+export class ShmModule implements TransportModule<ShmAddress>, ShmShared {
   readonly attributes;
   readonly address: ShmAddress;
   readonly registrar: Keys;
@@ -40,7 +40,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
   readonly endpoints = new Map<TransportPeer, ShmEndpoint>();
   readonly blocked = new Set<ShmEndpoint>();
   readonly connecting = new Set<Retrying>();
-  private readonly doorway: Doorway;
+  private readonly acceptor: ShmAcceptor;
   private pollsUntilSystemCall = 1;
 
   constructor(
@@ -56,8 +56,8 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
     this.heaps = new PeerHeaps(host);
     try {
       const [realm, heap] = [describeUserRealm(), locateHeap(ownHeap)];
-      this.doorway = new Doorway(this, host, log);
-      this.address = { realm, socket: this.doorway.name, heap };
+      this.acceptor = new ShmAcceptor(this, host, log);
+      this.address = { realm, socket: this.acceptor.name, heap };
     } catch (error) {
       this.epoll.close();
       throw error;
@@ -77,7 +77,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
   }
 
   acceptCallers(): boolean {
-    return this.doorway.acceptCallers();
+    return this.acceptor.acceptCallers();
   }
 
   progress(): number {
@@ -103,7 +103,7 @@ export class ShmModule implements TransportModule<ShmAddress>, Switchboard {
 
   close(): void {
     for (const endpoint of this.endpoints.values()) endpoint.close();
-    this.doorway.close();
+    this.acceptor.close();
     this.epoll.close();
   }
 

@@ -2,10 +2,10 @@ import { MemoryKind } from '../../framework/contracts/memory';
 import { Access, type MrCache, type MrCacheEntry } from '../../framework/contracts/mrcache';
 import type { TransportHost } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
-import { libc } from '../../framework/native/libc';
-import { mapShared, roundUp, unmap, type Mapping } from '../../framework/native/mapping';
-import { claimMapping } from '../../framework/native/mapping-budget';
-import { closeNow, closeWithThread } from '../../framework/native/thread-end';
+import { libc } from '../../framework/platform/libc';
+import { mapShared, roundUp, unmap, type Mapping } from '../../framework/platform/mapping';
+import { claimMapping } from '../../framework/platform/mapping-budget';
+import { closeNow, closeWithThread } from '../../framework/platform/thread-end';
 import type { Allocation } from './keys';
 
 /** The pages that hold an allocation. */

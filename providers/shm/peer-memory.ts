@@ -1,7 +1,7 @@
 import type { RemoteRegion } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
 import { copyMemory } from '../../framework/memory/bytes';
-import { libc } from '../../framework/native/libc';
+import { libc } from '../../framework/platform/libc';
 import { openHeapAt, type HeapLocation } from './heap-location';
 import { readKey, type Allocation } from './keys';
 import { startInMapping, type MappedAllocation, type PeerHeaps } from './peer-heaps';

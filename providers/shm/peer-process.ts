@@ -1,5 +1,5 @@
-import { Block } from '../../framework/native/block';
-import { lastErrno, libc } from '../../framework/native/libc';
+import { Block } from '../../framework/platform/block';
+import { lastErrno, libc } from '../../framework/platform/libc';
 import { clock } from '../../framework/progress/event-loop';
 import { hasHungUp, peerPid } from './unix-socket';
 

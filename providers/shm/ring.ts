@@ -7,8 +7,8 @@ import {
   type TransportPeer,
 } from '../../framework/contracts/transport';
 import { copyElements, viewsOf } from '../../framework/memory/elements';
+import type { Mapping } from '../../framework/platform/mapping';
 import { loosen } from '../../framework/shapes';
-import type { Mapping } from '../../framework/native/mapping';
 
 /*
  * A ring carries fragments one way between two processes, without locks. It has three parts:

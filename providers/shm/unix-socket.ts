@@ -1,5 +1,5 @@
-import { Block } from '../../framework/native/block';
-import { AF_UNIX, checked, CLOSE_ON_EXEC, lastErrno, libc, NON_BLOCKING } from '../../framework/native/libc';
+import { Block } from '../../framework/platform/block';
+import { AF_UNIX, checked, CLOSE_ON_EXEC, lastErrno, libc, NON_BLOCKING } from '../../framework/platform/libc';
 
 /* Sockets in the abstract namespace, which has no files to leave behind. They carry descriptors and wake-ups. */
 const SOCK_SEQPACKET = 5;
@@ -16,7 +16,7 @@ const [IOVEC_AT, CMSG_AT, FDS_AT, TEXT_AT] = [56, 72, 88, 96];
 
 const BELL = new Uint8Array(1);
 
-export interface Parcel {
+export interface DescriptorMessage {
   readonly text: string;
   readonly fds: readonly number[];
   /** Some descriptors are missing, as when this process has no room for them. */
@@ -99,7 +99,7 @@ function newMessage(textBytes: number): Block {
 }
 
 /** Null on success, else the errno's name. */
-export function sendParcel(fd: number, { text, fds }: Parcel): string | null {
+export function sendDescriptors(fd: number, { text, fds }: DescriptorMessage): string | null {
   const message = newMessage(text.length);
   message.bytes.set(Buffer.from(text, 'latin1'), TEXT_AT);
   message.setSize(CMSG_AT, FDS_AT - CMSG_AT + 4 * fds.length);
@@ -109,8 +109,8 @@ export function sendParcel(fd: number, { text, fds }: Parcel): string | null {
   return libc.sendmsg(fd, message.address, MSG_NOSIGNAL) >= 0 ? null : lastErrno();
 }
 
-/** Gives new descriptors each time, and leaves the parcel in the socket until `discardParcel`. */
-export function peekParcel(fd: number): Parcel | 'not yet' | 'hung up' {
+/** Gives new descriptors each time, and leaves the received in the socket until `discardParcel`. */
+export function peekParcel(fd: number): DescriptorMessage | 'not yet' | 'hung up' {
   const message = newMessage(MAX_TEXT);
   const length = libc.recvmsg(fd, message.address, MSG_PEEK | MSG_CMSG_CLOEXEC);
   if (length < 0) return lastErrno() === 'EAGAIN' ? 'not yet' : 'hung up';
@@ -126,12 +126,12 @@ export function discardParcel(fd: number): void {
 }
 
 /** A full socket already holds a wake-up, and a closed one is noticed by its hang-up, so failure does not matter. */
-export function ringBell(fd: number): void {
+export function ringDoorbell(fd: number): void {
   libc.send(fd, BELL, 1, MSG_NOSIGNAL);
 }
 
 /** Takes one wake-up. False if the other end has hung up. */
-export function answerBell(fd: number): boolean {
+export function clearDoorbell(fd: number): boolean {
   const length = libc.recv(fd, BELL, 1, 0);
   return length > 0 || (length < 0 && lastErrno() === 'EAGAIN');
 }

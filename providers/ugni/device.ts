@@ -1,4 +1,4 @@
-import type { Cleanup } from '../../framework/native';
+import type { Cleanup } from '../../framework/platform';
 import { readCredentials } from './credentials';
 import { attachDomain, createQueue } from './domain';
 import { loadGni } from './library';

@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { Block, type Cleanup } from '../../framework/native';
+import { Block, type Cleanup } from '../../framework/platform';
 import { GNI } from './abi';
 import type { Credentials } from './credentials';
 import { check, created, type Gni } from './library';

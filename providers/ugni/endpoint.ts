@@ -6,15 +6,10 @@ import {
   type TransportPeer,
 } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
-import {
-  ConnectedEndpoint,
-  isLifelineAddress,
-  type ConnectedEndpoints,
-  type LifelineAddress,
-} from '../../framework/lifeline';
 import { copyBytes } from '../../framework/memory/bytes';
-import { Block } from '../../framework/native';
 import { checkRecord, integerIn, matching, type FieldGuards } from '../../framework/peers/guards';
+import { Block } from '../../framework/platform';
+import { ConnectedEndpoint, isLifelineAddress, type ConnectedEndpoints, type LifelineAddress } from '../base/lifeline';
 import { RetryBudget } from '../base/retry-budget';
 import { GNI, gni_mem_handle_t, gni_smsg_attr_t } from './abi';
 import type { Device } from './device';
@@ -52,18 +47,18 @@ export interface EndpointOwner {
   readonly byId: (UgniEndpoint | undefined)[];
 }
 
-interface Offer {
+interface ConnectionRequest {
   readonly id: number;
   /** A `gni_smsg_attr_t`, in hexadecimal. */
   readonly mailbox: string;
 }
 
-const OFFER: FieldGuards<Offer> = {
+const OFFER: FieldGuards<ConnectionRequest> = {
   id: isUint24,
   mailbox: matching(new RegExp(`^[0-9a-f]{${2 * gni_smsg_attr_t.sizeof}}$`)),
 };
 
-export class UgniEndpoint extends ConnectedEndpoint<Offer> {
+export class UgniEndpoint extends ConnectedEndpoint<ConnectionRequest> {
   private readonly device: Device;
   private readonly gni: Gni;
   private readonly shape: MailboxShape;
@@ -155,13 +150,13 @@ export class UgniEndpoint extends ConnectedEndpoint<Offer> {
     else this.abandon(request);
   }
 
-  protected makeOffer(): Offer {
+  protected makeOffer(): ConnectionRequest {
     const { gni, registrar, remoteQueue } = this.device;
     this.mailbox = new Mailbox(gni, registrar, remoteQueue, this.shape);
     return { id: this.id, mailbox: Buffer.from(this.mailbox.attributes.bytes).toString('hex') };
   }
 
-  protected takeOffer(offer: Offer): void {
+  protected takeOffer(offer: ConnectionRequest): void {
     const { id, mailbox } = checkRecord(offer, OFFER, 'offer');
     const { gni, nic, localQueue } = this.device;
     this.remoteAttributes.bytes.set(Buffer.from(mailbox, 'hex'));

@@ -1,5 +1,5 @@
 import { RankwireError } from '../../framework/errors';
-import { bindLibrary, Block } from '../../framework/native';
+import { bindLibrary, Block } from '../../framework/platform';
 import { GNI } from './abi';
 
 /** Handles and results are addresses. The `event*` functions stand for the GNI_CQ_GET_* macros. */

@@ -1,7 +1,7 @@
 import { Access } from '../../framework/contracts/mrcache';
 import { HEADER_BYTES, type Registration } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
-import { Block } from '../../framework/native';
+import { Block } from '../../framework/platform';
 import { GNI, gni_smsg_attr_t } from './abi';
 import { check, type Gni } from './library';
 import type { UgniRegistrar } from './registrar';

@@ -9,9 +9,9 @@ import type {
   TransportPeer,
 } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
-import { ConnectedEndpoints } from '../../framework/lifeline';
-import { Block, libc, type Cleanup } from '../../framework/native';
 import { whyMalformed } from '../../framework/peers/guards';
+import { Block, libc, type Cleanup } from '../../framework/platform';
+import { ConnectedEndpoints } from '../base/lifeline';
 import { openOnLibrary } from '../base/open';
 import { GNI } from './abi';
 import { openDevice, type Device } from './device';
@@ -24,7 +24,7 @@ const EVENTS_PER_ROUND = 64;
 const PUT_LIMIT = 512 * 2 ** 20;
 const GET_LIMIT = 2 ** 20;
 const GET_ALIGNMENT = 4;
-const CLOSING_PATIENCE_MS = 5000;
+const CLOSE_TIMEOUT_MS = 5000;
 const DESCRIPTOR_OFFSET = 8;
 
 /** libugni has no descriptor to sleep on, so there is no `prepareToSleep`: the runtime polls at growing intervals. */
@@ -96,7 +96,7 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
 
   async close(): Promise<void> {
     this.endpoints.close();
-    const deadline = performance.now() + CLOSING_PATIENCE_MS;
+    const deadline = performance.now() + CLOSE_TIMEOUT_MS;
     while (!this.endpoints.isEmpty && performance.now() < deadline) if (this.progress() === 0) await sleep(1);
     // Destroying the domain ends whatever the NIC has still not finished.
     this.cleanup.run();

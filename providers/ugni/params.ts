@@ -1,6 +1,6 @@
 import { param, type ParamValues } from '../../config';
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
-import { LIFELINE_PARAMS } from '../../framework/lifeline';
+import { LIFELINE_PARAMS } from '../base/lifeline';
 
 export const DEFAULT_LIBRARY = 'libugni.so.0';
 

@@ -1,7 +1,7 @@
 import type { MemoryRegion } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, TransportRegistrar } from '../../framework/contracts/transport';
-import { Block } from '../../framework/native';
+import { Block } from '../../framework/platform';
 import { GNI, gni_mem_handle_t } from './abi';
 import { check, type Gni } from './library';
 

@@ -7,9 +7,8 @@ import type {
   Transfer,
 } from '../../framework/contracts/transport';
 import { copyBytes } from '../../framework/memory/bytes';
-import { Block } from '../../framework/native';
+import { Block } from '../../framework/platform';
 import { GNI, gni_post_descriptor_t as descriptor } from './abi';
-import type { UgniEndpoint } from './endpoint';
 import type { UgniRegistrar } from './registrar';
 
 /** Each descriptor is followed by a word for the result of an atomic. */
@@ -27,7 +26,7 @@ export interface UgniRegion extends RemoteRegion {
 
 /** A send or a post that is under way. The library uses its memory until its event has been taken. */
 export class Transaction {
-  endpoint: UgniEndpoint | null = null;
+  endpoint: { onCompleted(transaction: Transaction, failure: string | null): void } | null = null;
   request: RemoteAccess | null = null;
   /** The address of its descriptor. */
   readonly address: number;

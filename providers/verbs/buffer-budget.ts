@@ -1,7 +1,7 @@
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
 import { isShortage } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
-import { memlockLimit } from '../../framework/native';
+import { memlockLimit } from '../../framework/platform';
 import { bufferBytes, BufferPool, SEND_BUFFERS_PER_SLAB } from './buffers';
 import type { VerbsRegistrar } from './registrar';
 

@@ -1,6 +1,6 @@
 import { Access } from '../../framework/contracts/mrcache';
 import { HEADER_BYTES } from '../../framework/contracts/transport';
-import { Block, roundUp } from '../../framework/native';
+import { Block, roundUp } from '../../framework/platform';
 import type { VerbsRegistrar } from './registrar';
 
 export const SEND_BUFFERS_PER_SLAB = 16;

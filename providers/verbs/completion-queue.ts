@@ -1,5 +1,5 @@
 import { RankwireError } from '../../framework/errors';
-import { Block, readUint32, type Cleanup } from '../../framework/native';
+import { Block, readUint32, type Cleanup } from '../../framework/platform';
 import { ibv_comp_channel, ibv_wc } from './abi';
 import { checkPointer, checkStatus, type DataPath, type Verbs } from './library';
 import type { Port } from './port';

@@ -1,5 +1,5 @@
 import type { Logger } from '../../framework/logger';
-import type { Cleanup } from '../../framework/native';
+import type { Cleanup } from '../../framework/platform';
 import { needsForkProtection } from '../base/fork';
 import { registerBuffers } from './buffer-budget';
 import { CompletionQueue } from './completion-queue';

@@ -8,10 +8,10 @@ import {
   type TransportPeer,
 } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
-import { ConnectedEndpoint, type ConnectedEndpoints } from '../../framework/lifeline';
 import { copyBytes } from '../../framework/memory/bytes';
-import { errnoName } from '../../framework/native';
 import { checkRecord, integerIn, type FieldGuards } from '../../framework/peers/guards';
+import { errnoName } from '../../framework/platform';
+import { ConnectedEndpoint, type ConnectedEndpoints } from '../base/lifeline';
 import { IBV } from './abi';
 import type { FragmentBuffer } from './buffers';
 import type { Device } from './device';
@@ -31,12 +31,12 @@ export interface EndpointOwner {
   drain(): void;
 }
 
-interface Offer extends QueuePairAddress {
+interface ConnectionRequest extends QueuePairAddress {
   readonly credits: number;
 }
 
 const isUint24 = integerIn(0, 2 ** 24 - 1);
-const OFFER: FieldGuards<Offer> = {
+const OFFER: FieldGuards<ConnectionRequest> = {
   number: isUint24,
   firstPacket: isUint24,
   reads: integerIn(0, 255),
@@ -60,7 +60,7 @@ interface Posted {
  * One queue pair. A fragment costs a credit, which stands for room in the peer's receive queue. Credits come back as
  * the immediate data of fragments, or of an empty send once half of them are owed.
  */
-export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
+export class VerbsEndpoint extends ConnectedEndpoint<ConnectionRequest> {
   queuePair: QueuePair | null = null;
   private readonly device: Device;
   private readonly header = new Int32Array(HEADER_WORDS);
@@ -156,7 +156,7 @@ export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
     request?.complete(null);
   }
 
-  protected makeOffer(): Offer {
+  protected makeOffer(): ConnectionRequest {
     const { completions, depth, inline, credits } = this.device;
     completions.reserve(depth);
     try {
@@ -169,7 +169,7 @@ export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
     return { ...this.queuePair.address, credits };
   }
 
-  protected takeOffer(offer: Offer): void {
+  protected takeOffer(offer: ConnectionRequest): void {
     this.queuePair!.connect(this.remotePort, checkRecord(offer, OFFER, 'offer'));
     this.credits = this.creditsGranted = offer.credits;
   }

@@ -7,7 +7,7 @@ import {
   memlockLimit,
   readPointer,
   shortageBy,
-} from '../../framework/native';
+} from '../../framework/platform';
 import { ibv_context } from './abi';
 
 export interface Verbs {

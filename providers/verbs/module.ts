@@ -7,8 +7,8 @@ import type {
   TransportPeer,
 } from '../../framework/contracts/transport';
 import { messageOf } from '../../framework/errors';
-import { ConnectedEndpoints } from '../../framework/lifeline';
-import { Block, checked, libc, NON_BLOCKING, readUint32, type Cleanup } from '../../framework/native';
+import { Block, checked, libc, NON_BLOCKING, readUint32, type Cleanup } from '../../framework/platform';
+import { ConnectedEndpoints } from '../base/lifeline';
 import { openOnLibrary } from '../base/open';
 import { IBV, ibv_async_event, ibv_context, ibv_wc } from './abi';
 import { openDevice, type Device } from './device';

@@ -1,6 +1,6 @@
 import { param, type ParamValues } from '../../config';
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
-import { LIFELINE_PARAMS } from '../../framework/lifeline';
+import { LIFELINE_PARAMS } from '../base/lifeline';
 
 const byte = (value: number, max: number, help: string) =>
   param.integer({ default: value, min: 0, max, level: 'tuner', help });

@@ -1,4 +1,3 @@
-import { isLifelineAddress, type LifelineAddress } from '../../framework/lifeline';
 import {
   integerIn,
   isBoolean,
@@ -8,6 +7,7 @@ import {
   whyMalformed,
   type FieldGuards,
 } from '../../framework/peers/guards';
+import { isLifelineAddress, type LifelineAddress } from '../base/lifeline';
 
 /** Where a port is on its fabric. */
 export interface PortAddress {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { isShortage, messageOf, RankwireError } from '../../framework/errors';
-import { Block, readPointer, readUint32 } from '../../framework/native';
+import { Block, readPointer, readUint32 } from '../../framework/platform';
 import { IBV, ibv_device, ibv_device_attr, ibv_port_attr } from './abi';
 import { checkPointer, checkStatus, type Verbs } from './library';
 import type { VerbsParams } from './params';

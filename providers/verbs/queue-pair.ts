@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { Block, readUint32 } from '../../framework/native';
+import { Block, readUint32 } from '../../framework/platform';
 import { IBV, ibv_qp, ibv_qp_attr, ibv_qp_init_attr } from './abi';
 import { checkPointer, checkStatus, type Verbs } from './library';
 import type { VerbsParams } from './params';

@@ -1,4 +1,4 @@
-import { Block, type Cleanup } from '../../framework/native';
+import { Block, type Cleanup } from '../../framework/platform';
 import { ibv_recv_wr, ibv_sge, ibv_srq_init_attr } from './abi';
 import type { BufferPool, FragmentBuffer } from './buffers';
 import { checkPointer, checkStatus, type DataPath, type Verbs } from './library';

@@ -1,7 +1,7 @@
 import type { MemoryRegion } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { Registration, TransportRegistrar } from '../../framework/contracts/transport';
-import { readUint32 } from '../../framework/native';
+import { readUint32 } from '../../framework/platform';
 import { isSafeToHideFromChild } from '../base/fork';
 import { IBV, ibv_mr } from './abi';
 import { checkPointer, type Verbs } from './library';

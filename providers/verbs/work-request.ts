@@ -1,4 +1,4 @@
-import { Block } from '../../framework/native';
+import { Block } from '../../framework/platform';
 import { ibv_send_wr, ibv_sge } from './abi';
 import type { FragmentBuffer } from './buffers';
 import type { DataPath } from './library';

@@ -5,7 +5,7 @@
 // Only cuda has a driver to ask; opencl answers from its own table.
 const { init, types } = require('../../dist');
 const { ACCELERATOR_FRAMEWORK } = require('../../dist/framework/contracts/accelerator');
-const { addressOf } = require('../../dist/framework/native/block');
+const { addressOf } = require('../../dist/framework/platform/block');
 
 const PASSES = 50;
 const CALLS = 10_000;

@@ -28,7 +28,7 @@ const BUDGETS = [Infinity, 24 * UNIT, 6 * UNIT];
 
 const bytesOf = (pins: readonly Pin[]) => pins.reduce((sum, { region }) => sum + region.length, 0);
 
-/** A card with a pin budget, and a program that allocates its buffers at the same few addresses again and again. */
+/** A NIC with a pin budget, and a program that allocates its buffers at the same few addresses again and again. */
 class Model {
   private readonly pins = new Set<Pin>();
   private readonly held: MrCacheEntry<Pin>[] = [];

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { cardParams } from '../support/card';
+import { nicParams } from '../support/nic';
 import { runJob } from '../support/job';
 import { describeIf } from '../support/requires';
 
@@ -66,7 +66,7 @@ describe('small buffers', () => {
   });
 
   it('that share a page get no key from a transport whose keys reach whole pages', async () => {
-    const init = { job: false, params: cardParams({ granularity: 4096 }, { transport: '^shm,ofi,verbs,ugni' }) };
+    const init = { job: false, params: nicParams({ granularity: 4096 }, { transport: '^shm,ofi,verbs,ugni' }) };
     await runJob({ size: 1, init: false, input: init }, async ({ rankwire, input, assert }) => {
       const [server, client] = [await rankwire.init(input), await rankwire.init(input)];
       // The transport opens only with the first connection.
@@ -79,7 +79,7 @@ describe('small buffers', () => {
       ]) {
         const [, window] = await Promise.all([near.createWindow(memory), far.allocateWindow(0)]);
         await window.put(new Uint8Array(64).fill(5), { to: 0 });
-        assert.deepEqual([memory[63], neighbour[0], client.stats().transport_card_puts_emulated], [5, 0, emulated]);
+        assert.deepEqual([memory[63], neighbour[0], client.stats().transport_nic_puts_emulated], [5, 0, emulated]);
       }
       await Promise.all([server.close(), client.close()]);
     });

@@ -6,7 +6,7 @@ it('random frames and keys drop at most their sender, and reach no memory outsid
     const fc = require('fast-check');
     const { shmTransport } = require('./dist/providers/shm');
     const { encodeDescriptor } = require('./dist/components/rma/descriptor');
-    const { FragmentKinds } = require('./dist/framework/peers/fragment-kinds');
+    const { FragmentKinds } = require('./dist/framework/contracts/peers');
     let latestPeer;
     const tapped = {
       ...shmTransport,

@@ -355,7 +355,7 @@ describe('a listener', () => {
           ),
         );
       };
-      // The card, which is the fourth line, has most parts.
+      // The record, which is the fourth line, has most parts.
       const lineNumber = fc.oneof(fc.nat(5), fc.constant(3));
       const { damages } = require('./test/support/damage');
       await fc.assert(fc.asyncProperty(fc.boolean(), lineNumber, damages, endsCleanly), { seed: 1, numRuns: 300 });

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { launch } from '../../framework/launch';
+import { launch } from '../../components/launcher';
 import { describeIf } from '../support/requires';
 
 const root = join(__dirname, '../..');

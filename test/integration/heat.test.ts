@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
 import { heatInto, relaxationFor } from '../../examples/heat/plate';
-import { launch } from '../../framework/launch';
+import { launch } from '../../components/launcher';
 import { NO_COMPILER } from '../support/c';
 import { TCP_TRANSPORT } from '../support/examples';
 import { LIBFABRICS } from '../support/libfabric';

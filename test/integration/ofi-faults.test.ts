@@ -64,7 +64,7 @@ for (const { name, library, missing } of LIBFABRICS) {
 
     it('listens on loopback only, and gives back every descriptor', async () => {
       const { results } = await runJob({ params, init: false }, async ({ rankwire, require }) => {
-        const { addressOfSocket } = require('./dist/framework/lifeline');
+        const { addressOfSocket } = require('./dist/providers/base/lifeline');
         const sockets = () =>
           require('node:fs')
             .readdirSync('/proc/self/fd')
@@ -134,7 +134,7 @@ describeIf(LIBFABRICS[0].missing)('ofi', () => {
 
   it('refuses a peer whose address is damaged, and says which part', async () => {
     const { results } = await runJob({ init: false, params: OFI }, async ({ rankwire, rank, require }) => {
-      const { prototype } = require('./dist/framework/lifeline/acceptor').Acceptor;
+      const { prototype } = require('./dist/providers/base/lifeline/acceptor').Acceptor;
       const { listen } = prototype;
       prototype.listen = function (...args) {
         return { port: listen.apply(this, args).port };

@@ -1,22 +1,22 @@
-import { cardParams } from '../support/card';
+import { nicParams } from '../support/nic';
 import { cudaParams, NO_COMPILER } from '../support/devices';
 import { runJob } from '../support/job';
 import { describeIf } from '../support/requires';
 
-// The card fails its process if a rule is broken, a stale registration is used, or one is left at the end.
+// The nic fails its process if a rule is broken, a stale registration is used, or one is left at the end.
 const withGc = { nodeArgs: ['--expose-gc'] };
 
 describe.each([
   ['tree', {}],
   ['array', {}],
   ['array', { mrcache_array_check_stale: false }],
-])('the %s cache %j on a card', (mrcache, params) => {
+])('the %s cache %j on a nic', (mrcache, params) => {
   it('hits on a buffer that it knows, and never on one that took its place', async () => {
-    await runJob({ ...withGc, params: cardParams({}, { mrcache, ...params }) }, async (job) => {
+    await runJob({ ...withGc, params: nicParams({}, { mrcache, ...params }) }, async (job) => {
       const { runtime, world, rank, assert, require } = job;
       const { assertPattern, fill } = require('./dist/test/conformance/tools');
       const size = 64 * 1024;
-      const stat = (name) => runtime.stats()[`transport_card_mrcache_${name}`];
+      const stat = (name) => runtime.stats()[`transport_nic_mrcache_${name}`];
       let seed = 0;
       const pass = async (bytes) => {
         if (rank === 0) await world.send(fill(bytes, ++seed), { to: 1 });
@@ -63,11 +63,11 @@ describe.each([
 });
 
 it('keeps no buffer alive, and deregisters a collected one', async () => {
-  await runJob({ ...withGc, params: cardParams() }, async ({ runtime, world, rank, assert }) => {
-    const pinned = () => runtime.stats().transport_card_mrcache_pinned_bytes;
+  await runJob({ ...withGc, params: nicParams() }, async ({ runtime, world, rank, assert }) => {
+    const pinned = () => runtime.stats().transport_nic_mrcache_pinned_bytes;
     const pass = (data) => (rank === 0 ? world.send(data, { to: 1 }) : world.recv(data));
     await pass(new Uint8Array(100_000));
-    assert.ok(runtime.stats().transport_card_mrcache_misses === 1);
+    assert.ok(runtime.stats().transport_nic_mrcache_misses === 1);
     while (pinned() > 0) {
       gc();
       await new Promise((resolve) => setTimeout(resolve, 5));
@@ -78,7 +78,7 @@ it('keeps no buffer alive, and deregisters a collected one', async () => {
 it.each(['array', 'tree', 'none'])(
   '%s serves 4 slices of each of 5 buffers in flight from 2 entries',
   async (mrcache) => {
-    const params = cardParams({ mrcache }, { mrcache_array_size: 2, mrcache_tree_max_entries: 2 });
+    const params = nicParams({ mrcache }, { mrcache_array_size: 2, mrcache_tree_max_entries: 2 });
     const { results } = await runJob({ params }, async ({ runtime, world, rank, require }) => {
       const { assertPattern, fill, range } = require('./dist/test/conformance/tools');
       const size = 40_000;
@@ -88,7 +88,7 @@ it.each(['array', 'tree', 'none'])(
       await world.barrier();
       await Promise.all(rank === 0 ? sends : slices.map((slice, tag) => world.recv(slice, { tag })));
       slices.forEach((slice, tag) => assertPattern(slice, tag));
-      const { transport_card_mrcache_misses: misses, transport_card_mrcache_entries: entries } = runtime.stats();
+      const { transport_nic_mrcache_misses: misses, transport_nic_mrcache_entries: entries } = runtime.stats();
       return { misses, entries, mrcache: world.transportTo(1 - rank).mrcache, kept: buffers.length };
     });
     const expected = { misses: 20, entries: mrcache === 'none' ? 0 : 2, mrcache, kept: 5 };
@@ -101,28 +101,28 @@ it.each([
   ['a receiver that may pin nothing asks for a copy', ['inf', 0], { posted_gets: 0 }],
   ['a sender that may pin 256 KiB copies it', ['256k', 'inf'], { posted_gets: 0 }],
 ])('4 MiB arrives: %s', async (_, input, expected) => {
-  const { results } = await runJob({ params: cardParams(), init: false, input }, async (job) => {
+  const { results } = await runJob({ params: nicParams(), init: false, input }, async (job) => {
     const { rankwire, rank, input, require } = job;
     const { assertPattern, pattern } = require('./dist/test/conformance/tools');
-    const runtime = await rankwire.init({ params: { transport_card_pin_budget: input[rank] } });
+    const runtime = await rankwire.init({ params: { transport_nic_pin_budget: input[rank] } });
     if (rank === 0) await runtime.world.send(pattern(4 << 20, 1), { to: 1 });
     else assertPattern((await runtime.world.recvMessage()).data, 1);
     await runtime.close();
     return runtime.stats();
   });
-  for (const [name, value] of Object.entries(expected)) expect(results[1][`transport_card_${name}`] ?? 0).toBe(value);
-  expect(results.some((stats) => stats.transport_card_registrations_refused > 0)).toBe(true);
+  for (const [name, value] of Object.entries(expected)) expect(results[1][`transport_nic_${name}`] ?? 0).toBe(value);
+  expect(results.some((stats) => stats.transport_nic_registrations_refused > 0)).toBe(true);
 });
 
 it('splits 3 MiB + 1 at a limit of 1 MiB, and gets messages at every misalignment', async () => {
-  await runJob({ params: cardParams() }, async ({ runtime, world, rank, rankwire: { types }, assert, require }) => {
+  await runJob({ params: nicParams() }, async ({ runtime, world, rank, rankwire: { types }, assert, require }) => {
     const { assertBytes, assertPattern, fill, pattern, range } = require('./dist/test/conformance/tools');
     const size = 3 * 2 ** 20 + 1;
     const window = await world.allocateWindow(size);
     await window.put(pattern(size, 1), { to: 1 - rank });
     await window.fence();
     assertPattern(window.local, 1);
-    assert.equal(runtime.stats().transport_card_posted_puts, 4);
+    assert.equal(runtime.stats().transport_nic_posted_puts, 4);
     await window.close();
 
     for (const n of range(64)) {
@@ -141,16 +141,16 @@ it('splits 3 MiB + 1 at a limit of 1 MiB, and gets messages at every misalignmen
     await world.recv(grid, { type });
     runtime.typerep.pack(grid, packed, { type });
     assertBytes(packed, pattern(type.size + 1, 0).subarray(1));
-    assert.equal(runtime.stats().transport_card_gets_registered, 16);
+    assert.equal(runtime.stats().transport_nic_gets_registered, 16);
   });
 });
 
-describeIf(NO_COMPILER)('device memory on a card', () => {
+describeIf(NO_COMPILER)('device memory on a nic', () => {
   it.each([
     ['is registered directly, and misses when its address is reused', 'put,get,device', { misses: 2, hits: 2 }],
-    ['is copied if the card cannot register it', 'put,get', { misses: 0, hits: 0 }],
+    ['is copied if the nic cannot register it', 'put,get', { misses: 0, hits: 0 }],
   ])('%s', async (_, capabilities, expected) => {
-    const params = cardParams({ capabilities }, cudaParams());
+    const params = nicParams({ capabilities }, cudaParams());
     const { results } = await runJob({ params }, async ({ runtime, world, rank, assert, require }) => {
       const { assertPattern, pattern } = require('./dist/test/conformance/tools');
       const host = new Uint8Array(50_000);
@@ -168,7 +168,7 @@ describeIf(NO_COMPILER)('device memory on a card', () => {
         runtime.free(tensor);
       }
       assert.equal(pointers.size, 1);
-      const { transport_card_mrcache_misses: misses, transport_card_mrcache_hits: hits } = runtime.stats();
+      const { transport_nic_mrcache_misses: misses, transport_nic_mrcache_hits: hits } = runtime.stats();
       return { misses, hits };
     });
     expect(results).toEqual([expected, expected]);

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { launch } from '../../framework/launch';
+import { launch } from '../../components/launcher';
 import { CLI } from '../support/launchers';
 
 function rankwire(...args) {

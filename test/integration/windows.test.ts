@@ -1,4 +1,4 @@
-import { cardParams } from '../support/card';
+import { nicParams } from '../support/nic';
 import { runJob } from '../support/job';
 
 describe('on shm', () => {
@@ -109,7 +109,7 @@ describe('on shm', () => {
   });
 });
 
-describe('on a card', () => {
+describe('on a nic', () => {
   const count = async ({ runtime, world, rank, assert }) => {
     const window = await world.allocateWindow(8);
     for (let round = 0; round < 50; round++) await window.fetchAdd(1n, { at: 0 });
@@ -121,22 +121,22 @@ describe('on a card', () => {
       .join();
   };
 
-  it("a window uses the card's atomics when every member does, the owner by way of a neighbour", async () => {
-    const { results } = await runJob({ size: 4, params: cardParams() }, count);
-    expect(results).toEqual(['transport_card_atomics_relayed', ...Array(3).fill('transport_card_atomics_card')]);
+  it("a window uses the nic's atomics when every member does, the owner by way of a neighbour", async () => {
+    const { results } = await runJob({ size: 4, params: nicParams() }, count);
+    expect(results).toEqual(['transport_nic_atomics_relayed', ...Array(3).fill('transport_nic_atomics_card')]);
   });
 
   it("a window reached by two transports uses only the CPU's", async () => {
-    const params = cardParams({ neighbours: 2 }, { transport: 'card,shm,self' });
+    const params = nicParams({ neighbours: 2 }, { transport: 'nic,shm,self' });
     const { results } = await runJob({ size: 4, params }, count);
-    const emulated = 'transport_card_atomics_emulated';
+    const emulated = 'transport_nic_atomics_emulated';
     expect(results).toEqual(['onesided_atomics_local', 'transport_shm_atomics_mapped', emulated, emulated]);
   });
 
   it('a window has an exact registration of its own, or none', async () => {
-    await runJob({ params: cardParams({ granularity: 4096, pin_budget: '64k' }) }, async (job) => {
+    await runJob({ params: nicParams({ granularity: 4096, pin_budget: '64k' }) }, async (job) => {
       const { runtime, world, rank, assert } = job;
-      const stat = (name) => runtime.stats()[`transport_card_${name}`];
+      const stat = (name) => runtime.stats()[`transport_nic_${name}`];
       const pool = runtime.alloc(128 * 1024);
       const cases = [
         [pool.subarray(4096, 8192), 4096],
@@ -158,19 +158,19 @@ describe('on a card', () => {
   });
 
   it('a transfer is emulated when not even a bounce buffer can be registered', async () => {
-    await runJob({ params: cardParams({ pin_budget: '64k' }) }, async ({ runtime, world, rank, assert }) => {
+    await runJob({ params: nicParams({ pin_budget: '64k' }) }, async ({ runtime, world, rank, assert }) => {
       const window = await world.allocateWindow(65536);
       const [data, into] = [new Uint8Array(60_000).fill(3), new Uint8Array(60_000)];
       await window.put(data, { to: 1 - rank });
       await window.get(into, { from: 1 - rank });
       assert.deepEqual(into, data);
-      assert.equal(runtime.stats().transport_card_gets_emulated, 1);
+      assert.equal(runtime.stats().transport_nic_gets_emulated, 1);
       await window.close();
     });
   });
 
   it('puts that have not started time out, and a death under 10,000 more releases their registrations', async () => {
-    const params = cardParams({}, { mrcache: 'none' });
+    const params = nicParams({}, { mrcache: 'none' });
     const { results, ranks } = await runJob({ params, keepGoing: true }, async ({ runtime, world, rank }) => {
       const window = await world.allocateWindow(65536);
       if (rank === 1) {
@@ -184,11 +184,11 @@ describe('on a card', () => {
         window.put(data.subarray(0, [8, 1000, 65536][n % 3]), { to: 1, timeout }).catch(({ code }) => code);
       const doomed = Array.from({ length: 10_000 }, (_, n) => put(n));
       const timedOut = await put(2, 10);
-      const pinnedMeanwhile = runtime.stats().transport_card_mrcache_pinned_bytes;
+      const pinnedMeanwhile = runtime.stats().transport_nic_mrcache_pinned_bytes;
       process.kill(pid[0], 'SIGKILL');
       const codes = [...new Set(await Promise.all(doomed))];
       const closed = await window.close().catch(({ code }) => code);
-      const { transport_card_pinned: pinned, transport_card_attachments: attachments } = runtime.stats();
+      const { transport_nic_pinned: pinned, transport_nic_attachments: attachments } = runtime.stats();
       return { timedOut, bounded: pinnedMeanwhile <= 16 * 65536, codes, closed, pinned, attachments };
     });
     const lost = 'PEER_LOST';
@@ -204,7 +204,7 @@ describe('on a card', () => {
   });
 
   it('closing the runtime finishes the puts under way, and releases a window that is still open', async () => {
-    await runJob({ params: cardParams() }, async ({ runtime, world, rank, assert }) => {
+    await runJob({ params: nicParams() }, async ({ runtime, world, rank, assert }) => {
       const window = await world.createWindow(new Uint8Array(1 << 20));
       if (rank === 1) {
         await assert.rejects(world.recvMessage(), { code: 'PEER_LOST' });

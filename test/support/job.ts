@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'no
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
-import { launch, type LaunchOptions, type RankResult } from '../../framework/launch';
+import { launch, type LaunchOptions, type RankResult } from '../../components/launcher';
 import type * as Rankwire from '../../index';
 
 export interface JobOptions<Input> extends Pick<LaunchOptions, 'params' | 'env' | 'cwd' | 'onSpawn' | 'onOutput'> {

@@ -1,5 +1,5 @@
 import { copyBytes } from '../../framework/memory/bytes';
-import { Block } from '../../framework/native/block';
+import { Block } from '../../framework/platform/block';
 
 const [source, target] = [0, 1].map(() => Block.allocate(2 ** 20 + 8192, 4096).bytes);
 source.forEach((_, index) => (source[index] = index % 251));

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { hasCpuToItself, readCpuLimits } from '../../framework/native/cpus';
+import { hasCpuToItself, readCpuLimits } from '../../framework/platform/cpus';
 
 function limitsIn(files) {
   const root = mkdtempSync(join(tmpdir(), 'rankwire-cpus-'));

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 
-const NATIVE = join(__dirname, '../../dist/framework/native');
+const NATIVE = join(__dirname, '../../dist/framework/platform');
 
 function countEpolls(): number {
   return readdirSync('/proc/self/fd').filter((fd) => {

@@ -1,20 +1,20 @@
 import { Duplex } from 'node:stream';
 import fc from 'fast-check';
-import { authenticateAsCaller, authenticateAsListener } from '../../framework/connect/authenticate';
-import { Conversation } from '../../framework/connect/conversation';
+import { authenticateAsCaller, authenticateAsListener } from '../../components/connections/authenticate';
+import { HandshakeSocket } from '../../components/connections/handshake-socket';
 import { WIRE_VERSION } from '../../framework/peers/wire-version';
 
-/** A conversation whose other side says `chunks` and hangs up. */
+/** A handshake whose other side says `chunks` and hangs up. */
 function hearing(chunks) {
   const socket = Object.assign(new Duplex({ read() {}, write: (_data, _encoding, done) => done() }), {
     setNoDelay() {},
   });
   for (const chunk of chunks) socket.push(Buffer.from(chunk));
   socket.on('end', () => socket.destroy()).push(null);
-  return new Conversation(socket, 'the other side');
+  return new HandshakeSocket(socket, 'the other side');
 }
 
-const remark = fc.record(
+const message = fc.record(
   {
     rankwire: fc.oneof(fc.constant(WIRE_VERSION), fc.jsonValue()),
     nonce: fc.oneof(fc.constant('a'.repeat(32)), fc.jsonValue()),
@@ -23,11 +23,11 @@ const remark = fc.record(
   },
   { requiredKeys: [] },
 );
-const line = fc.oneof(remark, fc.jsonValue()).map((value) => `${JSON.stringify(value)}\n`);
+const line = fc.oneof(message, fc.jsonValue()).map((value) => `${JSON.stringify(value)}\n`);
 
 it.each([
-  ['listener', (conversation) => authenticateAsListener(conversation, 'token', () => {})],
-  ['caller', (conversation) => authenticateAsCaller(conversation, 'token')],
+  ['listener', (handshake) => authenticateAsListener(handshake, 'token', () => {})],
+  ['caller', (handshake) => authenticateAsCaller(handshake, 'token')],
 ])('a %s refuses whatever is said without the token', async (_, authenticate) => {
   const refuses = (chunks) => expect(authenticate(hearing(chunks))).rejects.toMatchObject({ code: 'REFUSED' });
   await fc.assert(fc.asyncProperty(fc.array(fc.oneof(line, fc.uint8Array())), refuses), { seed: 1, numRuns: 300 });
@@ -39,8 +39,8 @@ it('hears the same remarks however the bytes are cut', async () => {
     const pieces = Array.from({ length: Math.ceil(bytes.length / step) }, (_, i) =>
       bytes.subarray(i * step, (i + 1) * step),
     );
-    const conversation = hearing(pieces);
-    for (const text of texts) expect(await conversation.hear(1000)).toEqual({ text });
+    const handshake = hearing(pieces);
+    for (const text of texts) expect(await handshake.receive(1000)).toEqual({ text });
   };
   await fc.assert(
     fc.asyncProperty(fc.array(fc.string({ unit: 'grapheme' })), fc.integer({ min: 1, max: 40 }), hearsAll),

@@ -10,7 +10,7 @@ import {
   listeningHosts,
   readSocketAddress,
   socketAddress,
-} from '../../framework/lifeline';
+} from '../../providers/base/lifeline';
 import { damaged, SEEDED } from '../support/damaged-records';
 
 const cleanUps = [];

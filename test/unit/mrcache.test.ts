@@ -193,7 +193,7 @@ const noPrlimit = spawnSync('prlimit', ['--version']).status !== 0 && 'prlimit (
 describeIf(noPrlimit)('the default byte limit', () => {
   it('is RLIMIT_MEMLOCK for a process without CAP_IPC_LOCK', () => {
     const unprivileged = process.geteuid() === 0 ? ['setpriv', '--bounding-set=-ipc_lock', '--inh-caps=-ipc_lock'] : [];
-    const limits = JSON.stringify(join(__dirname, '../../dist/framework/mrcache/limits'));
+    const limits = JSON.stringify(join(__dirname, '../../dist/components/mrcache/base/limits'));
     const script = `require(${limits}).defaultByteLimit()`;
     const { stdout } = spawnSync('prlimit', ['--memlock=32768', ...unprivileged, process.execPath, '-p', script]);
     expect(Number(stdout)).toBe(32768);

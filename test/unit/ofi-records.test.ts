@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { readSocketAddress, socketAddress } from '../../framework/lifeline';
+import { readSocketAddress, socketAddress } from '../../providers/base/lifeline';
 import { whyUnreachable } from '../../providers/ofi/address';
 import { decodeName, encodeName, readMessage } from '../../providers/ofi/messages';
 import { attachRegion } from '../../providers/ofi/registrar';

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { Revocation } from '../../components/collectives/revocation';
 import { readSummary } from '../../components/onesided/summary';
 import { RankwireError } from '../../framework/errors';
-import { checkCard } from '../../framework/peers/card';
+import { checkAddressRecord } from '../../framework/peers/address';
 import { GroupScope } from '../../framework/peers/group';
 import { WIRE_VERSION } from '../../framework/peers/wire-version';
 import { whyUnreachable } from '../../providers/shm/address';
@@ -31,11 +31,11 @@ function checkReader(record, read, codes, isUsable) {
   expect(refusals).toBeGreaterThan(RUNS.numRuns / 2);
 }
 
-it('a damaged card is refused', () => {
+it('a damaged record is refused', () => {
   const offers = [{ name: 'shm', priority: 80, maxFragment: 16384, address: null }];
   checkReader(
     { wireVersion: WIRE_VERSION, offers, refusals: ['ofi: absent'] },
-    (card) => checkCard(card, 'rank 1'),
+    (record) => checkAddressRecord(record, 'rank 1'),
     ['REFUSED'],
     ({ wireVersion, offers, refusals }) =>
       wireVersion === WIRE_VERSION &&
@@ -65,14 +65,14 @@ describe('at the creation of a window', () => {
 
   it('a damaged summary is a mismatch', () => {
     checkReader(
-      { id: 1, size: 8, readOnly: false, cardWidths: 12, descriptors: [['shm', 'AAAA']] },
+      { id: 1, size: 8, readOnly: false, nicWidths: 12, descriptors: [['shm', 'AAAA']] },
       read,
       ['MISMATCH'],
-      ({ id, size, readOnly, cardWidths, descriptors }) =>
+      ({ id, size, readOnly, nicWidths, descriptors }) =>
         (id | 0) === id &&
         isWhole(size) &&
         typeof readOnly === 'boolean' &&
-        (cardWidths & 12) === cardWidths &&
+        (nicWidths & 12) === nicWidths &&
         descriptors.every(([name, text]) => areStrings([name, text])),
     );
     expect(() => readSummary(Buffer.from('{"id'), 1)).toThrow(expect.objectContaining({ code: 'MISMATCH' }));
@@ -93,7 +93,7 @@ it('a damaged notice of a failed collective revokes nothing', () => {
   const isHeardOnlyIfWhole = (low, high, cause, text) => {
     const [scope, data] = [new GroupScope(false), Buffer.from(text)];
     const hear = () =>
-      Revocation.hear({ scope, label: 'rank 1' }, Int32Array.of(0, low, high, cause), data, 0, data.length);
+      Revocation.receive({ scope, label: 'rank 1' }, Int32Array.of(0, low, high, cause), data, 0, data.length);
     const isIndex = low >= 0 && low < 2 ** 30 && high >= 0 && high < 2 ** 23;
     const isValid = isIndex && cause >= 0 && cause < 4 && text.includes('\n');
     if (isValid) hear();

@@ -1,4 +1,4 @@
-import { Link } from '../../components/rma/link';
+import { WorkQueue } from '../../components/rma/work-queue';
 import { TransferJob } from '../../components/rma/transfer-job';
 import { HostPayload } from '../../framework/memory/host-payload';
 import { Memory } from '../../framework/memory/memory';
@@ -8,9 +8,9 @@ it.each(['put', 'get'])(
   (direction) => {
     const [posted, outcomes] = [[], []];
     const rules = { threshold: Infinity, alignment: 1, limit: 4096, counts: { unregistered: { value: 0 } } };
-    const link = new Link(
+    const queue = new WorkQueue(
       { lost: null, endpoint: { [direction]: (piece) => posted.push(piece) > 0 } },
-      { [direction]: rules, addLink() {} },
+      { [direction]: rules, addQueue() {} },
     );
     const bytes = new Uint8Array(1000);
     const request = {
@@ -22,7 +22,7 @@ it.each(['put', 'get'])(
       start: () => true,
       done: (error) => outcomes.push(error?.code),
     };
-    link.submit(new TransferJob(link, { remote: {}, address: 0 }, request));
+    queue.submit(new TransferJob(queue, { remote: {}, address: 0 }, request));
     structuredClone(bytes.buffer, { transfer: [bytes.buffer] });
     for (const piece of posted) piece.complete(null);
     expect([posted.length, outcomes]).toEqual([1, ['INVALID_ARGUMENT']]);

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { Access } from '../../framework/contracts/mrcache';
-import { Block } from '../../framework/native/block';
-import { Cleanup } from '../../framework/native/cleanup';
+import { Block } from '../../framework/platform/block';
+import { Cleanup } from '../../framework/platform/cleanup';
 import { whyMalformed } from '../../framework/peers/guards';
 import * as abi from '../../providers/ugni/abi';
 import { readCredentials } from '../../providers/ugni/credentials';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { Block } from '../../framework/native';
-import { Cleanup } from '../../framework/native/cleanup';
+import { Block } from '../../framework/platform';
+import { Cleanup } from '../../framework/platform/cleanup';
 import { IBV, ibv_device_attr, ibv_port_attr, ibv_qp_attr } from '../../providers/verbs/abi';
 import { openDevice } from '../../providers/verbs/device';
 import { VerbsEndpoint } from '../../providers/verbs/endpoint';

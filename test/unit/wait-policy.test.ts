@@ -1,9 +1,9 @@
 import { WaitPolicy } from '../../framework/progress/policy';
 
 const mockWorld = { now: 0, yieldMs: 0, yields: 0, moves: 0 };
-jest.mock('../../framework/native/cpus', () => ({ leaveCpu: () => mockWorld.moves++ }));
+jest.mock('../../framework/platform/cpus', () => ({ leaveCpu: () => mockWorld.moves++ }));
 jest.mock('../../framework/progress/event-loop', () => ({ clock: () => mockWorld.now }));
-jest.mock('../../framework/native/libc', () => ({
+jest.mock('../../framework/platform/libc', () => ({
   libc: {
     schedYield() {
       mockWorld.yields++;

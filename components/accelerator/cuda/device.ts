@@ -1,6 +1,6 @@
 import type { CopyDirection, Device, DriverAllocation, Fence, RowCopy } from '../../../framework/contracts/accelerator';
 import { RankwireError } from '../../../framework/errors';
-import { Block } from '../../../framework/native/block';
+import { Block } from '../../../framework/platform/block';
 import { CU, MEMCPY2D, MEMCPY2D_BYTES, type Driver } from './driver';
 import type { PointerQuery } from './pointer-query';
 
@@ -134,7 +134,7 @@ export class CudaDevice implements Device {
     return result === 0 ? () => this.inContext(() => driver.attempt('cuMemHostUnregister', address)) : null;
   }
 
-  /** Without SYNC_MEMOPS, a program's cuMemcpy may return before the card can see what it wrote. */
+  /** Without SYNC_MEMOPS, a program's cuMemcpy may return before the GPU can see what it wrote. */
   prepareForRdma({ address }: DriverAllocation): void {
     const result = this.inContext(() =>
       this.driver.attempt('cuPointerSetAttribute', Uint32Array.of(1), CU.CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address),

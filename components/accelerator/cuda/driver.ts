@@ -1,5 +1,5 @@
 import { RankwireError, type ErrorCode } from '../../../framework/errors';
-import { bindLibrary } from '../../../framework/native/library';
+import { bindLibrary } from '../../../framework/platform/library';
 
 /** Values from cuda.h, under its names. */
 export const CU = {

@@ -27,7 +27,10 @@ export class CudaModule implements AcceleratorModule {
 
   device(ordinal: number): CudaDevice {
     let device = this.devices.get(ordinal);
-    if (!device) this.devices.set(ordinal, (device = new CudaDevice(this.driver, this.pointers, ordinal)));
+    if (!device) {
+      device = new CudaDevice(this.driver, this.pointers, ordinal);
+      this.devices.set(ordinal, device);
+    }
     return device;
   }
 

@@ -1,5 +1,5 @@
 import type { DriverAllocation } from '../../../framework/contracts/accelerator';
-import { Block } from '../../../framework/native/block';
+import { Block } from '../../../framework/platform/block';
 import { CU, type Driver } from './driver';
 
 const ATTRIBUTES = Int32Array.of(

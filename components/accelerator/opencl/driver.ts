@@ -1,5 +1,5 @@
 import { RankwireError } from '../../../framework/errors';
-import { bindLibrary } from '../../../framework/native/library';
+import { bindLibrary } from '../../../framework/platform/library';
 
 /** Values from CL/cl.h, under its names. */
 export const CL = {

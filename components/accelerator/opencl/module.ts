@@ -1,6 +1,6 @@
 import type { AcceleratorModule, DriverAllocation } from '../../../framework/contracts/accelerator';
 import { RankwireError } from '../../../framework/errors';
-import { preservingSignalHandlers } from '../../../framework/native/signals';
+import { preservingSignalHandlers } from '../../../framework/platform/signals';
 import { OpenClDevice } from './device';
 import { CL, Driver } from './driver';
 

@@ -1,7 +1,7 @@
 import type { MemoryRegion } from '../../../framework/contracts/memory';
 import type { MrCacheOptions, Registrar } from '../../../framework/contracts/mrcache';
-import { BoundedMrCache, type CacheEntry, type RegistrationPlan } from '../../../framework/mrcache/bounded-cache';
-import type { CacheLimits } from '../../../framework/mrcache/limits';
+import { BoundedMrCache, type CacheEntry, type RegistrationPlan } from '../base/bounded-cache';
+import type { CacheLimits } from '../base/limits';
 
 export class ArrayCache<R> extends BoundedMrCache<R> {
   private readonly slots: CacheEntry<R>[] = [];

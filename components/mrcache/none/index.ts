@@ -1,5 +1,5 @@
 import { defineComponent } from '../../../framework/contracts/define-component';
-import { BoundedMrCache } from '../../../framework/mrcache/bounded-cache';
+import { BoundedMrCache } from '../base/bounded-cache';
 
 class NoCache<R> extends BoundedMrCache<R> {
   protected find(): null {

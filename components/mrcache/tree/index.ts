@@ -1,6 +1,6 @@
 import { param } from '../../../config';
 import { defineComponent } from '../../../framework/contracts/define-component';
-import { MAX_BYTES_PARAM } from '../../../framework/mrcache/limits';
+import { MAX_BYTES_PARAM } from '../base/limits';
 import { TreeCache } from './tree-cache';
 
 export const treeMrCache = defineComponent({

@@ -1,5 +1,5 @@
 import type { MemoryRegion } from '../../../framework/contracts/memory';
-import { BoundedMrCache, type CacheEntry, type RegistrationPlan } from '../../../framework/mrcache/bounded-cache';
+import { BoundedMrCache, type CacheEntry, type RegistrationPlan } from '../base/bounded-cache';
 import { IntervalIndex } from './interval-index';
 
 export class TreeCache<R> extends BoundedMrCache<R> {
@@ -27,7 +27,10 @@ export class TreeCache<R> extends BoundedMrCache<R> {
     const { bufferId, address, end } = entry;
     for (const enclosed of this.buffers.get(bufferId)?.within(address, end) ?? []) this.drop(enclosed);
     let index = this.buffers.get(bufferId);
-    if (!index) this.buffers.set(bufferId, (index = new IntervalIndex()));
+    if (!index) {
+      index = new IntervalIndex();
+      this.buffers.set(bufferId, index);
+    }
     index.add(entry);
     this.onChanged(bufferId, index);
   }

@@ -1,0 +1,57 @@
+import { Communicator } from '../../framework/api/communicator';
+import type { Connection } from '../../framework/api/connection';
+import type { Services } from '../../framework/api/services';
+import { showOnly } from '../../framework/api/show-only';
+import { checkOptions } from '../../framework/arguments';
+import type { WaitOptions } from '../../framework/contracts/progress';
+import type { RankwireError } from '../../framework/errors';
+import { checkCloseTimeout, type Membership } from '../../framework/peers/namespace';
+import { Latch } from '../../framework/progress/latch';
+import type { Registry } from '../../framework/registry/registry';
+import { Control } from './control';
+
+export class OpenConnection extends Communicator implements Connection {
+  readonly peer: number;
+  private readonly control: Control;
+  private readonly ending = new Latch<RankwireError | null>('waiting for a connection to close');
+  private ended: Promise<RankwireError | null> | undefined;
+  private closing: Promise<void> | undefined;
+
+  constructor(
+    registry: Registry,
+    services: Services,
+    private readonly membership: Membership,
+    onEnded: () => void,
+  ) {
+    super(services, membership.group);
+    this.peer = 1 - this.rank;
+    this.control = new Control(registry, membership);
+    const goodbye = this.control.receive('goodbye');
+    membership.whenLost(this.peer, (error) => {
+      membership.disband(error);
+      onEnded();
+      const orderly = this.closing !== undefined || (goodbye.settled && goodbye.error === null);
+      this.ending.succeed(orderly ? null : error);
+    });
+  }
+
+  get closed(): Promise<RankwireError | null> {
+    // Made on demand, since a pending promise keeps the process alive.
+    return (this.ended ??= this.progress.promise(this.ending, Infinity, undefined));
+  }
+
+  async close(options?: WaitOptions): Promise<void> {
+    const timeout = checkCloseTimeout(checkOptions(options).timeout);
+    if (this.closing === undefined) {
+      this.control.send('goodbye');
+      this.closing = this.membership.close(timeout);
+    }
+    await this.closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+showOnly(OpenConnection, 'Connection', ['rank', 'peer']);

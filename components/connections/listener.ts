@@ -1,0 +1,100 @@
+import { createServer, type AddressInfo } from 'node:net';
+import type { Connection, Listener } from '../../framework/api/connection';
+import { showOnly } from '../../framework/api/show-only';
+import type { AsyncWaitOptions } from '../../framework/contracts/progress';
+import { RankwireError } from '../../framework/errors';
+import { printWarning } from '../../framework/logger';
+import type { Membership } from '../../framework/peers/namespace';
+import { Latch } from '../../framework/progress/latch';
+import { PROGRESS, type Progress } from '../../framework/progress/progress';
+import type { Registry } from '../../framework/registry/registry';
+import type { SocketAddress } from './address';
+import { bind } from './bind';
+import { HandshakeServer } from './handshake-server';
+
+const MAX_UNACCEPTED = 1024;
+
+export interface ListenerOwner {
+  adopt(membership: Membership): Connection;
+  forget(listener: Listener): void;
+}
+
+export class OpenListener implements Listener {
+  private readonly server = createServer((socket) => void this.handshakes.receive(socket));
+  private readonly handshakes: HandshakeServer;
+  private readonly progress: Progress;
+  private readonly unaccepted: Connection[] = [];
+  private readonly acceptors = new Set<Latch<Connection>>();
+  private boundPort = 0;
+  private isClosed = false;
+
+  private constructor(
+    registry: Registry,
+    token: string,
+    private readonly owner: ListenerOwner,
+  ) {
+    this.progress = registry.resolve(PROGRESS);
+    this.handshakes = new HandshakeServer(registry, token, {
+      whyFull: () =>
+        this.unaccepted.length < MAX_UNACCEPTED ? null : `${MAX_UNACCEPTED} connections are waiting to be accepted`,
+      enqueue: (membership) => this.offer(owner.adopt(membership)),
+    });
+  }
+
+  static async open(registry: Registry, place: SocketAddress, token: string, owner: ListenerOwner): Promise<Listener> {
+    const listener = new OpenListener(registry, token, owner);
+    const { server } = listener;
+    await bind(server, place, token !== '');
+    server.on('error', (error) => printWarning(`a listener could not accept a caller: ${error.message}`));
+    listener.boundPort = (server.unref().address() as AddressInfo).port ?? 0;
+    return listener;
+  }
+
+  get port(): number {
+    return this.boundPort;
+  }
+
+  accept(options?: AsyncWaitOptions): Promise<Connection> {
+    return this.progress.call(options, () => {
+      const acceptor: Latch<Connection> = new Latch('accept', () => this.acceptors.delete(acceptor));
+      if (this.isClosed) acceptor.fail(closedError());
+      else if (this.unaccepted.length > 0) acceptor.succeed(this.unaccepted.shift()!);
+      else this.acceptors.add(acceptor);
+      return acceptor;
+    });
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Connection, void> {
+    while (!this.isClosed) {
+      const connection = await this.accept().catch(() => null);
+      if (connection) yield connection;
+    }
+  }
+
+  async close(): Promise<void> {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    this.owner.forget(this);
+    this.server.close();
+    this.handshakes.close();
+    for (const acceptor of this.acceptors) acceptor.cancel(closedError());
+    await Promise.all(this.unaccepted.splice(0).map((connection) => connection.close()));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  private offer(connection: Connection): void {
+    const [acceptor] = this.acceptors;
+    if (this.isClosed) void connection.close();
+    else if (this.acceptors.delete(acceptor)) acceptor.succeed(connection);
+    else this.unaccepted.push(connection);
+  }
+}
+
+showOnly(OpenListener, 'Listener', ['port']);
+
+function closedError(): RankwireError {
+  return new RankwireError('CLOSED', 'the listener is closed');
+}

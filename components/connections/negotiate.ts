@@ -1,0 +1,153 @@
+import type { Steps } from '../../framework/contracts/progress';
+import { isShortage, RankwireError } from '../../framework/errors';
+import {
+  checkAddressRecord,
+  chooseRoute,
+  commonRoutes,
+  makeAddressRecord,
+  whyUnreachable,
+  type AddressRecord,
+} from '../../framework/peers/address';
+import { dictionaryOf, isString } from '../../framework/peers/guards';
+import { Membership } from '../../framework/peers/namespace';
+import { TRANSPORTS, type Transports } from '../../framework/peers/transports';
+import { describeNetworkRealm } from '../../framework/platform/realm';
+import { Procedure, waitFor } from '../../framework/progress/procedure';
+import { PROGRESS } from '../../framework/progress/progress';
+import type { Registry } from '../../framework/registry/registry';
+import { Control } from './control';
+import { notUnderstood, refused, type HandshakeSocket } from './handshake-socket';
+
+const TRIAL_TIMEOUT_MS = 10_000;
+
+/** Agrees on the best transport that really carries a message between two runtimes that know each other's secret. */
+export async function negotiate(
+  registry: Registry,
+  handshake: HandshakeSocket,
+  rank: 0 | 1,
+  secret: string,
+): Promise<Membership> {
+  const realm = JSON.stringify(describeNetworkRealm());
+  const { realm: theirRealm } = await handshake.exchange({ realm });
+  if (!isString(theirRealm)) throw notUnderstood(handshake.label);
+  const nearby = theirRealm === realm;
+  const transports = nearby ? registry.resolve(TRANSPORTS) : await registry.resolve(TRANSPORTS).beyondLoopback();
+  const failed = new Map<string, RankwireError>();
+  await transports.openFirst();
+  for (let everythingOpen = false, attempt = 0; ; attempt++) {
+    const mine = withoutOffers(
+      makeAddressRecord(transports),
+      [...failed].map(([name, { message }]) => [name, message]),
+    );
+    const theirs = await tradeCards(transports, handshake, mine);
+    const choice = chooseTransport(transports, mine, theirs, handshake.label);
+    if (isString(choice)) {
+      const addressOf = (member: number) => (member === rank ? mine : theirs);
+      const labelOf = (member: number) => (member === rank ? 'this side' : handshake.label);
+      const membership = new Membership(registry, transports, {
+        rank,
+        size: 2,
+        secret: `${secret}${attempt}`,
+        addressOf,
+        labelOf,
+      });
+      const problem = await tryOut(registry, handshake, membership);
+      if (problem === null) return membership;
+      failed.set(choice, problem);
+    } else if (everythingOpen) {
+      const isShort = transports.shortage !== undefined || [...failed.values()].some(isShortage);
+      throw isShort ? new RankwireError('RESOURCE_EXHAUSTED', choice.message) : choice;
+    }
+    await transports.openAll();
+    everythingOpen = true;
+  }
+}
+
+/** Gives the other side's record, less the transports that cannot reach us from there, so that both sides choose alike. */
+async function tradeCards(
+  transports: Transports,
+  handshake: HandshakeSocket,
+  mine: AddressRecord,
+): Promise<AddressRecord> {
+  const theirs = checkAddressRecord((await handshake.exchange({ record: mine })).record, handshake.label);
+  const foundHere: Record<string, string> = {};
+  for (const { transport, offer } of commonRoutes(transports, mine, theirs)) {
+    const obstacle = whyUnreachable(transport, offer);
+    if (obstacle) foundHere[offer.name] = obstacle;
+  }
+  const { obstacles } = await handshake.exchange({ obstacles: foundHere });
+  if (!dictionaryOf(isString)(obstacles)) throw notUnderstood(handshake.label);
+  const foundOnlyThere = Object.entries(obstacles).filter(([name]) => !Object.hasOwn(foundHere, name));
+  return withoutOffers(
+    theirs,
+    foundOnlyThere.map(([name, obstacle]) => [name, `it does not reach this side: ${obstacle}`]),
+  );
+}
+
+function chooseTransport(
+  transports: Transports,
+  mine: AddressRecord,
+  theirs: AddressRecord,
+  label: string,
+): string | RankwireError {
+  try {
+    return chooseRoute(transports, mine, theirs, label).transport.name;
+  } catch (error) {
+    return error as RankwireError;
+  }
+}
+
+/** Null if a message got through each way; otherwise why not, and the membership is gone. */
+async function tryOut(
+  registry: Registry,
+  handshake: HandshakeSocket,
+  membership: Membership,
+): Promise<RankwireError | null> {
+  let problem: RankwireError | null = refused('the handshake broke off');
+  try {
+    // Neither may call before the other can admit it.
+    if (Object.keys(await handshake.exchange({})).length > 0) throw notUnderstood(handshake.label);
+    const trial = new Procedure('the trial of a transport', echo(new Control(registry, membership)));
+    const stop = (reason: RankwireError | null) => {
+      if (reason !== null && !trial.settled) trial.cancel(reason);
+    };
+    handshake.onAbort = stop;
+    const verdict = receiveVerdict(handshake);
+    // A side that has failed will not answer, so there is no use in waiting for it.
+    verdict.then(stop, stop);
+    const mine = await registry
+      .resolve(PROGRESS)
+      .promise(trial, TRIAL_TIMEOUT_MS, undefined)
+      .then(
+        () => null,
+        (error: RankwireError) => error,
+      );
+    handshake.send({ problem: mine?.message ?? null });
+    const theirs = await verdict;
+    problem = mine ?? theirs;
+    return problem;
+  } finally {
+    if (problem !== null) membership.abandon(new RankwireError('CLOSED', problem.message));
+  }
+}
+
+function* echo(control: Control): Steps<void> {
+  control.send('hello');
+  yield* waitFor(control.receive('hello'));
+}
+
+async function receiveVerdict(handshake: HandshakeSocket): Promise<RankwireError | null> {
+  const { problem } = await handshake.receive();
+  if (problem === null) return null;
+  if (isString(problem)) return new RankwireError('UNREACHABLE', problem);
+  throw notUnderstood(handshake.label);
+}
+
+function withoutOffers(record: AddressRecord, reasons: readonly [name: string, reason: string][]): AddressRecord {
+  const offers = record.offers.filter((offer) => !reasons.some(([name]) => name === offer.name));
+  return {
+    ...record,
+    offers,
+    refusals: [...record.refusals, ...reasons.map(([name, reason]) => `${name}: ${reason}`)],
+  };
+}

@@ -1,0 +1,60 @@
+import { param, type CommandLineParams, type ProgramParams } from '../../config';
+import { apiService } from '../api/services';
+import { checkOptions, invalidArgument } from '../arguments';
+import type { Component, Framework, Service } from '../contracts/component';
+import { FRAMEWORKS } from '../contracts/define-component';
+import { printWarning } from '../logger';
+import { memoryService } from '../memory/memory';
+import { peersService } from '../peers/peer-table';
+import { transportsService } from '../peers/transports';
+import { checkPlatform } from '../platform/koffi';
+import { hangReportService } from '../progress/hang-report';
+import { progressService } from '../progress/progress';
+import { loadComponentPackages } from './packages';
+import { Registry } from './registry';
+
+export interface BuiltIns {
+  readonly components: readonly Component[];
+  readonly services: readonly Service[];
+}
+
+export interface AssemblyOptions {
+  /** Defaults for this program. The environment and `--mca` outrank them. */
+  readonly params?: ProgramParams;
+  readonly components?: readonly Component[];
+  /** Frameworks of the program's own, for its `components`. */
+  readonly frameworks?: readonly Framework[];
+  /** @internal */
+  readonly commandLine?: CommandLineParams;
+}
+
+const BASE_SERVICES = [memoryService, progressService, peersService, transportsService, hangReportService, apiService];
+
+const COMPONENT_PARAMS = {
+  packages: param.list({
+    default: [],
+    help: 'Third-party component packages to load: package names or paths, CommonJS or ES modules.',
+  }),
+};
+
+/** A registry with every framework, service and component registered, and none opened. */
+export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): Promise<Registry> {
+  checkPlatform();
+  const { params, components = [], frameworks = [], commandLine, ...others } = checkOptions(options);
+  for (const name of Object.keys(others))
+    printWarning(`the option \`${name}\` is unknown; parameters go in \`params\``);
+  if (!Array.isArray(components)) throw invalidArgument('components', 'an array', components);
+  if (!Array.isArray(frameworks)) throw invalidArgument('frameworks', 'an array', frameworks);
+  const registry = new Registry({ params, commandLine });
+  for (const framework of [...Object.values(FRAMEWORKS), ...frameworks]) registry.addFramework(framework);
+  for (const service of [...BASE_SERVICES, ...builtIns.services]) registry.addService(service);
+  for (const component of builtIns.components) registry.register(component, 'rankwire');
+  for (const component of components) registry.register(component, 'init({ components })');
+
+  const { configuration } = registry;
+  const { packages } = configuration.declare('component', COMPONENT_PARAMS);
+  const loaded = await loadComponentPackages(packages, configuration.originOf('component_packages'));
+  for (const { component, source } of loaded) registry.register(component, source);
+  registry.checkConfiguration();
+  return registry;
+}
