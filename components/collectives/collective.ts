@@ -1,6 +1,8 @@
 import type { Reducer } from '../../framework/contracts/collectives';
-import type { Payload } from '../../framework/contracts/memory';
+import type { Payload, TypedArray } from '../../framework/contracts/memory';
 import type { RankwireError } from '../../framework/errors';
+import { bufferGone } from '../../framework/memory/bytes';
+import { copyElements } from '../../framework/memory/elements';
 import { BaseOperation } from '../../framework/progress/operation';
 import type { Plan } from './planner';
 import type { Move } from './workspace';
@@ -16,6 +18,8 @@ export class Collective<T = void> extends BaseOperation<T> {
   index = 0;
   /** The plan applied to the data. It is kept for a repeat, unless it refers to temporary memory. */
   moves: readonly Move[] | null = null;
+  private staged: TypedArray | null = null;
+  private target: TypedArray | null = null;
 
   constructor(
     private readonly owner: CollectiveOwner,
@@ -38,8 +42,17 @@ export class Collective<T = void> extends BaseOperation<T> {
     return this;
   }
 
+  deliver(output: TypedArray, target: TypedArray): void {
+    this.staged = output;
+    this.target = this.error === null ? target : null;
+    if (this.settled) this.proceed();
+  }
+
   /** Called when the plan has run. Sets `result`, or sets up a further plan and returns true. */
   proceed(): boolean {
+    const { staged, target } = this;
+    this.target = null;
+    if (target !== null) copyOut(staged!, target);
     return false;
   }
 
@@ -49,5 +62,13 @@ export class Collective<T = void> extends BaseOperation<T> {
 
   describe(): string {
     return this.plan.kind;
+  }
+}
+
+function copyOut(staged: TypedArray, target: TypedArray): void {
+  try {
+    copyElements.call(target, staged);
+  } catch {
+    throw bufferGone();
   }
 }

@@ -57,6 +57,7 @@ export class Executor implements OperationListener {
 
   /** Runs as far as it can. True when the collective is over, and no transfer touches its data any more. */
   advance(collective: Collective<unknown>): boolean {
+    'no inline';
     this.copiedBytes = 0;
     try {
       while (this.error === null) {
@@ -105,6 +106,7 @@ export class Executor implements OperationListener {
   }
 
   private perform(move: Move, endsRound: boolean): void {
+    'no inline';
     const { action, peer, memory, operand, array } = move;
     memory.checkIntact();
     if (action === 'send' || action === 'sendCopy') this.send(move);
@@ -113,12 +115,14 @@ export class Executor implements OperationListener {
       this.track(this.context.receive(peer, ANY_TAG, array ?? operand, array && BYTE, memory.size), move);
   }
 
-  /** With nothing else left to start, a short message is waited for in place, for a moment. */
+  /** With nothing else left to start, a short message is waited for in place. */
   private receiveShort(move: Move): boolean {
+    'no inline';
     const { peer, memory, operand, array } = move;
-    const { inbox } = this.resources;
-    if (this.transfers.length > 0 || memory.size > inbox.length) return false;
-    const status = this.context.receiveShort(peer | 0, ANY_TAG, array ?? inbox, BYTE, memory.size | 0, Spin.Brief);
+    const { inbox, progress } = this.resources;
+    const spin = progress.mayBlock ? Spin.Full : Spin.Brief;
+    if (this.transfers.length > 0 || memory.size > (array ?? inbox).length) return false;
+    const status = this.context.receiveShort(peer | 0, ANY_TAG, array ?? inbox, BYTE, memory.size | 0, spin);
     if (status === null) return false;
     if (!this.matches(status, move)) this.owner.onFault(this.mismatch(move));
     else if (array === null && memory.size > 0) {
@@ -140,13 +144,14 @@ export class Executor implements OperationListener {
   }
 
   private send(move: Move): void {
+    'no inline';
     const { context, resources } = this;
     const { signature } = this.plan;
-    const { action, peer, memory } = move;
+    const { action, peer, memory, array } = move;
     const { bytes, offset, size } = memory;
     resources.messagesSent.value++;
     resources.bytesSent.value += size;
-    if (size === bytes.length && context.sendShort(peer, signature, bytes, BYTE, size)) return;
+    if (array !== null && context.sendShort(peer | 0, signature, array, BYTE, size | 0)) return;
     if (context.sendNow(peer, signature, bytes, offset, size)) return;
     const copy = action === 'sendCopy' && new Uint8Array(bytes.subarray(offset, offset + size));
     this.track(context.send(peer, signature, copy ? new HostPayload(resources.memory, copy, 0, size) : memory), move);

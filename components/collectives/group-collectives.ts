@@ -20,6 +20,10 @@ export class PlannedCollectives implements GroupCollectives {
     private readonly memory: Memory,
   ) {}
 
+  get isIdle(): boolean {
+    return this.sequence.isIdle;
+  }
+
   barrier(): Repeatable {
     return this.run(this.planner.plan('barrier', 0, NO_ROOT, null), null, null, null);
   }
@@ -28,7 +32,7 @@ export class PlannedCollectives implements GroupCollectives {
     return this.sequence.submit(new Exchange(this.sequence, this.planner, this.memory, mine));
   }
 
-  broadcast(data: Payload, root: number): Operation {
+  broadcast(data: Payload, root: number): Repeatable {
     const plan = this.planner.plan('broadcast', data.size, root, null);
     return root === this.group.rank ? this.run(plan, data, null, null) : this.run(plan, null, data, null);
   }
@@ -49,11 +53,11 @@ export class PlannedCollectives implements GroupCollectives {
     return this.run(this.planner.planBlocks('scatter', into.size, sizes, root), data, into, null);
   }
 
-  allgather(data: Payload, into: Payload, sizes: BlockSizes): Operation {
+  allgather(data: Payload, into: Payload, sizes: BlockSizes): Repeatable {
     return this.run(this.planner.planBlocks('allgather', data.size, sizes, NO_ROOT), data, into, null);
   }
 
-  alltoall(data: Payload, into: Payload, sizes: BlockSizes, intoSizes: BlockSizes): Operation {
+  alltoall(data: Payload, into: Payload, sizes: BlockSizes, intoSizes: BlockSizes): Repeatable {
     const plan =
       sizes && intoSizes
         ? this.planner.planUnevenAlltoall(sizes, intoSizes)

@@ -69,6 +69,7 @@ class KernelReducer implements Reducer {
     rightOffset: number,
     length: number,
   ): void {
+    'no inline';
     if (length >= VECTOR_MINIMUM && this.hasVectorKernel()) {
       const unit = this.vectorUnit()!;
       for (let done = 0; done < length; done += VECTOR_BYTES) {

@@ -8,6 +8,7 @@ import { finishPayload, HostPayload } from '../../framework/memory/host-payload'
 import { Condition } from '../../framework/progress/condition';
 import { Procedure, waitFor } from '../../framework/progress/procedure';
 import { Queue } from '../../framework/queue';
+import { loosen } from '../../framework/shapes';
 import type { Collective, CollectiveOwner } from './collective';
 import { Executor, type ExecutorOwner, type Resources } from './executor';
 import { Revocation } from './revocation';
@@ -30,23 +31,32 @@ export class Sequence implements CollectiveOwner, ExecutorOwner {
     private readonly resources: Resources,
   ) {
     this.executor = new Executor(context, resources, this);
+    loosen(this);
+    loosen(this.executor);
     this.revocation = Revocation.of(group.namespace, group.name);
     this.revocation.onChange = () => this.onRevoked();
   }
 
+  get isIdle(): boolean {
+    return this.running === null && this.waiting.length === 0;
+  }
+
   submit<T>(collective: Collective<T>): Collective<T> {
+    'no inline';
     collective.index = this.called++;
-    if (this.running === null && this.waiting.length === 0) this.begin(collective);
+    if (this.isIdle) this.begin(collective);
     else this.waiting.push(collective);
     this.resume();
     return collective;
   }
 
   resume(): void {
+    'no inline';
     // Settling a collective runs its listener, which may submit the next.
     if (this.resuming) return;
     this.resuming = true;
-    for (let collective; (collective = this.running) !== null && this.executor.advance(collective);) {
+    while (this.running !== null && this.executor.advance(this.running)) {
+      const collective = this.running;
       const { error } = this.executor;
       this.executor.reset(collective);
       this.running = null;

@@ -24,7 +24,7 @@ export const collectivesService = defineService({
       memory,
       progress,
       spare: new Spare(),
-      inbox: new Uint8Array(8192),
+      inbox: new Uint8Array(32 * 1024),
       messagesSent: counters.counter('messages_sent'),
       bytesSent: counters.counter('bytes_sent'),
     };

@@ -8,6 +8,7 @@ import { ReducingPayload } from './reducing-payload';
 import { INPUT, OUTPUT, type Schedule, type Span, type Step } from './schedule';
 
 const KEPT_BYTES = 16 * 2 ** 20;
+const LONGEST_SHORT_MESSAGE = 64 * 1024;
 const ALIGNMENT = 8;
 
 /** Keeps one temporary buffer between a runtime's collectives: fresh pages cost more than the copies into them. */
@@ -44,7 +45,7 @@ export interface Move {
   readonly memory: HostPayload;
   /** What a receive fills, or the other side of a copy. */
   readonly operand: Payload;
-  /** For a plain receive of a whole array, which needs no payload. */
+  /** Exactly the bytes of a send or a plain receive, for the short way. Null if they are too many for it. */
   readonly array: Uint8Array | null;
 }
 
@@ -68,6 +69,7 @@ export class Workspace {
   ) {}
 
   open({ plan: { schedule }, input, output, reducer }: Operands): Move[] {
+    'no inline';
     const stagesInput = input !== null && (input.bytes === null || clobbers(output, input, reducer !== null));
     const inputStart = aligned(schedule.scratchBytes);
     const outputStart = inputStart + (stagesInput ? aligned(input.size) : 0);
@@ -85,8 +87,8 @@ export class Workspace {
       let operand: Payload = memory;
       if (action === 'copy') operand = locate(source);
       if (action === 'combine') operand = new ReducingPayload(reducer!, peer < schedule.rank, memory, locate(source));
-      const isWhole = action === 'receive' && memory.size === memory.bytes.length;
-      return { action, peer, waits, memory, operand, array: isWhole ? memory.bytes : null };
+      const isMessage = action !== 'copy' && action !== 'combine';
+      return { action, peer, waits, memory, operand, array: isMessage ? arrayOf(memory) : null };
     });
     if (stagesInput) moves.unshift(this.staging('copy', input, inputStart));
     if (size > outputStart) moves.push(this.staging('unstage', output!, outputStart));
@@ -104,6 +106,11 @@ export class Workspace {
     const memory = new HostPayload(this.memory, this.temporary, start, data.size);
     return { action, peer: -1, waits: true, memory, operand: data, array: null };
   }
+}
+
+function arrayOf({ bytes, offset, size }: HostPayload): Uint8Array | null {
+  if (size === bytes.length) return bytes;
+  return size > LONGEST_SHORT_MESSAGE ? null : bytes.subarray(offset, offset + size);
 }
 
 function aligned(bytes: number): number {

@@ -54,8 +54,10 @@ export class Responder implements Outgoing {
   }
 
   pump(): boolean {
-    for (let next; (next = this.replies.peek()); this.replies.shift()) {
-      if (!this.trySend(next.id, next.status, next.body)) return false;
+    while (this.replies.length > 0) {
+      const { id, status, body } = this.replies.peek()!;
+      if (!this.trySend(id, status, body)) return false;
+      this.replies.shift();
     }
     return true;
   }

@@ -56,6 +56,18 @@ export function intoLayoutOf({ intoType, intoCount, intoBase }: IntoLayout): Lay
   };
 }
 
+/** Whether `into` is a plain row of equal blocks. */
+export function hasEqualBlocks({
+  counts,
+  intoCounts,
+  intoType,
+  intoCount,
+  intoBase,
+}: Partial<AlltoallOptions>): boolean {
+  const isPlain = intoType === undefined && intoCount === undefined && intoBase === undefined;
+  return isPlain && counts === undefined && intoCounts === undefined;
+}
+
 export function elementSizeOf(data: unknown): number {
   return (data as Partial<Uint8Array>).BYTES_PER_ELEMENT ?? 1;
 }

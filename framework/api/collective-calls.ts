@@ -19,6 +19,7 @@ import {
   checkSize,
   elementSizeOf,
   elementTypeOf,
+  hasEqualBlocks,
   intoLayoutOf,
   totalOf,
   type AllgatherOptions,
@@ -31,9 +32,9 @@ import {
   type ScatterOptions,
 } from './collective-arguments';
 import { isPlain, PointToPoint } from './point-to-point';
-import { RecentReductions } from './recent-reductions';
 import { Cells, isScalar, type Cell, type Scalar } from './scalars';
 import type { Services } from './services';
+import { ShortCollectives, type ShortKind } from './short-collectives';
 
 type Operand = Data | Scalar;
 type FunctionFor<T> = T extends bigint | BigInt64Array | BigUint64Array ? ReduceFunction<bigint> : ReduceFunction;
@@ -45,7 +46,7 @@ type AnyReduceOptions = Partial<ReduceOptions> & AsyncWaitOptions;
 export class CollectiveCalls extends PointToPoint {
   private readonly collectives: Collectives;
   private readonly ofGroup: GroupCollectives;
-  private readonly recent = new RecentReductions();
+  private readonly short: ShortCollectives;
   private readonly cells = new Cells();
   private lastBarrier: Repeatable | null = null;
 
@@ -53,6 +54,7 @@ export class CollectiveCalls extends PointToPoint {
     super(services, group);
     this.collectives = services.resolve(COLLECTIVES);
     this.ofGroup = this.collectives.of(group);
+    this.short = new ShortCollectives(this.ofGroup, this.rank, (...call) => this.prepare(...call));
   }
 
   /** Settles when every rank has called it. */
@@ -102,22 +104,22 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Lays the ranks' data end to end in the root's `into`. */
   gather(data: Data, options: GatherOptions & AsyncWaitOptions): Promise<void> {
-    return this.call(options, () => this.startGather(data, checkOptions(options), true));
+    return this.call(options, () => this.startGather(data, checkOptions(options)));
   }
 
   gatherSync(data: Data, options: GatherOptions & WaitOptions): void {
     const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.startGather(data, checkOptions(options), true), timeout);
+    this.progress.waitSync(this.startGather(data, checkOptions(options)), timeout);
   }
 
   /** Like `gather`, but to every rank. */
   allgather(data: Data, options: AllgatherOptions & AsyncWaitOptions): Promise<void> {
-    return this.call(options, () => this.startGather(data, checkOptions(options), false));
+    return this.call(options, () => this.startAllgather(data, checkOptions(options)));
   }
 
   allgatherSync(data: Data, options: AllgatherOptions & WaitOptions): void {
     const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.startGather(data, checkOptions(options), false), timeout);
+    this.progress.waitSync(this.startAllgather(data, checkOptions(options)), timeout);
   }
 
   /** Deals out the root's `data`, a block to each rank's `into`. The other ranks may pass null. */
@@ -153,9 +155,12 @@ export class CollectiveCalls extends PointToPoint {
 
   /** Returns the timeout. */
   protected checkBlocking(options: WaitOptions | undefined): number {
+    'no inline';
     this.group.namespace.checkOpen();
     this.group.checkBlockable();
-    return checkTimeout(checkOptions(options).timeout);
+    const timeout = checkTimeout(checkOptions(options).timeout);
+    this.progress.mayBlock = timeout === Infinity;
+    return timeout;
   }
 
   private startBarrier(): Operation {
@@ -165,7 +170,10 @@ export class CollectiveCalls extends PointToPoint {
 
   private startBroadcast(data: Data, options: Partial<BroadcastOptions>): Operation {
     const root = this.checkRank('root', options.root);
-    return this.open().broadcast(this.payloadOf('data', data, options), root);
+    return (
+      this.startShort('broadcast', data, undefined, options, root) ??
+      this.open().broadcast(this.payloadOf('data', data, options), root)
+    );
   }
 
   private reduction(data: Operand, options: AnyReduceOptions, rooted: boolean): Promise<unknown> {
@@ -202,11 +210,14 @@ export class CollectiveCalls extends PointToPoint {
 
   /** `root` is null for an allreduce. */
   private startReduction(data: Data, options: AnyReduceOptions, root: number | null): Operation {
-    this.group.namespace.checkOpen();
-    return this.recent.find(data, options, root)?.repeat() ?? this.startNewReduction(data, options, root);
+    const { into, op } = options;
+    const kind = root === null ? 'allreduce' : 'reduce';
+    const short = typeof op === 'string' ? this.startShort(kind, data, into, options, root ?? -1, op) : null;
+    return short ?? this.startNewReduction(data, options, root);
   }
 
-  private startNewReduction(data: Data, options: AnyReduceOptions, root: number | null): Operation {
+  private startNewReduction(data: Data, options: AnyReduceOptions, root: number | null): Repeatable {
+    this.group.namespace.checkOpen();
     const { into, type, op } = options;
     const input = this.payloadOf('data', data, options);
     const element = elementTypeOf(data, type);
@@ -225,19 +236,40 @@ export class CollectiveCalls extends PointToPoint {
         throw invalidArgument('into', `a ${element}, like \`data\``, into);
       }
     }
-    const operation =
-      root === null
-        ? this.ofGroup.allreduce(input, output!, reducer)
-        : this.ofGroup.reduce(input, output, reducer, root);
-    this.recent.remember(data, options, root, operation);
-    return operation;
+    return root === null
+      ? this.ofGroup.allreduce(input, output!, reducer)
+      : this.ofGroup.reduce(input, output, reducer, root);
   }
 
-  private startGather(data: Data, options: Partial<GatherOptions>, rooted: boolean): Operation {
-    const root = rooted ? this.checkRank('root', options.root) : this.rank;
+  /** Null unless the buffers are small and plain. */
+  private startShort(kind: ShortKind, data: Data, into: Data | undefined, layout: Layout, root = -1, op = '') {
+    'no inline';
+    this.group.namespace.checkOpen();
+    return isPlain(layout.type, layout.count, layout.base) ? this.short.start(kind, data, into, root, op) : null;
+  }
+
+  private prepare(kind: ShortKind, data: Data, into: Data | undefined, root: number, op: string): Repeatable {
+    if (kind === 'broadcast') return this.ofGroup.broadcast(this.payloadOf('data', data, {}), root);
+    if (kind === 'allgather') return this.startNewAllgather(data, { into });
+    if (kind === 'alltoall') return this.startNewAlltoall(data, { into });
+    return this.startNewReduction(data, { op: op as ReduceOpName, into }, kind === 'reduce' ? root : null);
+  }
+
+  private startGather(data: Data, options: Partial<GatherOptions>): Operation {
+    const root = this.checkRank('root', options.root);
     const [own, sizes] = this.ownBlock('data', data, options, options.counts);
     const all = root === this.rank ? this.allBlocks('into', options.into!, intoLayoutOf(options), own, sizes) : null;
-    return rooted ? this.open().gather(own, all, sizes, root) : this.open().allgather(own, all!, sizes);
+    return this.open().gather(own, all, sizes, root);
+  }
+
+  private startAllgather(data: Data, options: Partial<AllgatherOptions>): Operation {
+    const short = hasEqualBlocks(options) ? this.startShort('allgather', data, options.into, options) : null;
+    return short ?? this.startNewAllgather(data, options);
+  }
+
+  private startNewAllgather(data: Data, options: Partial<AllgatherOptions>): Repeatable {
+    const [own, sizes] = this.ownBlock('data', data, options, options.counts);
+    return this.open().allgather(own, this.allBlocks('into', options.into!, intoLayoutOf(options), own, sizes), sizes);
   }
 
   private startScatter(data: Data | null, options: Partial<ScatterOptions>): Operation {
@@ -248,6 +280,11 @@ export class CollectiveCalls extends PointToPoint {
   }
 
   private startAlltoall(data: Data, options: Partial<AlltoallOptions>): Operation {
+    const short = hasEqualBlocks(options) ? this.startShort('alltoall', data, options.into, options) : null;
+    return short ?? this.startNewAlltoall(data, options);
+  }
+
+  private startNewAlltoall(data: Data, options: Partial<AlltoallOptions>): Repeatable {
     const { into, counts, intoCounts } = options;
     const input = this.payloadOf('data', data, options);
     const output = this.payloadOf('into', into!, intoLayoutOf(options));

@@ -1,6 +1,6 @@
 import type { RankwireError } from '../errors';
 import type { Token } from './component';
-import type { Payload } from './memory';
+import type { Payload, TypedArray } from './memory';
 import type { Group } from './peers';
 import type { Operation } from './progress';
 
@@ -57,6 +57,8 @@ export interface Repeatable extends Operation {
   readonly canRepeat: boolean;
   /** Becomes pending again, as the group's next collective. Nobody may be still using it for the last one. */
   repeat(): this;
+  /** Copies its `output` to `target` once it has succeeded, and before the group's next collective starts. */
+  deliver(output: TypedArray, target: TypedArray): void;
 }
 
 /**
@@ -64,10 +66,12 @@ export interface Repeatable extends Operation {
  * is cancelled fails the later ones too, on every member. Arguments are trusted, and each call finishes its payloads.
  */
 export interface GroupCollectives {
+  /** Whether none is pending. */
+  readonly isIdle: boolean;
   barrier(): Repeatable;
   /** Gives every member each member's bytes, up to 1 MiB each. For setting up windows and communicators. */
   exchange(mine: Uint8Array): Operation<Uint8Array[]>;
-  broadcast(data: Payload, root: number): Operation;
+  broadcast(data: Payload, root: number): Repeatable;
   /** `into` is null except at the root. Here and in `allreduce` it may be `data` itself. */
   reduce(data: Payload, into: Payload | null, reducer: Reducer, root: number): Repeatable;
   allreduce(data: Payload, into: Payload, reducer: Reducer): Repeatable;
@@ -75,9 +79,9 @@ export interface GroupCollectives {
   gather(data: Payload, into: Payload | null, sizes: BlockSizes, root: number): Operation;
   /** `data` is null except at the root. */
   scatter(data: Payload | null, into: Payload, sizes: BlockSizes, root: number): Operation;
-  allgather(data: Payload, into: Payload, sizes: BlockSizes): Operation;
+  allgather(data: Payload, into: Payload, sizes: BlockSizes): Repeatable;
   /** Both lists of sizes are given, or neither. */
-  alltoall(data: Payload, into: Payload, sizes: BlockSizes, intoSizes: BlockSizes): Operation;
+  alltoall(data: Payload, into: Payload, sizes: BlockSizes, intoSizes: BlockSizes): Repeatable;
   /** Gives up this member's next collective without starting it, which fails it and all later ones on every member. */
   abandonNext(reason: RankwireError): void;
 }

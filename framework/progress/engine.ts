@@ -28,6 +28,8 @@ const NO_BACKLOG: Backlog = { progress: () => 0, hasUnflushed: () => false };
 export abstract class ProgressEngine {
   backlog = NO_BACKLOG;
   hasBacklog = false;
+  /** Set from when a Sync call with no timeout starts its operation until it waits for it. */
+  mayBlock = false;
   /** While this is true a transport may be in mid-call, and must not be entered again. */
   isPolling = false;
   /** True within a function of the program's own that progress has called. It must not wait. */
@@ -109,6 +111,7 @@ export abstract class ProgressEngine {
 
   waitSync<T>(operation: Operation<T>, timeout: number | undefined): T {
     'no inline';
+    this.mayBlock = false;
     if (!this.isWaitUnderWay) this.policy.beginWait();
     this.isWaitUnderWay = false;
     if (operation.settled) this.onAnswer();

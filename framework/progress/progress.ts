@@ -75,6 +75,7 @@ export class Progress extends ProgressEngine implements OperationListener {
   }
 
   call<T>(options: AsyncWaitOptions | undefined, start: () => Operation<T>): Promise<T> {
+    this.mayBlock = false;
     try {
       const { timeout, signal } = checkOptions(options);
       checkTimeout(timeout);

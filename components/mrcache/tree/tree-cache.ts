@@ -15,10 +15,11 @@ export class TreeCache<R> extends BoundedMrCache<R> {
   /** An entry that has the range but lacks a right is replaced by one with both sets of rights. */
   protected override plan(region: MemoryRegion, access: number): RegistrationPlan {
     let plan = super.plan(region, access);
-    for (let weaker; (weaker = this.containing(region)); this.drop(weaker)) {
+    for (let weaker = this.containing(region); weaker; weaker = this.containing(region)) {
       const { address, end } = weaker;
       const widest = end - address > plan.region.length ? { ...region, address, length: end - address } : plan.region;
       plan = { region: widest, access: plan.access | weaker.access };
+      this.drop(weaker);
     }
     return plan;
   }
