@@ -101,6 +101,11 @@ export class Context implements MessageContext, Matcher, RequestOwner {
     return true;
   }
 
+  lacksCredit(to: number, length: number): boolean {
+    const link = this.links[to];
+    return link !== undefined && length > link.eagerLimit && length <= link.channel.eagerLimit;
+  }
+
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean {
     const link = this.linkTo(to);
     if (length > link.eagerLimit || !link.flow.isClear) return false;

@@ -189,12 +189,14 @@ export class PointToPoint {
     const { context, progress } = this;
     if (blocking && this.namespace.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
     const bytes = isPlain(layout.type, layout.count, layout.base) ? bytesOf('data', data) : null;
+    const payload = bytes === null ? this.payloadOf('data', data, layout) : null;
+    // A rank that only sends has not read the credit that came back.
+    if (context.lacksCredit(to, (bytes?.length ?? payload!.size)) && !progress.isPolling) progress.drain();
     progress.attend();
     progress.mayBatch = !blocking;
     try {
-      if (bytes === null) return context.send(to, tag, this.payloadOf('data', data, layout));
-      if (context.sendNow(to, tag, bytes, 0, bytes.length)) return null;
-      return context.send(to, tag, new HostPayload(this.services.memory, bytes, 0, bytes.length));
+      if (bytes !== null && context.sendNow(to, tag, bytes, 0, bytes.length)) return null;
+      return context.send(to, tag, payload ?? new HostPayload(this.services.memory, bytes!, 0, bytes!.length));
     } finally {
       progress.mayBatch = false;
     }

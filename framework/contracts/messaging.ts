@@ -45,6 +45,8 @@ export interface MessageContext {
     capacity: number,
     spin: Spin,
   ): Status | null;
+  /** Whether a message of this length would be sent whole, but for credit that seems to be short. */
+  lacksCredit(to: number, length: number): boolean;
   /** Sends a small message whole on any transport, with no operation. On false nothing was sent: use `send`. */
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean;
   send(to: number, tag: number, payload: Payload): Operation;

@@ -10,6 +10,8 @@ import type { WaitPolicy } from './policy';
 /** The short way looks at one peer. The other sources get a poll after this many of its answers, or of its bursts. */
 const ANSWERS_PER_POLL = 64;
 const BURSTS_PER_POLL = 8;
+/** Of those polls, one in this many also looks for new connections and hang-ups. */
+const POLLS_PER_SYSTEM_CALL = 64;
 const LONGEST_DRAIN_MS = 0.5;
 const LONGEST_BLOCK_MS = 100;
 /** For a source that cannot end a sleep. */
@@ -41,6 +43,8 @@ export abstract class ProgressEngine {
   private readonly descriptors = new Descriptors(() => this.takeTurn());
   /** `pollFor` has spent the polling of the wait that `waitSync` takes over. */
   private isWaitUnderWay = false;
+  private answersUntilPoll = ANSWERS_PER_POLL;
+  private pollsUntilSystemCall = 0;
 
   constructor(
     readonly policy: WaitPolicy,
@@ -106,7 +110,8 @@ export abstract class ProgressEngine {
 
   /** A call has had its answer with no poll, as by the short way. */
   onAnswer(): void {
-    if (++this.policy.answers % ANSWERS_PER_POLL === 0) this.poll();
+    this.policy.answers++;
+    if (--this.answersUntilPoll === 0) this.pollOthers();
   }
 
   waitSync<T>(operation: Operation<T>, timeout: number | undefined): T {
@@ -138,7 +143,8 @@ export abstract class ProgressEngine {
     }
   }
 
-  protected drain(): void {
+  /** Handles what has arrived, for a bounded time. */
+  drain(): void {
     for (const end = clock() + LONGEST_DRAIN_MS; this.poll() && clock() < end;);
   }
 
@@ -161,6 +167,14 @@ export abstract class ProgressEngine {
   protected cancel(operation: Operation<unknown>, reason: RankwireError): void {
     this.pollThoroughly();
     if (!operation.settled) operation.cancel(reason);
+  }
+
+  private pollOthers(): void {
+    'no inline';
+    this.answersUntilPoll = ANSWERS_PER_POLL;
+    this.pollsUntilSystemCall = (this.pollsUntilSystemCall || POLLS_PER_SYSTEM_CALL) - 1;
+    if (this.pollsUntilSystemCall === 0) this.descriptors.block(0);
+    this.poll();
   }
 
   /** The rest of a Sync call's wait, after its first burst. */

@@ -27,8 +27,11 @@ const STEPS_AFTER_SETTLING = 6;
 /** No descriptor need announce that a transport has flushed, so it is asked this often. */
 const FLUSH_CHECK_MS = 10;
 
-let lastResolve: (outcome: never) => void;
-const captureResolve = (resolve: typeof lastResolve) => void (lastResolve = resolve);
+/** One executor for all promises spares each a closure. */
+let lastResolve: ((outcome: never) => void) | null = null;
+const captureResolve = (resolve: typeof lastResolve) => {
+  lastResolve = resolve;
+};
 
 /**
  * Waits for promises. It polls from microtasks for a slice of time, lets the event loop turn, and goes on while the
@@ -53,6 +56,8 @@ export class Progress extends ProgressEngine implements OperationListener {
   private callsWhileAsleep = 0;
   private isStepQueued = false;
   private quietSteps = 0;
+  /** Turns in a row that found something. */
+  private busyTurns = 0;
 
   constructor(policy: WaitPolicy, sleeps: Counter) {
     super(policy, sleeps);
@@ -95,6 +100,7 @@ export class Progress extends ProgressEngine implements OperationListener {
     this.attend();
     this.policy.beginWait();
     request.resolve = lastResolve as Request['resolve'];
+    lastResolve = null;
     request.listener = this;
     request.since = this.lastClock | 0;
     request.older = pending.older;
@@ -159,9 +165,10 @@ export class Progress extends ProgressEngine implements OperationListener {
     'no inline';
     if (this.closed) return;
     this.callsWhileAsleep = 0;
-    if (this.pendingCount > 0 && this.advanceOldest(0)) return this.queueStep();
     const wasAwaited = this.pendingCount > 0;
-    if (this.poll()) {
+    const hasEvents = (wasAwaited && this.advanceOldest(0)) || this.poll();
+    this.busyTurns = hasEvents ? this.busyTurns + 1 : 0;
+    if (hasEvents) {
       this.attend();
       // With nobody waiting, what comes is for a window or is unexpected, so there is no reason to pause after each.
       if (!wasAwaited) this.drain();
@@ -173,7 +180,8 @@ export class Progress extends ProgressEngine implements OperationListener {
   }
 
   private queueStep(): void {
-    if (this.isStepQueued || this.pendingCount === 0 || !this.policy.isEarned) return;
+    // Taking a backlog of messages is no polling, and need not be earned.
+    if (this.isStepQueued || this.pendingCount === 0 || !(this.policy.isEarned || this.busyTurns > 1)) return;
     this.isStepQueued = true;
     void RESOLVED.then(this.step);
   }
