@@ -1,0 +1,293 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { PMIX } from '../../../components/bootstrap/pmix/client';
+import { PmiServer } from '../../../components/launcher/pmi-server';
+import { runJob } from '../../support/job';
+import { CLI, execute, missingCommand, MPICH, OPEN_MPI, rankCommand } from '../../support/launchers';
+import { describeIf } from '../../support/requires';
+
+const RUN = [process.execPath, CLI, 'run'];
+const SHIELD = ['sh', '-c', 'trap : USR1; "$@"; exit $?', 'sh'];
+const SETTING = 'RANKWIRE_MCA_transport_shm_priority';
+
+const joinOrReport = rankCommand(({ init }) =>
+  init().then(
+    ({ world }) => ({ rank: world.rank, size: world.size }),
+    ({ code, message }) => ({ code, message }),
+  ),
+);
+
+for (const { name, launcher, passing, keeping, wrapper = [] } of [
+  { name: 'local', launcher: RUN, passing: ['--mca', 'transport_shm_priority', '77'], keeping: ['--keep-going'] },
+  {
+    name: 'pmi',
+    launcher: [MPICH],
+    passing: ['-genv', SETTING, '77'],
+    keeping: ['-disable-auto-cleanup'],
+    wrapper: SHIELD,
+  },
+  { name: 'pmix', launcher: OPEN_MPI, passing: ['-x', `${SETTING}=77`], keeping: ['--enable-recovery'] },
+]) {
+  describeIf(missingCommand(launcher[0]))(`a job under the ${name} bootstrap`, () => {
+    test('passes parameters on, sends round a ring, and ends well with or without close()', async () => {
+      const ring = rankCommand(async ({ init }) => {
+        const runtime = await init();
+        const { rank, size } = runtime.world;
+        const into = new Int32Array(1);
+        await Promise.all([
+          runtime.world.send(Int32Array.of(rank), { to: (rank + 1) % size }),
+          runtime.world.recv(into),
+        ]);
+        const bootstrap = runtime.registry.catalogues()[0].entries.find(({ module }) => module);
+        const priority = runtime.registry.configuration
+          .report()
+          .find(({ name }) => name === 'transport_shm_priority').value;
+        if (rank === 0) await runtime.close();
+        return { rank, size, from: into[0], name: bootstrap.name, singleHost: bootstrap.module.singleHost, priority };
+      });
+      expect(await execute([...launcher, ...passing, '-n', '3', ...ring])).toMatchObject({
+        status: 0,
+        results: [0, 1, 2].map((rank) => ({
+          rank,
+          size: 3,
+          from: (rank + 2) % 3,
+          name,
+          singleHost: true,
+          priority: 77,
+        })),
+      });
+    });
+
+    test('carries strings of any length and content', async () => {
+      const exchange = rankCommand(async ({ init }) => {
+        const { module } = (await init()).registry.catalogues()[0].entries.find(({ module }) => module);
+        const textOf = (rank) => `a=b \u00e9\n\0${rank}`.repeat(10_000);
+        module.put('long', textOf(module.rank));
+        module.put('empty', '');
+        await module.fence();
+        const other = 1 - module.rank;
+        return { intact: module.get(other, 'long') === textOf(other), empty: module.get(other, 'empty') };
+      });
+      const result = { intact: true, empty: '' };
+      expect(await execute([...launcher, '-n', '2', ...exchange])).toMatchObject({
+        status: 0,
+        results: [result, result],
+      });
+    });
+
+    test('answers a get while a fence that has ended waits for the event loop', async () => {
+      const overlap = rankCommand(async ({ init }) => {
+        const { module } = (await init()).registry.catalogues()[0].entries.find(({ module }) => module);
+        module.put('early', 'yes');
+        await module.fence();
+        const fence = module.fence();
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+        const value = module.get(1 - module.rank, 'early');
+        await fence;
+        return value;
+      });
+      expect(await execute([...launcher, '-n', '2', ...overlap])).toMatchObject({ status: 0, results: ['yes', 'yes'] });
+    });
+
+    test("does not give the rank to a rank's children, workers or later runtimes", async () => {
+      const family = rankCommand(async ({ init }, require) => {
+        const { once } = require('node:events');
+        const report = (send) =>
+          `require(${JSON.stringify(require.resolve('rankwire'))}).init().then((r) => ${send}(r.world.size))`;
+        const child = () =>
+          require('node:child_process').spawn(process.execPath, ['-e', report('process.send')], {
+            stdio: [0, 1, 2, 'ipc'],
+          });
+        const [early] = await once(child(), 'message');
+        const { world } = await init();
+        const worker = new (require('node:worker_threads').Worker)(
+          report('require("node:worker_threads").parentPort.postMessage'),
+          { eval: true },
+        );
+        const [[late], [inWorker]] = await Promise.all([once(child(), 'message'), once(worker, 'message')]);
+        return { sizes: [world.size, early, late, inWorker, (await init()).world.size] };
+      });
+      const { status, results, stderr } = await execute([...launcher, '-n', '2', ...family]);
+      expect([status, results]).toEqual([0, [0, 1].map(() => ({ sizes: [2, 1, 1, 1, 1] }))]);
+      expect(stderr).toMatch(/not part of the job, since an earlier init\(\)/);
+    });
+
+    test.each(['before', 'after'])('fails when a rank fails %s joining', async (when) => {
+      const failing = rankCommand(async ({ init }) => {
+        const { RANKWIRE_RANK, PMI_RANK, PMIX_RANK, FAIL } = process.env;
+        const doomed = (RANKWIRE_RANK ?? PMI_RANK ?? PMIX_RANK) === '1';
+        await init(doomed && FAIL === 'before' ? { params: { transport: 'misspelt' } } : {});
+        if (doomed) process.exit(5);
+        setTimeout(() => console.log('outlived'), 60_000);
+      });
+      const { status, stdout } = await execute([...launcher, '-n', '2', ...failing], { FAIL: when });
+      expect(status).toBeGreaterThan(0);
+      expect(stdout).not.toContain('outlived');
+    });
+
+    test("keeps survivors talking by the manual's recipe", async () => {
+      const survive = rankCommand(async ({ init }) => {
+        const runtime = await init();
+        const { world } = runtime;
+        const into = new Int32Array(1);
+        if (world.rank === 2) {
+          await Promise.all([0, 1].map((from) => world.recv(into, { from })));
+          process.kill(process.pid, 'SIGKILL');
+        }
+        await world.send(into, { to: 2 });
+        const { code } = await world.recv(into, { from: 2 }).catch((error) => error);
+        await new Promise((resolve) => setTimeout(resolve, 500));
+        await Promise.all([world.send(Int32Array.of(7), { to: 1 - world.rank }), world.recv(into)]);
+        await runtime.close();
+        return { code, received: into[0] };
+      });
+      const { results, stderr } = await execute([...launcher, ...keeping, '-n', '3', ...wrapper, ...survive]);
+      expect(results).toEqual([0, 1].map(() => ({ code: 'PEER_LOST', received: 7 })));
+      expect(stderr).not.toContain('Debugger');
+    });
+  });
+}
+
+describe('joining under rankwire run', () => {
+  test.each(['exit 0', 'sleep 1; kill -9 $$'])(
+    'fails with PEER_LOST when a rank does "%s" instead',
+    async (instead) => {
+      const wrapper = ['sh', '-c', `[ $RANKWIRE_RANK = 1 ] && { ${instead}; }; "$@"`, 'sh'];
+      const { results } = await execute([...RUN, '--keep-going', '-n', '3', ...wrapper, ...joinOrReport]);
+      expect(results).toEqual(
+        [0, 2].map(() => ({ code: 'PEER_LOST', message: expect.stringContaining('rank 1 ended') })),
+      );
+    },
+  );
+
+  test('waits with timers running, for no longer than the timeout', async () => {
+    const options = { init: false, params: { bootstrap_local_timeout: '300ms' }, mayFail: true };
+    const { ranks } = await runJob(options, async ({ rank, rankwire }) => {
+      if (rank === 1) await new Promise((resolve) => setTimeout(resolve, 60_000));
+      let ticks = 0;
+      setInterval(() => ticks++, 1);
+      const { code } = await rankwire.init().catch((error) => error);
+      console.log(code, ticks > 1);
+      process.exit(2);
+    });
+    expect(ranks[0].stdout).toBe('TIMEOUT true\n');
+  });
+
+  test('fails behind a wrapper that replaces the socket', async () => {
+    const relay = `require('child_process').spawn(process.argv[1], process.argv.slice(2), { stdio: [0, 1, 2, 'ipc'] })`;
+    const { results } = await execute([...RUN, '-n', '1', process.execPath, '-e', relay, ...joinOrReport]);
+    expect(results).toEqual([{ code: 'UNREACHABLE', message: expect.stringContaining('launch node itself') }]);
+  });
+});
+
+test("PMI-1 requests fit Slurm's one read of 1,024 bytes, whatever vallen_max allows", async () => {
+  const [node, ...args] = rankCommand(async ({ init }) => {
+    const { module } = (await init()).registry.catalogues()[0].entries.find(({ module }) => module);
+    const text = 'address '.repeat(1000);
+    module.put('long', text);
+    await module.fence();
+    process.exitCode = module.get(0, 'long') === text ? 0 : 1;
+  });
+  const env = { ...process.env, PMI_FD: '3', PMI_RANK: '0', PMI_SIZE: '1' };
+  const rank = spawn(node, args, { env, stdio: ['ignore', 'inherit', 'inherit', 'pipe'] });
+  const socket = rank.stdio[3] as Duplex;
+  let requests = '';
+  socket.on('data', (bytes) => (requests += bytes));
+  new PmiServer('4294967293.4294967293', 1).serve(0, socket);
+  expect(await once(rank, 'close')).toEqual([0, null]);
+  expect(Math.max(...requests.split(/(?<=\n)/).map(({ length }) => length))).toBe(1024);
+});
+
+describe('a launcher that cannot be talked to', () => {
+  test.each([
+    [{ SLURM_STEP_NUM_TASKS: '4' }, /SLURM_STEP_NUM_TASKS=4.*--mpi=pmix/],
+    [{ PMI_FD: '99', PMI_RANK: '0', PMI_SIZE: '2' }, /descriptor 99/],
+    [{ PMI_FD: '1', PMI_RANK: '2', PMI_SIZE: '2' }, /PMI_RANK is "2"/],
+    [{ PMI_RANK: '0', PMI_SIZE: '2' }, /PMI_RANK=0/],
+    [{ PMIX_NAMESPACE: 'job', RANKWIRE_MCA_bootstrap_pmix_library: 'libabsent.so' }, /libabsent.so.*install PMIx/],
+  ])('is an error: %j', async (env, message) => {
+    const { results } = await execute(joinOrReport, env);
+    expect(results).toEqual([{ code: expect.stringMatching(/^UN/), message: expect.stringMatching(message) }]);
+  });
+
+  test('is ignored by bootstrap=singleton', async () => {
+    const env = { SLURM_STEP_NUM_TASKS: '4', RANKWIRE_MCA_bootstrap: 'singleton' };
+    expect(await execute(joinOrReport, env)).toMatchObject({ stderr: '', results: [{ rank: 0, size: 1 }] });
+  });
+});
+
+const PMIX_HEADERS = `/usr/lib/${process.arch === 'x64' ? 'x86_64' : 'aarch64'}-linux-gnu/pmix2/include`;
+
+describeIf(missingCommand('gcc') || (!existsSync(PMIX_HEADERS) && 'libpmix-dev is not installed'))(
+  'the PMIx binding',
+  () => {
+    test('agrees with the headers', () => {
+      const expressions = {
+        procBytes: 'sizeof(pmix_proc_t)',
+        procRank: 'offsetof(pmix_proc_t, rank)',
+        valueBytes: 'sizeof(pmix_value_t)',
+        valueData: 'offsetof(pmix_value_t, data.bo.bytes)',
+        valueByteCount: 'offsetof(pmix_value_t, data.bo.size)',
+        infoBytes: 'sizeof(pmix_info_t)',
+        infoValue: 'offsetof(pmix_info_t, value)',
+        typeBool: 'PMIX_BOOL',
+        typeInt: 'PMIX_INT',
+        typeUint32: 'PMIX_UINT32',
+        typeByteObject: 'PMIX_BYTE_OBJECT',
+        scopeGlobal: 'PMIX_GLOBAL',
+        rankWildcard: 'PMIX_RANK_WILDCARD',
+        notFound: 'PMIX_ERR_NOT_FOUND',
+        operationSucceeded: 'PMIX_OPERATION_SUCCEEDED',
+      };
+      const prints = Object.values(expressions).map((expression) => `printf("%ld ", (long)(${expression}));`);
+      const input = `#include <stddef.h>\n#include <stdio.h>\n#include <pmix.h>\nint main(void) { ${prints.join(' ')} }`;
+      const folder = mkdtempSync(join(tmpdir(), 'rankwire-pmix-'));
+      try {
+        execFileSync('gcc', ['-I', PMIX_HEADERS, '-x', 'c', '-', '-o', join(folder, 'layout')], { input });
+        const values = execFileSync(join(folder, 'layout'), { encoding: 'utf8' }).split(' ');
+        expect(PMIX).toEqual(
+          Object.fromEntries(Object.keys(expressions).map((key, index) => [key, Number(values[index])])),
+        );
+      } finally {
+        rmSync(folder, { recursive: true });
+      }
+    });
+  },
+);
+
+test('a rank that exits without close() ends cleanly while a peer is hanging up', async () => {
+  const { status } = await runJob({ close: false }, async ({ world, rank, require }) => {
+    const pid = Int32Array.of(process.pid);
+    if (rank === 1) {
+      await world.send(pid, { to: 0 });
+      await world.recv(pid, { from: 0 });
+      await new Promise((resolve) => setTimeout(resolve, 300));
+      return;
+    }
+    await world.recv(pid, { from: 1 });
+    await world.send(pid, { to: 1 });
+    process.on('exit', () => {
+      const pause = new Int32Array(new SharedArrayBuffer(4));
+      while (require('node:fs').existsSync(`/proc/${pid[0]}`)) Atomics.wait(pause, 0, 0, 20);
+    });
+  });
+  expect(status).toBe(0);
+});
+
+test("a value can be read while the launcher's answer to a fence is still unread", async () => {
+  const { results } = await runJob({}, async ({ runtime, rank }) => {
+    const { module: bootstrap } = runtime.registry.catalogues()[0].entries.find(({ module }) => module);
+    bootstrap.put('greeting', `from ${rank}`);
+    await bootstrap.fence();
+    const fence = bootstrap.fence();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+    const greeting = bootstrap.get(1 - rank, 'greeting');
+    await fence;
+    return greeting;
+  });
+  expect(results).toEqual(['from 1', 'from 0']);
+});

@@ -1,0 +1,37 @@
+import fc from 'fast-check';
+import { LineBuffer } from '../../../components/launcher/line-buffer';
+import { formatPmiLine, parsePmiLine } from '../../../framework/contracts/pmi-line';
+
+const SEEDED = { seed: 1414, numRuns: 500 };
+
+test('PMI fields survive a line, in any order and with = in a value', () => {
+  const fields = fc.dictionary(fc.stringMatching(/^[a-z][a-z_]{0,9}$/), fc.stringMatching(/^[!-~]{0,20}$/));
+  fc.assert(
+    fc.property(fields, (sent) => expect(parsePmiLine(formatPmiLine(sent))).toEqual(new Map(Object.entries(sent)))),
+    SEEDED,
+  );
+});
+
+test('any text gives only fields that it holds', () => {
+  const text = fc.string({ unit: fc.constantFrom(...'= \t\r\0aé', 'cmd=', '__proto__') });
+  fc.assert(
+    fc.property(text, (line) =>
+      [...parsePmiLine(line)].every(([name, value]) => name && line.includes(`${name}=${value}`)),
+    ),
+    SEEDED,
+  );
+});
+
+test('however a stream is cut, its bytes come out unchanged and in whole lines', () => {
+  fc.assert(
+    fc.property(fc.array(fc.string({ unit: fc.constantFrom('a', 'é', '\n') })), (pieces) => {
+      const delivered = [];
+      const lines = new LineBuffer((bytes) => delivered.push(bytes.toString()));
+      for (const piece of pieces) lines.push(Buffer.from(piece));
+      expect(delivered.every((run) => run.endsWith('\n'))).toBe(true);
+      lines.flush();
+      expect(delivered.join('')).toBe(pieces.join(''));
+    }),
+    SEEDED,
+  );
+});

@@ -1,3 +1,0 @@
-import { describeConformance } from '../support/conformance';
-
-describeConformance({ transport: 'self' });

@@ -1,0 +1,3 @@
+import { describeConformance } from '../../support/conformance';
+
+describeConformance({ transport: 'self' });
