@@ -144,7 +144,7 @@ export abstract class ProgressEngine {
   }
 
   /** Handles what has arrived, for a bounded time. */
-  drain(): void {
+  protected drain(): void {
     for (const end = clock() + LONGEST_DRAIN_MS; this.poll() && clock() < end;);
   }
 

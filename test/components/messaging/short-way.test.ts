@@ -106,3 +106,51 @@ it.each([
     return world.barrier();
   });
 });
+
+it('takes a backlog of messages in a few turns of the event loop, even where it never polls', async () => {
+  const { results } = await runJob({ params: { progress_spin_time: 0 } }, async ({ world, rank, require }) => {
+    const { setImmediate, setTimeout } = require('node:timers/promises');
+    await world.barrier();
+    if (rank === 0) {
+      await setTimeout(50);
+      for (let tag = 0; tag < 400; tag++) world.sendSync(new Uint8Array(8), { to: 1, tag });
+      return world.barrier();
+    }
+    // The ring fills while this rank is busy.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+    let [turns, received] = [0, 0];
+    const counting = (async () => {
+      for (; received < 400; turns++) await setImmediate();
+    })();
+    for (; received < 400; received++) await world.recvMessage();
+    await Promise.all([counting, world.barrier()]);
+    return turns;
+  });
+  expect(results[1]).toBeLessThan(100);
+});
+
+it('sends up to the eager limit without a receive, however much a rank has sent with no wait', async () => {
+  await runJob({}, async ({ world, rank }) => {
+    const [small, middling] = [new Uint8Array(8192), new Uint8Array(world.transportTo(1).attributes.eagerLimit)];
+    const pause = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+    for (let sent = 0; sent < 2300; sent++) {
+      if (rank === 1) world.recvSync(small);
+      else world.sendSync(small, { to: 1 });
+      if (rank === 0 && sent % 20 === 0) pause();
+    }
+    if (rank === 0) for (const tag of [1, 2]) world.sendSync(middling, { to: 1, tag, timeout: 10_000 });
+    else for (const tag of [2, 1]) world.recvSync(middling, { tag });
+  });
+});
+
+it('keeps nothing of the last message that was awaited', async () => {
+  await runJob({ size: 1, nodeArgs: ['--expose-gc'] }, async ({ world, assert, require }) => {
+    const received = await (async () => {
+      const [, { data }] = await Promise.all([world.send(new Uint8Array(8), { to: 0 }), world.recvMessage()]);
+      return new WeakRef(data);
+    })();
+    await require('node:timers/promises').setTimeout(5);
+    globalThis.gc();
+    assert.equal(received.deref(), undefined);
+  });
+});
