@@ -16,6 +16,8 @@ import { Rendezvous } from './rendezvous';
 import { Send } from './send';
 import { latin1Of } from './store';
 
+const MOST_POLLS_FOR_CREDIT = 64;
+
 /** Matches one group's messages, on one lane, with its receives. */
 export class Context implements MessageContext, Matcher, RequestOwner {
   /** Null while only other members have used the context. */
@@ -101,9 +103,14 @@ export class Context implements MessageContext, Matcher, RequestOwner {
     return true;
   }
 
-  lacksCredit(to: number, length: number): boolean {
+  collectCredit(to: number, length: number): void {
     const link = this.links[to];
-    return link !== undefined && length > link.eagerLimit && length <= link.channel.eagerLimit;
+    const { progress } = this.shared;
+    if (link === undefined || length <= link.eagerLimit || length > link.channel.eagerLimit || progress.isPolling)
+      return;
+    progress.pollThoroughly();
+    for (let polls = 0; polls < MOST_POLLS_FOR_CREDIT && length > link.eagerLimit; polls++)
+      if (!progress.poll()) return;
   }
 
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean {

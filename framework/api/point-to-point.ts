@@ -190,8 +190,7 @@ export class PointToPoint {
     if (blocking && this.namespace.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
     const bytes = isPlain(layout.type, layout.count, layout.base) ? bytesOf('data', data) : null;
     const payload = bytes === null ? this.payloadOf('data', data, layout) : null;
-    // A rank that only sends has not read the credit that came back.
-    if (context.lacksCredit(to, bytes?.length ?? payload!.size) && !progress.isPolling) progress.pollThoroughly();
+    context.collectCredit(to, bytes?.length ?? payload!.size);
     progress.attend();
     progress.mayBatch = !blocking;
     try {

@@ -45,8 +45,8 @@ export interface MessageContext {
     capacity: number,
     spin: Spin,
   ): Status | null;
-  /** Whether a message of this length would be sent whole, but for credit that seems to be short. */
-  lacksCredit(to: number, length: number): boolean;
+  /** Reads the credit that has come back, if a message of this length would not be sent whole without it. */
+  collectCredit(to: number, length: number): void;
   /** Sends a small message whole on any transport, with no operation. On false nothing was sent: use `send`. */
   sendNow(to: number, tag: number, bytes: Uint8Array, offset: number, length: number): boolean;
   send(to: number, tag: number, payload: Payload): Operation;

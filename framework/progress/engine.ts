@@ -145,6 +145,7 @@ export abstract class ProgressEngine {
 
   /** Handles what has arrived, for a bounded time. */
   protected drain(): void {
+    if (!this.poll()) return;
     for (const end = clock() + LONGEST_DRAIN_MS; this.poll() && clock() < end;);
   }
 
