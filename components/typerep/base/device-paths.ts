@@ -4,7 +4,7 @@ import type { ComponentContext } from '../../../framework/contracts/component';
 import type { Data, DeviceBuffer, MemoryRegion, Payload } from '../../../framework/contracts/memory';
 import { place, type Layout } from '../../../framework/datatype';
 import { ACCELERATORS, type Accelerators } from '../../../framework/memory/device-buffer';
-import { MEMORY, type Memory } from '../../../framework/memory/memory';
+import type { Memory } from '../../../framework/memory/memory';
 import { DeviceLayout } from './device-layout';
 import { DevicePayload } from './device-payload';
 import { StagePool } from './device-stage';
@@ -30,7 +30,7 @@ export const DEVICE_PARAMS = {
   }),
 };
 
-export type DeviceContext = ComponentContext<ParamValues<typeof DEVICE_PARAMS>>;
+export type DeviceContext = ComponentContext<ParamValues<typeof DEVICE_PARAMS>> & { readonly memory: Memory };
 
 /** The part of typerep that handles device memory. */
 export class DevicePaths {
@@ -43,7 +43,7 @@ export class DevicePaths {
   constructor(private readonly context: DeviceContext) {
     this.accelerators = context.resolve(ACCELERATORS);
     this.accelerators.onClosing(() => this.close());
-    this.memory = context.resolve(MEMORY);
+    this.memory = context.memory;
     this.memory.onRetired((bufferId) => this.unpin(bufferId));
   }
 

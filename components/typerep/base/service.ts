@@ -37,7 +37,7 @@ class TyperepService implements Typerep {
   private devices: DevicePaths | undefined;
 
   constructor(private readonly context: DeviceContext) {
-    this.memory = context.resolve(MEMORY);
+    this.memory = context.memory;
     this.pointerQueries = context.counters.counter('pointer_queries');
   }
 
@@ -196,5 +196,6 @@ function truncated(size: number, room: number): RankwireError {
 export const typerepService = defineService({
   token: TYPEREP,
   params: DEVICE_PARAMS,
+  needs: { memory: MEMORY },
   create: (context): Typerep => new TyperepService(context),
 });
