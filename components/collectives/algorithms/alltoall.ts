@@ -30,12 +30,15 @@ export function alltoallDirectly(schedule: Schedule, { blocks }: Shape): void {
 
 export function swapBlocks(schedule: Schedule, outgoing: Blocks, incoming: Blocks): void {
   const { rank, size } = schedule;
+  const copyOwnBlock = () => schedule.copy(incoming.at(OUTPUT, rank), outgoing.at(INPUT, rank));
   for (let distance = 1; distance < size; distance++) {
     const to = schedule.neighbour(distance);
     const from = schedule.neighbour(-distance);
     schedule.send(to, outgoing.at(INPUT, to));
+    // The rank's own block is copied while the last message is on its way.
+    if (distance === size - 1) copyOwnBlock();
     schedule.receive(from, incoming.at(OUTPUT, from));
     if (distance % PEERS_AT_ONCE === 0) schedule.wait();
   }
-  schedule.copy(incoming.at(OUTPUT, rank), outgoing.at(INPUT, rank));
+  if (size === 1) copyOwnBlock();
 }
