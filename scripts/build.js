@@ -35,6 +35,15 @@ const preventInlining = {
       .replaceAll('"no inline";', `if (NEVER) throw NEVER${' + 1e6'.repeat(40)};`),
 };
 
+/** One character beyond Latin-1 makes V8 keep the whole source at two bytes each. */
+const keepAscii = {
+  name: 'keep-ascii',
+  generateBundle(_options, chunks) {
+    const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+    for (const chunk of Object.values(chunks)) chunk.code = chunk.code.replace(/[^\0-\x7f]/g, escape);
+  },
+};
+
 const { status } = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc')], {
   cwd: root,
   stdio: 'inherit',
@@ -46,7 +55,7 @@ void build({
   input: ['index.ts', 'component.ts'],
   platform: 'node',
   resolve: { mainFields: ['es2015', 'module', 'main'] },
-  plugins: [keepLazyModules, preventInlining],
+  plugins: [keepLazyModules, preventInlining, keepAscii],
   makeAbsoluteExternalsRelative: false,
   output: {
     dir: 'dist',

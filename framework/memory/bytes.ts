@@ -105,7 +105,7 @@ export function bufferGone(): RankwireError {
 
 /** The bytes of host data, or null for anything else. Nothing is cached: a table of views would slow every collection. */
 export function bytesOf(argument: string, data: unknown): Uint8Array | null {
-  return ArrayBuffer.isView(data) && data instanceof Uint8Array && data.byteLength > 0
+  return ArrayBuffer.isView(data) && data instanceof Uint8Array && data[0] !== undefined
     ? data
     : viewBytes(argument, data);
 }
