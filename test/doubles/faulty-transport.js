@@ -42,6 +42,9 @@ module.exports = defineComponent({
     ...shmTransport.params,
     eagerLimit: param.size({ default: '16k', help: 'As for shm.' }),
     maxFragment: param.size({ default: '16k', help: 'As for shm.' }),
+    // Low enough for messages round the threshold to go by `get`.
+    rdmaMinimum: param.size({ default: '16k', help: 'As for shm.' }),
+    crossMemoryMinimum: param.size({ default: '16k', help: 'As for shm.' }),
     fault: param.enum({
       values: ['none', 'threshold', ...Object.keys(SEND_FAULTS)],
       default: 'none',

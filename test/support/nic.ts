@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 
-/** The model of an RDMA nic, for `component_packages`. */
+/** The model of an RDMA NIC, for `component_packages`. */
 export const NIC = join(__dirname, '../doubles/nic/index.js');
 
 export const nicParams = (nic: Record<string, unknown> = {}, others = {}) => ({

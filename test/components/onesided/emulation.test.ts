@@ -14,32 +14,31 @@ import { viewOf, writeAtomic, writeRecord } from '../../../components/onesided/w
 import { decodeDescriptor, encodeDescriptor } from '../../../components/rma/descriptor';
 import { Memory } from '../../../framework/memory/memory';
 import { HostPayload } from '../../../framework/memory/host-payload';
-import { GroupScope } from '../../../framework/peers/group';
 
 const [MARGIN, SIZE] = [64, 64];
 const memory = new Memory({ value: 0 });
 const payloadOf = (bytes) => new HostPayload(memory, bytes, 0, bytes.length);
 
 /** A target whose part lies between two margins, and a peer that keeps what it is sent. */
-function setUp({ readOnly = false, hasRoom = true, sameScope = true } = {}) {
+function setUp({ readOnly = false, hasRoom = true, sameNamespace = true } = {}) {
   const around = new Uint8Array(SIZE + 2 * MARGIN);
-  const toolkit = {
+  const shared = {
     memory,
     parts: new PartTable(),
     typerep: { payloadOf: (_, bytes) => payloadOf(bytes) },
     rma: { attach: () => null },
   };
-  const scope = new GroupScope(false);
-  const part = new LocalPart(toolkit, scope, { memory: around.subarray(MARGIN, MARGIN + SIZE), readOnly });
+  const namespace = {};
+  const part = new LocalPart(shared, namespace, { memory: around.subarray(MARGIN, MARGIN + SIZE), readOnly });
   const answers = [];
   const peer = {
-    scope: sameScope ? scope : new GroupScope(false),
+    namespace: sameNamespace ? namespace : {},
     maxFragment: 512,
     lost: null,
     trySend: (_kind, _id, status) => hasRoom && answers.push(ERROR_CODES[status] ?? 'ok') > 0,
     schedule() {},
   };
-  const responder = new Responder(toolkit, peer, new Uint8Array(MAX_BODY_BYTES));
+  const responder = new Responder(shared, peer, new Uint8Array(MAX_BODY_BYTES));
   const ask = (kind, body) => (responder.onRequest(kind, 1, part.id, body, 0, body.length), answers.at(-1));
   return { around, part, ask };
 }
@@ -72,7 +71,7 @@ describe('the target of an emulated operation', () => {
 
   it("refuses to change a read-only part, and hides a closed part or another connection's", () => {
     expect(askEach(setUp({ readOnly: true }).ask, 0)).toEqual(['ACCESS_DENIED', 'ok', 'ACCESS_DENIED']);
-    expect(askEach(setUp({ sameScope: false }).ask, 0)).toEqual(Array(3).fill('CLOSED'));
+    expect(askEach(setUp({ sameNamespace: false }).ask, 0)).toEqual(Array(3).fill('CLOSED'));
     const { part, ask } = setUp();
     part.withdraw();
     expect(askEach(ask, 0)).toEqual(Array(3).fill('CLOSED'));

@@ -109,7 +109,7 @@ describe('on shm', () => {
   });
 });
 
-describe('on a nic', () => {
+describe('on a NIC', () => {
   const count = async ({ runtime, world, rank, assert }) => {
     const window = await world.allocateWindow(8);
     for (let round = 0; round < 50; round++) await window.fetchAdd(1n, { at: 0 });
@@ -121,7 +121,7 @@ describe('on a nic', () => {
       .join();
   };
 
-  it("a window uses the nic's atomics when every member does, the owner by way of a neighbour", async () => {
+  it("a window uses the NIC's atomics when every member does, the owner by way of a neighbour", async () => {
     const { results } = await runJob({ size: 4, params: nicParams() }, count);
     expect(results).toEqual(['transport_nic_atomics_relayed', ...Array(3).fill('transport_nic_atomics_card')]);
   });

@@ -3,7 +3,7 @@ import { describeConformance } from '../../support/conformance';
 
 const nic = { transport: 'nic', packages: [NIC], quick: true };
 
-describeConformance({ ...nic, filter: '^(delivery|windows|registration):' }, 'a strict nic conforms');
+describeConformance({ ...nic, filter: '^(delivery|windows|registration):' }, 'a strict NIC conforms');
 
 describeConformance(
   {
@@ -14,5 +14,5 @@ describeConformance(
     ),
     filter: '^windows: (?!four)',
   },
-  'a nic with coarse alignment and small limits conforms',
+  'a NIC with coarse alignment and small limits conforms',
 );

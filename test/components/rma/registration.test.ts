@@ -3,14 +3,14 @@ import { cudaParams, NO_COMPILER } from '../../support/devices';
 import { runJob } from '../../support/job';
 import { describeIf } from '../../support/requires';
 
-// The nic fails its process if a rule is broken, a stale registration is used, or one is left at the end.
+// The NIC fails its process if a rule is broken, a stale registration is used, or one is left at the end.
 const withGc = { nodeArgs: ['--expose-gc'] };
 
 describe.each([
   ['tree', {}],
   ['array', {}],
   ['array', { mrcache_array_check_stale: false }],
-])('the %s cache %j on a nic', (mrcache, params) => {
+])('the %s cache %j on a NIC', (mrcache, params) => {
   it('hits on a buffer that it knows, and never on one that took its place', async () => {
     await runJob({ ...withGc, params: nicParams({}, { mrcache, ...params }) }, async (job) => {
       const { runtime, world, rank, assert, require } = job;
@@ -145,10 +145,10 @@ it('splits 3 MiB + 1 at a limit of 1 MiB, and gets messages at every misalignmen
   });
 });
 
-describeIf(NO_COMPILER)('device memory on a nic', () => {
+describeIf(NO_COMPILER)('device memory on a NIC', () => {
   it.each([
     ['is registered directly, and misses when its address is reused', 'put,get,device', { misses: 2, hits: 2 }],
-    ['is copied if the nic cannot register it', 'put,get', { misses: 0, hits: 0 }],
+    ['is copied if the NIC cannot register it', 'put,get', { misses: 0, hits: 0 }],
   ])('%s', async (_, capabilities, expected) => {
     const params = nicParams({ capabilities }, cudaParams());
     const { results } = await runJob({ params }, async ({ runtime, world, rank, assert, require }) => {

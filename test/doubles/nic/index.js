@@ -1,4 +1,4 @@
-// A model of an RDMA nic, as a third-party transport. Its packets travel over a private instance of shm.
+// A model of an RDMA NIC, as a third-party transport. Its packets travel over a private instance of shm.
 const { defineComponent, param } = require('rankwire');
 const { shmTransport } = require('../../../dist/providers/shm');
 const { Nic } = require('./nic');
@@ -38,7 +38,7 @@ const size = (initial, help) => param.size({ default: initial, help });
 module.exports = defineComponent({
   framework: 'transport',
   name: 'nic',
-  description: 'A strict model of an RDMA nic',
+  description: 'A strict model of an RDMA NIC',
   priority: 90,
   params: {
     putThreshold: size(256, 'The largest put that needs no local registration.'),
@@ -47,10 +47,10 @@ module.exports = defineComponent({
     getLimit: size('1m', 'The largest get.'),
     putAlignment: size(1, "Of a put's addresses and length."),
     getAlignment: size(4, "Of a get's addresses and length."),
-    granularity: size(1, 'What the nic says that a key reaches.'),
+    granularity: size(1, 'What the NIC says that a key reaches.'),
     pinBudget: size('inf', 'The most bytes that can be registered.'),
     queueDepth: size(16, 'The most open requests to one peer.'),
-    capabilities: param.list({ default: 'put,get,atomic32,atomic64', help: 'What the nic can do.' }),
+    capabilities: param.list({ default: 'put,get,atomic32,atomic64', help: 'What the NIC can do.' }),
     neighbours: size(0, 'Ranks below this cannot reach each other by nic.'),
   },
 

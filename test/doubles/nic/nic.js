@@ -3,7 +3,7 @@ const { PageTable } = require('./pages');
 
 const NEEDS = { put: Access.RemoteWrite, get: Access.RemoteRead, atomic: Access.RemoteAtomic };
 
-/** The registrations and the rules of a strict RDMA nic. Breaking a rule is counted, and fails the process. */
+/** The registrations and the rules of a strict RDMA NIC. Breaking a rule is counted, and fails the process. */
 class Nic {
   registrations = new Map();
   #pinned;

@@ -8,7 +8,7 @@ ArrayBuffer.prototype.resize = function (length) {
 };
 
 /**
- * Pins memory as a nic does: a pin reaches the pages that were there when it was made, whatever lies at their address
+ * Pins memory as a NIC does: a pin reaches the pages that were there when it was made, whatever lies at their address
  * later. It trusts no buffer id. Instead it watches which ArrayBuffer each address was last taken from.
  */
 class PageTable {

@@ -5,7 +5,7 @@ const { RankwireError } = require('rankwire');
 const PACKET = -1;
 const FRAGMENT = 16 * 1024;
 
-/** The nic's endpoint for one peer. It reads memory only after the posting call, and completes out of order. */
+/** The NIC's endpoint for one peer. It reads memory only after the posting call, and completes out of order. */
 class Port {
   wire = null;
   #nic;
@@ -109,7 +109,7 @@ class Port {
     const { remote, remoteOffset, registration } = request;
     this.#nic.check(
       this.#nic.params.capabilities.some((each) => each.startsWith(kind)),
-      `the nic has no ${kind}`,
+      `the NIC has no ${kind}`,
     );
     this.#nic.check(remote.attached && !this.isClosed, `a ${kind} was posted to a detached range or a closed port`);
     if (this.#open.size >= this.#nic.params.queueDepth) return false;

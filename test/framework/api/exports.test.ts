@@ -25,13 +25,17 @@ interface Export {
   readonly members: string[];
 }
 
+/** Released as classes, so their members stay pinned. */
+const FORMER_CLASSES = ['Connection', 'Listener'];
+
 /** Protected members count only where the class can be extended. */
 function membersOf(symbol: ts.Symbol, isValue: boolean): string[] {
   const hidden = isValue ? ts.ModifierFlags.Private : ts.ModifierFlags.NonPublicAccessibilityModifier;
   const types = [checker.getDeclaredTypeOfSymbol(symbol), ...(isValue ? [checker.getTypeOfSymbol(symbol)] : [])];
   return types
     .flatMap((type) => type.getProperties().flatMap(({ declarations = [] }) => declarations.slice(0, 1)))
-    .filter((member) => isShipped(member.getSourceFile()) && !(ts.getCombinedModifierFlags(member) & hidden))
+    .filter((member) => isShipped(member.getSourceFile()) || FORMER_CLASSES.includes(symbol.name))
+.filter((member) => !(ts.getCombinedModifierFlags(member) & hidden))
     .map((member) => ts.getNameOfDeclaration(member).getText())
     .filter((name) => !name.startsWith('#'))
     .sort();
@@ -41,7 +45,8 @@ function exportsOf(module: ts.Symbol, loaded: object, prefix = ''): Export[] {
   return checker.getExportsOfModule(module).flatMap((alias) => {
     const symbol = alias.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(alias) : alias;
     const [path, isValue] = [prefix + alias.name, alias.name in loaded];
-    const members = symbol.flags & ts.SymbolFlags.Class ? membersOf(symbol, isValue) : [];
+    const isClass = symbol.flags & ts.SymbolFlags.Class || FORMER_CLASSES.includes(path);
+const members = isClass ? membersOf(symbol, isValue) : [];
     const inner = symbol.flags & ts.SymbolFlags.ValueModule ? exportsOf(symbol, loaded[alias.name], `${path}.`) : [];
     return [{ path, isValue, members }, ...inner];
   });
@@ -85,7 +90,8 @@ it('exports for authors every value that a built-in provider takes from the fram
     .filter(({ isValue }) => isValue)
     .map(nameOf);
   const used = (readdirSync(join(ROOT, 'providers'), { recursive: true }) as string[])
-    .filter((file) => file.endsWith('.ts'))
+    // Authors get `lifeline` whole, so they need nothing that it is made of.
+.filter((file) => file.endsWith('.ts') && !file.startsWith('base/lifeline/'))
     .flatMap((file) => [...readFileSync(join(ROOT, 'providers', file), 'utf8').matchAll(FROM_FRAMEWORK)])
     .flatMap(([, names]) => names.split(','))
     .map((name) => name.trim())

@@ -3,7 +3,6 @@ import { Revocation } from '../../../components/collectives/revocation';
 import { readSummary } from '../../../components/onesided/summary';
 import { RankwireError } from '../../../framework/errors';
 import { checkAddressRecord } from '../../../framework/peers/address';
-import { GroupScope } from '../../../framework/peers/group';
 import { WIRE_VERSION } from '../../../framework/peers/wire-version';
 import { whyUnreachable } from '../../../providers/shm/address';
 import { readKey } from '../../../providers/shm/keys';
@@ -91,14 +90,15 @@ it('a damaged notice of a failed collective revokes nothing', () => {
   const word = fc.oneof(fc.nat(4), fc.constantFrom(-1, 2 ** 30, 2 ** 31 - 1), fc.integer());
   const text = fc.oneof(fc.constantFrom('group\nwhy', 'group', ''), fc.string({ unit: 'binary' }));
   const isHeardOnlyIfWhole = (low, high, cause, text) => {
-    const [scope, data] = [new GroupScope(false), Buffer.from(text)];
+    const [states, data] = [{}, Buffer.from(text)];
+const namespace = { stateOf: (_owner, name, create) => (states[`group ${name}`] ??= create()) };
     const hear = () =>
-      Revocation.receive({ scope, label: 'rank 1' }, Int32Array.of(0, low, high, cause), data, 0, data.length);
+      Revocation.hear({ namespace, label: 'rank 1' }, Int32Array.of(0, low, high, cause), data, 0, data.length);
     const isIndex = low >= 0 && low < 2 ** 30 && high >= 0 && high < 2 ** 23;
     const isValid = isIndex && cause >= 0 && cause < 4 && text.includes('\n');
     if (isValid) hear();
     else expect(hear).toThrow('not a revocation');
-    expect(Revocation.of(scope, text.split('\n')[0]).index).toBe(isValid ? high * 2 ** 30 + low : Infinity);
+    expect(Revocation.of(namespace, text.split('\n')[0]).index).toBe(isValid ? high * 2 ** 30 + low : Infinity);
   };
   fc.assert(fc.property(word, word, word, text, isHeardOnlyIfWhole), RUNS);
 });
