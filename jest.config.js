@@ -1,6 +1,7 @@
 module.exports = {
   roots: ['<rootDir>/test'],
-  testMatch: ['**/*.test.ts'],
+  // *.stacks.ts need other launchers, other versions or an emulated machine, or take long.
+  testMatch: [process.env.TEST_STACKS ? '**/*.stacks.ts' : '**/*.test.ts'],
   transform: {
     '\\.ts$': [
       'ts-jest',

@@ -1,8 +1,5 @@
-import { describeConformance } from '../support/conformance';
 import { TCP_TRANSPORT } from '../support/examples';
 import { runJob } from '../support/job';
-
-describeConformance({ transport: 'tcp', packages: [TCP_TRANSPORT] });
 
 it('listens on loopback, hangs up on a stranger and on an overlong frame, and carries on', async () => {
   const params = { component_packages: TCP_TRANSPORT, transport: 'tcp,self' };

@@ -6,6 +6,9 @@ import type * as Kit from '../conformance';
 const KIT = join(__dirname, '../../dist/test/conformance');
 const SUITE_ENFORCES_ITS_OWN_TIMEOUTS = 3_600_000;
 
+/** The scenarios that move data and share one job, so they take seconds. */
+export const DATA_PATHS = /^(delivery|matching|windows): (?!every rank)/;
+
 /** Jest wants to know what is skipped before it runs anything, and cannot wait: so a child process asks. */
 function lacksOf({ filter, ...options }: Kit.ConformanceOptions, names: readonly string[]): (string | null)[] {
   const script = `

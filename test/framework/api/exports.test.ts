@@ -35,7 +35,7 @@ function membersOf(symbol: ts.Symbol, isValue: boolean): string[] {
   return types
     .flatMap((type) => type.getProperties().flatMap(({ declarations = [] }) => declarations.slice(0, 1)))
     .filter((member) => isShipped(member.getSourceFile()) || FORMER_CLASSES.includes(symbol.name))
-.filter((member) => !(ts.getCombinedModifierFlags(member) & hidden))
+    .filter((member) => !(ts.getCombinedModifierFlags(member) & hidden))
     .map((member) => ts.getNameOfDeclaration(member).getText())
     .filter((name) => !name.startsWith('#'))
     .sort();
@@ -46,7 +46,7 @@ function exportsOf(module: ts.Symbol, loaded: object, prefix = ''): Export[] {
     const symbol = alias.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(alias) : alias;
     const [path, isValue] = [prefix + alias.name, alias.name in loaded];
     const isClass = symbol.flags & ts.SymbolFlags.Class || FORMER_CLASSES.includes(path);
-const members = isClass ? membersOf(symbol, isValue) : [];
+    const members = isClass ? membersOf(symbol, isValue) : [];
     const inner = symbol.flags & ts.SymbolFlags.ValueModule ? exportsOf(symbol, loaded[alias.name], `${path}.`) : [];
     return [{ path, isValue, members }, ...inner];
   });
@@ -91,7 +91,7 @@ it('exports for authors every value that a built-in provider takes from the fram
     .map(nameOf);
   const used = (readdirSync(join(ROOT, 'providers'), { recursive: true }) as string[])
     // Authors get `lifeline` whole, so they need nothing that it is made of.
-.filter((file) => file.endsWith('.ts') && !file.startsWith('base/lifeline/'))
+    .filter((file) => file.endsWith('.ts') && !file.startsWith('base/lifeline/'))
     .flatMap((file) => [...readFileSync(join(ROOT, 'providers', file), 'utf8').matchAll(FROM_FRAMEWORK)])
     .flatMap(([, names]) => names.split(','))
     .map((name) => name.trim())

@@ -91,7 +91,7 @@ it('a damaged notice of a failed collective revokes nothing', () => {
   const text = fc.oneof(fc.constantFrom('group\nwhy', 'group', ''), fc.string({ unit: 'binary' }));
   const isHeardOnlyIfWhole = (low, high, cause, text) => {
     const [states, data] = [{}, Buffer.from(text)];
-const namespace = { stateOf: (_owner, name, create) => (states[`group ${name}`] ??= create()) };
+    const namespace = { stateOf: (_owner, name, create) => (states[`group ${name}`] ??= create()) };
     const hear = () =>
       Revocation.hear({ namespace, label: 'rank 1' }, Int32Array.of(0, low, high, cause), data, 0, data.length);
     const isIndex = low >= 0 && low < 2 ** 30 && high >= 0 && high < 2 ** 23;

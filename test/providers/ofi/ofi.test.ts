@@ -1,32 +1,10 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs';
-import { describeConformance } from '../../support/conformance';
+import { DATA_PATHS, describeConformance } from '../../support/conformance';
 import { LIBFABRICS, NO_LIBFABRIC_HEADERS, strictLibfabric } from '../../support/libfabric';
 import { describeIf } from '../../support/requires';
 
-const DATA_PATHS = /^(delivery|matching|windows): (?!every rank)/;
-/** Older shm providers complete operations strictly in order, so one to a dead rank holds up those to the living. */
-const NO_SURVIVORS = /^(?!.*killed (under|in the middle))/;
-
-// The shm provider names its files after the process, and leaves those of the ranks that the suite kills.
-const filesBefore = readdirSync('/dev/shm');
-afterAll(() => {
-  for (const file of readdirSync('/dev/shm').filter((name) => !filesBefore.includes(name))) {
-    const pid = /^(\d+):\d+:\d+$/.exec(file)?.[1];
-    if (pid && !existsSync(`/proc/${pid}`)) rmSync(`/dev/shm/${file}`, { force: true });
-  }
+describeIf(LIBFABRICS[0].missing)(LIBFABRICS[0].name, () => {
+  describeConformance({ transport: 'ofi', filter: DATA_PATHS, quick: true });
 });
-
-for (const { name, library, missing } of LIBFABRICS) {
-  describeIf(missing)(name, () => {
-    const over = (provider: string, filter?: RegExp) => {
-      const params = { transport_ofi_library: library, transport_ofi_provider: provider };
-      describeConformance({ transport: 'ofi', params, filter, quick: true }, `ofi conforms over provider ${provider}`);
-    };
-    over('auto');
-    over('shm', library === 'libfabric.so.1' ? NO_SURVIVORS : undefined);
-    over('tcp;ofi_rxm', DATA_PATHS);
-  });
-}
 
 describeIf(NO_LIBFABRIC_HEADERS)('the strict double', () => {
   for (const demands of ['hardware', 'plain'] as const) {
