@@ -1,10 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { runJob } from '../../support/job';
-let folder;
-beforeEach(() => (folder = mkdtempSync(join(tmpdir(), 'rankwire-connect-'))));
-afterEach(() => rmSync(folder, { recursive: true }));
 
 describe('a listener', () => {
   it('lets in 1,000 clients that call at once, even behind idle strangers', async () => {

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { DATA_PATHS, describeConformance } from '../../support/conformance';
-import { LIBFABRICS } from '../../support/libfabric';
+import { LIBFABRICS, NO_LIBFABRIC_HEADERS, strictLibfabric } from '../../support/libfabric';
 import { describeIf } from '../../support/requires';
 
 /** Older shm providers complete operations strictly in order, so one to a dead rank holds up those to the living. */
@@ -26,3 +26,8 @@ for (const { name, library, missing } of LIBFABRICS) {
     over('tcp;ofi_rxm', DATA_PATHS);
   });
 }
+
+describeIf(NO_LIBFABRIC_HEADERS)('the strict double', () => {
+  const options = { transport: 'ofi', params: strictLibfabric('plain'), filter: DATA_PATHS, quick: true };
+  describeConformance(options, 'ofi conforms with its plain demands');
+});

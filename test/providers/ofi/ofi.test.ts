@@ -7,8 +7,6 @@ describeIf(LIBFABRICS[0].missing)(LIBFABRICS[0].name, () => {
 });
 
 describeIf(NO_LIBFABRIC_HEADERS)('the strict double', () => {
-  for (const demands of ['hardware', 'plain'] as const) {
-    const options = { transport: 'ofi', params: strictLibfabric(demands), filter: DATA_PATHS, quick: true };
-    describeConformance(options, `ofi conforms with its ${demands} demands`);
-  }
+  const options = { transport: 'ofi', params: strictLibfabric('hardware'), filter: DATA_PATHS, quick: true };
+  describeConformance(options, 'ofi conforms with its hardware demands');
 });

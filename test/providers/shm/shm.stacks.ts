@@ -1,4 +1,7 @@
+import { describeConformance } from '../../support/conformance';
 import { runJob } from '../../support/job';
+
+describeConformance({ transport: 'shm' }, 'shm conforms at full length');
 
 it('carries a message of more than 2 GiB to its last byte', async () => {
   const { results } = await runJob({ timeout: 110_000 }, async ({ world }) => {

@@ -8,7 +8,7 @@ const ptraceScope = existsSync(YAMA) ? Number(readFileSync(YAMA, 'utf8')) : 0;
 const NO_CROSS_MEMORY =
   ptraceScope > (process.geteuid() === 0 ? 2 : 0) && `process_vm_readv, which ptrace_scope ${ptraceScope} refuses`;
 
-describeConformance({ transport: 'shm' });
+describeConformance({ transport: 'shm', quick: true });
 
 describeConformance(
   {

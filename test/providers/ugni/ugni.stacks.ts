@@ -2,18 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { NO_COMPILER } from '../../support/c';
 import { describeConformance } from '../../support/conformance';
-import { checksMatching, runChecks } from '../../support/rdma-checks';
 import { describeIf } from '../../support/requires';
 import { onUgniEmulator } from '../../support/ugni';
 
 describeIf(NO_COMPILER)('ugni on the emulator', () => {
   const conforms = (title, params, options = {}, env = {}) =>
     describeConformance({ transport: 'ugni', ...onUgniEmulator(params, env), ...options }, title);
-  const passes = (title, job, ...patterns) =>
-    it(title, async () => {
-      const { failures } = await runChecks({ ...job, checks: checksMatching(...patterns) });
-      expect(failures).toEqual([]);
-    });
 
   const registering = { filter: /^(mrcache|delivery|strided|windows|registration|random)(?!.*killed)/, quick: true };
   const cramped = { transport_ugni_local_queue_size: 2, transport_ugni_credits: 2 };

@@ -27,7 +27,6 @@ describeIf(NO_COMPILER)('ugni on the emulator', () => {
     });
 
   const registering = { filter: /^(mrcache|delivery|strided|windows|registration|random)(?!.*killed)/, quick: true };
-  const cramped = { transport_ugni_local_queue_size: 2, transport_ugni_credits: 2 };
   conforms('conforms with array, on Gemini', { mrcache: 'array' }, registering, { UGNI_EMULATOR_DEVICE: 'gemini' });
 
   passes(
