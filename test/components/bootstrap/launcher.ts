@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { execute, missingCommand, rankCommand } from '../../support/launchers';
 import { describeIf } from '../../support/requires';
 
