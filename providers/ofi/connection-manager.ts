@@ -8,7 +8,7 @@ import { isOverTcp } from './offer';
 import type { Outbox } from './outbox';
 import { distance, WINDOW } from './packet';
 import { StallWatch, type StallListener, type Watch, type WatchHost } from './stall-watch';
-import { isEverywhere, nameAt, severConnections } from './tcp-sockets';
+import { nameAt, severConnections } from './tcp-sockets';
 
 /** What a peer sent before it ended may still be on its way: it is lost once nothing has come for this long. */
 const DRAIN_MS = 50;
@@ -136,9 +136,8 @@ export class ConnectionManager implements LifelineListener, StallListener, Watch
     const name = decodeName(encoded, fabric.name, fabric.offer);
     this.peerName = isOverTcp(fabric.offer) ? nameAt(name, this.lifeline.remoteHost) : name;
     const destination = fabric.insert(this.peerName);
-    // Two sides that connect at once settle it by comparing their names, which fails if one has no address in it.
-    const takesTurns = isOverTcp(fabric.offer) && (isEverywhere(name) || isEverywhere(fabric.name));
-    if (takesTurns) this.endpoint.startInTurn(ticket, destination);
+    // When two sides connect at once, libfabric 1.17 can lose the packets of both, and reports nothing.
+    if (isOverTcp(fabric.offer)) this.endpoint.startInTurn(ticket, destination);
     else this.endpoint.start(ticket, destination);
   }
 
