@@ -17,7 +17,7 @@ export function nameAt(name: Buffer, provenHost: string | null): Buffer {
   return socketAddress({ host: provenHost, port: readSocketAddress(name)!.port });
 }
 
-export function isEverywhere(name: Buffer): boolean {
+function isEverywhere(name: Buffer): boolean {
   const host = readSocketAddress(name)?.host;
   return host === '0.0.0.0' || host === '::';
 }
