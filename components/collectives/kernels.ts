@@ -1,4 +1,5 @@
-import type { ElementType, ReduceFunction, ReduceOpName } from '../../framework/contracts/collectives';
+import type { ReduceFunction, ReduceOpName } from '../../framework/contracts/collectives';
+import type { ElementName } from '../../framework/contracts/memory';
 
 type Element = number | bigint;
 export type Elements = Record<number, Element>;
@@ -34,7 +35,7 @@ const ON_BIGINTS: Operators<bigint> = {
   xor: (a, b) => a ^ b,
 };
 
-export function operatorsOn(element: ElementType): Readonly<Record<string, Operator>> {
+export function operatorsOn(element: ElementName): Readonly<Record<string, Operator>> {
   const table = element.startsWith('Big') ? ON_BIGINTS : element.startsWith('Float') ? ON_FLOATS : ON_INTEGERS;
   return table as Record<string, Operator>;
 }

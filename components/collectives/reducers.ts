@@ -1,12 +1,6 @@
 import { invalidArgument } from '../../framework/arguments';
-import {
-  ELEMENT_ARRAYS,
-  type BoundReduction,
-  type ElementType,
-  type ReduceOp,
-  type ReduceOpName,
-  type Reducer,
-} from '../../framework/contracts/collectives';
+import type { BoundReduction, ReduceOp, ReduceOpName, Reducer } from '../../framework/contracts/collectives';
+import { ELEMENT_ARRAYS, type ElementName } from '../../framework/contracts/memory';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
 import type { Progress } from '../../framework/progress/progress';
@@ -30,7 +24,7 @@ class Workbench {
   readonly left: Elements;
   readonly right: Elements;
 
-  constructor(readonly element: ElementType) {
+  constructor(readonly element: ElementName) {
     this.Array = ELEMENT_ARRAYS[element];
     this.elementSize = ELEMENT_ARRAYS[element].BYTES_PER_ELEMENT;
     this.left = this.view(this.bytes, 0, BENCH_BYTES);
@@ -43,7 +37,7 @@ class Workbench {
 }
 
 class KernelReducer implements Reducer {
-  readonly element: ElementType;
+  readonly element: ElementName;
   readonly elementSize: number;
   readonly id: number;
   /** Undefined until it is first wanted. */
@@ -124,21 +118,21 @@ class KernelReducer implements Reducer {
 
 /** One runtime's reducers, each made when first wanted. */
 export class Reducers {
-  private readonly byElement = new Map<ElementType, { bench: Workbench; named: Map<string, Reducer> }>();
+  private readonly byElement = new Map<ElementName, { bench: Workbench; named: Map<string, Reducer> }>();
   private latest: Reducer | null = null;
   private unit: VectorUnit | null | undefined;
   private readonly vectorUnit = () => (this.unit === undefined ? (this.unit = VectorUnit.open()) : this.unit);
 
   constructor(private readonly progress: Progress) {}
 
-  get(op: ReduceOp, element: ElementType): Reducer {
+  get(op: ReduceOp, element: ElementName): Reducer {
     const { latest } = this;
     if (latest !== null && latest.op === op && latest.element === element) return latest;
     this.latest = this.find(op, element);
     return this.latest;
   }
 
-  private find(op: ReduceOp, element: ElementType): Reducer {
+  private find(op: ReduceOp, element: ElementName): Reducer {
     let known = this.byElement.get(element);
     if (!known) {
       known = { bench: new Workbench(element), named: new Map() };
@@ -152,7 +146,7 @@ export class Reducers {
   }
 }
 
-function namedKernel(op: string, element: ElementType): Kernel {
+function namedKernel(op: string, element: ElementName): Kernel {
   const operators = operatorsOn(element);
   if (typeof op === 'string' && Object.hasOwn(operators, op)) return specialisedKernel(op + element, operators[op]);
   throw invalidArgument('op', `a function or, for a ${element}, one of ${Object.keys(operators).join(', ')}`, op);

@@ -1,4 +1,5 @@
-import { ELEMENT_ARRAYS, type ElementType, type ReduceOpName } from '../../framework/contracts/collectives';
+import type { ReduceOpName } from '../../framework/contracts/collectives';
+import { ELEMENT_ARRAYS, type ElementName } from '../../framework/contracts/memory';
 import { copyBytes } from '../../framework/memory/bytes';
 import { addressSpaceLimit } from '../../framework/platform/libc';
 
@@ -16,7 +17,7 @@ type Opcodes = Partial<Record<ReduceOpName, number>>;
 const BITWISE = { and: 0x4e, or: 0x50, xor: 0x51 };
 
 /** WebAssembly's 128-bit instructions that give just what the plain kernels do. */
-const OPCODES: Record<ElementType, Opcodes> = {
+const OPCODES: Record<ElementName, Opcodes> = {
   Int8Array: { ...BITWISE, sum: 0x6e, min: 0x76, max: 0x78 },
   Uint8Array: { ...BITWISE, sum: 0x6e, min: 0x77, max: 0x79 },
   Uint8ClampedArray: { ...BITWISE, sum: 0x70, min: 0x77, max: 0x79 },
@@ -29,7 +30,7 @@ const OPCODES: Record<ElementType, Opcodes> = {
   Float32Array: { sum: 0xe4, product: 0xe6, min: 0xe8, max: 0xe9 },
   Float64Array: { sum: 0xf0, product: 0xf2, min: 0xf4, max: 0xf5 },
 };
-const EQUALS: Partial<Record<ElementType, number>> = { Float32Array: 0x41, Float64Array: 0x47 };
+const EQUALS: Partial<Record<ElementName, number>> = { Float32Array: 0x41, Float64Array: 0x47 };
 
 export const VECTOR_BYTES = 16 * 1024;
 /** In their pages, the operands lie far from where arrays and rings do: see memory/bytes.ts for why. */
@@ -54,7 +55,7 @@ export class VectorUnit {
   }
 
   /** Null if there is no such instruction, or this processor has no vectors. */
-  compile(op: ReduceOpName, element: ElementType): VectorKernel | null {
+  compile(op: ReduceOpName, element: ElementName): VectorKernel | null {
     const opcode = OPCODES[element][op];
     if (opcode === undefined) return null;
     try {
@@ -87,7 +88,7 @@ const [I32, V128, NO_RESULT] = [0x7f, 0x7b, 0x40];
 const [LENGTH, AT, VALUE] = [0, 1, 2];
 
 /** May run on past `length`, to a whole turn of the loop. */
-function loopOf(opcode: number, element: ElementType): number[] {
+function loopOf(opcode: number, element: ElementName): number[] {
   const access = (kind: number, offset: number) => [...vector(kind), 0, ...leb128(offset)];
   const load = (offset: number) => [GET, AT, ...access(LOAD, offset)];
   const lanes = Array.from({ length: UNROLLED }, (_, lane) => [
@@ -100,7 +101,7 @@ function loopOf(opcode: number, element: ElementType): number[] {
 }
 
 /** Replaces the NaNs among the values on the stack, as the plain kernels do. */
-function oneNaN(element: ElementType): number[] {
+function oneNaN(element: ElementName): number[] {
   const equals = EQUALS[element];
   if (equals === undefined) return [];
   const nans = new Uint8Array(LANE_BYTES);

@@ -1,6 +1,6 @@
 import { checkInteger, invalidArgument } from '../arguments';
-import { ELEMENT_ARRAYS, type ElementType, type ReduceOp } from '../contracts/collectives';
-import type { Data, Payload } from '../contracts/memory';
+import type { ReduceOp } from '../contracts/collectives';
+import { ELEMENT_ARRAYS, type ElementName, type Data, type Payload } from '../contracts/memory';
 import { checkDatatype, type Datatype, type ElementKind, type Layout } from '../datatype';
 import { RankwireError } from '../errors';
 
@@ -90,7 +90,7 @@ export function checkSize(name: string, payload: Payload, expected: number, why:
   throw new RankwireError('INVALID_ARGUMENT', `\`${name}\` has ${payload.size} bytes, but needs ${expected}: ${why}`);
 }
 
-const ELEMENT_OF_KIND: Record<ElementKind, ElementType> = {
+const ELEMENT_OF_KIND: Record<ElementKind, ElementName> = {
   byte: 'Uint8Array',
   int8: 'Int8Array',
   uint8: 'Uint8Array',
@@ -105,12 +105,12 @@ const ELEMENT_OF_KIND: Record<ElementKind, ElementType> = {
 };
 
 /** What kind of typed array `data` is, if it is one. */
-export function arrayTypeOf(data: Data): ElementType | undefined {
+export function arrayTypeOf(data: Data): ElementName | undefined {
   const name = (data as Uint8Array)[Symbol.toStringTag];
   return name in ELEMENT_ARRAYS ? name : undefined;
 }
 
-export function elementTypeOf(data: Data, type: Datatype | undefined): ElementType {
+export function elementNameOf(data: Data, type: Datatype | undefined): ElementName {
   const element = type === undefined ? arrayTypeOf(data) : type.element && ELEMENT_OF_KIND[type.element];
   if (element) return element;
   const expected = type ? 'made of one basic type to be reduced' : 'given to reduce memory that is no typed array';

@@ -18,7 +18,7 @@ import {
   blockSizesOf,
   checkSize,
   elementSizeOf,
-  elementTypeOf,
+  elementNameOf,
   hasEqualBlocks,
   intoLayoutOf,
   totalOf,
@@ -220,7 +220,7 @@ export class CollectiveCalls extends PointToPoint {
     this.group.namespace.checkOpen();
     const { into, type, op } = options;
     const input = this.payloadOf('data', data, options);
-    const element = elementTypeOf(data, type);
+    const element = elementNameOf(data, type);
     const reducer = this.collectives.reducerOf(op!, element);
     if (input.size % reducer.elementSize !== 0)
       throw invalidArgument('base', 'at the start of an element', options.base);

@@ -1,24 +1,8 @@
 import type { RankwireError } from '../errors';
 import type { Token } from './component';
-import type { Payload, TypedArray } from './memory';
+import type { ElementName, Payload, TypedArray } from './memory';
 import type { Group } from './peers';
 import type { Operation } from './progress';
-
-/** What can be reduced, by the name of the typed array that holds it. */
-export const ELEMENT_ARRAYS = {
-  Int8Array,
-  Uint8Array,
-  Uint8ClampedArray,
-  Int16Array,
-  Uint16Array,
-  Int32Array,
-  Uint32Array,
-  Float32Array,
-  Float64Array,
-  BigInt64Array,
-  BigUint64Array,
-};
-export type ElementType = keyof typeof ELEMENT_ARRAYS;
 
 export type ReduceOpName = 'sum' | 'product' | 'min' | 'max' | 'and' | 'or' | 'xor';
 /** Must be pure and associative. It need not be commutative: `left` always comes from the lower ranks. */
@@ -28,7 +12,7 @@ export type ReduceOp = ReduceOpName | ReduceFunction<number> | ReduceFunction<bi
 /** One operator on one type of element. */
 export interface Reducer {
   readonly op: ReduceOp;
-  readonly element: ElementType;
+  readonly element: ElementName;
   readonly elementSize: number;
   /** Stands for the operator and the type, and is the same on every rank. */
   readonly id: number;
@@ -90,7 +74,7 @@ export interface Collectives {
   /** Groups of one name share their collectives' state, which outlives them. */
   of(group: Group): GroupCollectives;
   /** Throws `INVALID_ARGUMENT` if `op` is no operator on such elements. */
-  reducerOf(op: ReduceOp, element: ElementType): Reducer;
+  reducerOf(op: ReduceOp, element: ElementName): Reducer;
 }
 
 export const COLLECTIVES: Token<Collectives> = 'collectives';

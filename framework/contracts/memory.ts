@@ -22,6 +22,22 @@ export interface DeviceBuffer {
 
 export type TypedArray = NodeJS.TypedArray;
 
+/** The typed arrays that take the short way, and that can be reduced. */
+export const ELEMENT_ARRAYS = {
+  Int8Array,
+  Uint8Array,
+  Uint8ClampedArray,
+  Int16Array,
+  Uint16Array,
+  Int32Array,
+  Uint32Array,
+  Float32Array,
+  Float64Array,
+  BigInt64Array,
+  BigUint64Array,
+};
+export type ElementName = keyof typeof ELEMENT_ARRAYS;
+
 /** What a typed array holds. */
 export interface ElementType {
   /** Its place in what `viewsOf` gives. */

@@ -1,22 +1,10 @@
-import type { ElementType, TypedArray } from '../contracts/memory';
+import { ELEMENT_ARRAYS, type ElementType, type TypedArray } from '../contracts/memory';
 
 /*
  * A typed array is copied as what it is, from or to a view of the same type. Asking it for its buffer instead would
  * cost a fresh, small array, such as `Float64Array.of(x)`, more than its whole message does.
  */
-const ARRAYS = [
-  Uint8Array,
-  Int8Array,
-  Uint8ClampedArray,
-  Int16Array,
-  Uint16Array,
-  Int32Array,
-  Uint32Array,
-  Float32Array,
-  Float64Array,
-  BigInt64Array,
-  BigUint64Array,
-];
+const ARRAYS = Object.values(ELEMENT_ARRAYS);
 
 const ELEMENT_TYPES = new Map<string | undefined, ElementType>(
   ARRAYS.map((View, index) => [View.name, { index, shift: 31 - Math.clz32(View.BYTES_PER_ELEMENT), View }]),

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { Reducers } from '../../../components/collectives/reducers';
 import { ReducingPayload } from '../../../components/collectives/reducing-payload';
 import { VectorUnit } from '../../../components/collectives/vector-unit';
-import { ELEMENT_ARRAYS } from '../../../framework/contracts/collectives';
+import { ELEMENT_ARRAYS } from '../../../framework/contracts/memory';
 import { HostPayload } from '../../../framework/memory/host-payload';
 
 const reducers = new Reducers({ callProgram: (action) => action() });
