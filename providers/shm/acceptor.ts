@@ -10,11 +10,11 @@ import { closeNow, closeWithThread } from '../../framework/platform/thread-end';
 import {
   acceptFrom,
   createSocket,
-  discardParcel,
+  discardDescriptors,
   hasCaller,
   isSameUser,
   listenAt,
-  peekParcel,
+  peekDescriptors,
   type DescriptorMessage,
 } from './unix-socket';
 
@@ -111,7 +111,7 @@ export class ShmAcceptor implements Retrying {
   }
 
   private hear(socket: number): void {
-    const received = peekParcel(socket);
+    const received = peekDescriptors(socket);
     if (received === 'not yet') return;
     if (received === 'hung up') return this.hangUp(socket);
     let isAdmitted = false;
@@ -122,7 +122,7 @@ export class ShmAcceptor implements Retrying {
     }
     if (!isAdmitted) return this.hangUp(socket);
     this.strangers.delete(socket);
-    discardParcel(socket);
+    discardDescriptors(socket);
   }
 
   private admit(socket: number, { text, fds, isCutShort }: DescriptorMessage): boolean {
@@ -171,7 +171,7 @@ export class ShmAcceptor implements Retrying {
 
   /** What the caller has sent is lost, so it is lost on this side too. */
   private turnAway(socket: number, shortage: RankwireError): void {
-    const received = peekParcel(socket);
+    const received = peekDescriptors(socket);
     if (typeof received === 'object') {
       for (const fd of received.fds) libc.close(fd);
       if (isSameUser(socket)) this.host.admit(received.text)?.lose('it could not be admitted', shortage);

@@ -109,8 +109,8 @@ export function sendDescriptors(fd: number, { text, fds }: DescriptorMessage): s
   return libc.sendmsg(fd, message.address, MSG_NOSIGNAL) >= 0 ? null : lastErrno();
 }
 
-/** Gives new descriptors each time, and leaves the received in the socket until `discardParcel`. */
-export function peekParcel(fd: number): DescriptorMessage | 'not yet' | 'hung up' {
+/** Gives new descriptors each time, and leaves the received in the socket until `discardDescriptors`. */
+export function peekDescriptors(fd: number): DescriptorMessage | 'not yet' | 'hung up' {
   const message = newMessage(MAX_TEXT);
   const length = libc.recvmsg(fd, message.address, MSG_PEEK | MSG_CMSG_CLOEXEC);
   if (length < 0) return lastErrno() === 'EAGAIN' ? 'not yet' : 'hung up';
@@ -121,7 +121,7 @@ export function peekParcel(fd: number): DescriptorMessage | 'not yet' | 'hung up
   return { text, fds, isCutShort: fds.length < MAX_FDS && (message.view.getInt32(FLAGS, true) & MSG_CTRUNC) !== 0 };
 }
 
-export function discardParcel(fd: number): void {
+export function discardDescriptors(fd: number): void {
   libc.recv(fd, BELL, 1, 0);
 }
 
