@@ -1,3 +1,5 @@
+import { bytesOf, canChangeLength, reaches } from '../../../framework/memory/bytes';
+
 /**
  * One array of bytes, seen at each width. All views are of integers, because a copy through a float may change a NaN.
  * They start at the 8-byte boundary at or before the array, `skew` bytes early, so that an aligned address has an index.
@@ -22,20 +24,29 @@ export class Lanes {
   }
 }
 
-/** Each entry slows every minor collection, so the table is emptied when it has taken this many. */
+/** A program that packs reuses a few arrays. Each entry slows every minor collection, so this many are all that stay. */
 const MOST_KNOWN = 64;
-let known = new WeakMap<ArrayBufferLike, Lanes>();
+let known = new WeakMap<object, Lanes>();
 let insertions = 0;
 
-/** By buffer, since a program makes new views of the same memory. */
-export function lanesOf(bytes: Uint8Array): Lanes {
-  const { buffer, byteOffset, length } = bytes;
-  const last = known.get(buffer);
-  if (last?.length === length && last.bytes.byteLength === length && last.bytes.byteOffset === byteOffset) return last;
-  if (last === undefined && ++insertions % MOST_KNOWN === 0) known = new WeakMap();
-  const lanes = new Lanes(bytes);
-  known.set(buffer, lanes);
+function remember(data: object, lanes: Lanes): Lanes {
+  if (++insertions % MOST_KNOWN === 0) known = new WeakMap();
+  known.set(data, lanes);
   return lanes;
+}
+
+export function lanesOf(bytes: Uint8Array): Lanes {
+  const lanes = known.get(bytes);
+  return lanes?.length === bytes.length ? lanes : remember(bytes, new Lanes(bytes));
+}
+
+/** Like `bytesOf`, but gives the same view for the same data, so that `lanesOf` knows it. */
+export function knownBytesOf(argument: string, data: unknown): Uint8Array | null {
+  const lanes = known.get(data as object);
+  if (lanes !== undefined && lanes.length > 0 && reaches(lanes.bytes, lanes.length)) return lanes.bytes;
+  const bytes = bytesOf(argument, data);
+  if (bytes !== null && bytes !== data && !canChangeLength(bytes.buffer)) remember(data as object, lanesOf(bytes));
+  return bytes;
 }
 
 /** From here on a temporary view and a memcpy beat a loop over words. */

@@ -19,6 +19,7 @@ import { HostPayload } from '../../../framework/memory/host-payload';
 import { MEMORY, type Memory } from '../../../framework/memory/memory';
 import { REGISTRY } from '../../../framework/registry/registry';
 import { DEVICE_PARAMS, DevicePaths, type DeviceContext } from './device-paths';
+import { knownBytesOf } from './lanes';
 import { StridedPayload } from './strided-payload';
 
 const WHOLE: Layout = {};
@@ -104,8 +105,8 @@ class TyperepService implements Typerep {
     const packing = call === 'pack';
     const argument = packing ? 'data' : 'into';
     const h2h = checkH2h(options);
-    const bytes = bytesOf(argument, data);
-    const packedBytes = bytesOf('packed', packed);
+    const bytes = knownBytesOf(argument, data);
+    const packedBytes = knownBytesOf('packed', packed);
     if (bytes === null || packedBytes === null) {
       const laidOut = this.payloadOf(argument, data, options, h2h);
       const flat = this.payloadOf('packed', packed, WHOLE, h2h);
