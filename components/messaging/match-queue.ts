@@ -54,6 +54,7 @@ class Index<T extends Matchable<T>> {
 /**
  * Finds the oldest match in constant time. Most matches are near the front, so a plain list serves until a search runs
  * long; an index for that kind of search is then built, and dropped again once it is mostly made of items that have left.
+ * The links are kept here and not in a `LinkedList`, whose code would then see several kinds of item on every message.
  */
 export class MatchQueue<T extends Matchable<T>> {
   first: T | null = null;

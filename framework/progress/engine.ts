@@ -44,7 +44,7 @@ export abstract class ProgressEngine {
   /** `pollFor` has spent the polling of the wait that `waitSync` takes over. */
   private isWaitUnderWay = false;
   private answersUntilPoll = ANSWERS_PER_POLL;
-  private pollsUntilSystemCall = 0;
+  private pollsSinceSystemCall = 0;
 
   constructor(
     readonly policy: WaitPolicy,
@@ -173,8 +173,8 @@ export abstract class ProgressEngine {
   private pollOthers(): void {
     'no inline';
     this.answersUntilPoll = ANSWERS_PER_POLL;
-    this.pollsUntilSystemCall = (this.pollsUntilSystemCall || POLLS_PER_SYSTEM_CALL) - 1;
-    if (this.pollsUntilSystemCall === 0) this.descriptors.block(0);
+    this.pollsSinceSystemCall = (this.pollsSinceSystemCall + 1) % POLLS_PER_SYSTEM_CALL;
+    if (this.pollsSinceSystemCall === 0) this.descriptors.block(0);
     this.poll();
   }
 
