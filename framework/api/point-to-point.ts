@@ -4,6 +4,7 @@ import {
   ANY_SOURCE,
   ANY_TAG,
   MAX_TAG,
+  NO_RANK,
   Spin,
   type Message,
   type MessageContext,
@@ -20,6 +21,7 @@ import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
 import { checkLiveSignal } from '../progress/cancellation';
 import { blockedInProgramCall } from '../progress/engine';
+import { settledWith } from '../progress/latch';
 import type { Progress } from '../progress/progress';
 import type { Services } from './services';
 
@@ -49,12 +51,15 @@ export interface TransportReport {
 type AnyReceiveOptions = ReceiveOptions & AsyncWaitOptions;
 
 const DEFAULT_MAX_BYTES = 2 ** 30;
+const NO_STATUS: Status = Object.freeze({ source: NO_RANK, tag: ANY_TAG, bytes: 0 });
 
 /** The part of a communicator that sends and receives. */
 export class PointToPoint {
   readonly rank: number;
   readonly size: number;
   protected readonly progress: Progress;
+  /** What a missing `to` stands for. A connection sets it. */
+  protected defaultTo: number | undefined = undefined;
   private readonly context: MessageContext;
   private readonly namespace: Namespace;
 
@@ -75,7 +80,7 @@ export class PointToPoint {
       const send = this.startSend(data, options, false);
       return send === null
         ? this.progress.ready(undefined)
-        : this.progress.promise(send, options.timeout, options.signal);
+        : this.progress.promise(send, options?.timeout, options?.signal);
     } catch (error) {
       return this.progress.failed(error);
     }
@@ -83,7 +88,7 @@ export class PointToPoint {
 
   sendSync(data: Data, options: SendOptions & WaitOptions): void {
     const send = this.startSend(data, options, true);
-    if (send !== null) this.progress.waitSync(send, options.timeout);
+    if (send !== null) this.progress.waitSync(send, options?.timeout);
   }
 
   recv(into: Data, options?: ReceiveOptions & AsyncWaitOptions): Promise<Status> {
@@ -116,7 +121,7 @@ export class PointToPoint {
 
   /** Receives messages one at a time, as the loop asks for them, until the communicator closes or no sender remains. */
   async *messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void> {
-    for (;;) {
+    while (options?.from !== NO_RANK) {
       let message: Message;
       try {
         message = await this.recvMessage(options);
@@ -143,6 +148,7 @@ export class PointToPoint {
   peek(options?: MatchOptions): Status | null {
     const { from, tag } = checkOptions(options);
     const [source, wantedTag] = [this.checkSource(from, false), checkWantedTag(tag)];
+    if (source === NO_RANK) return NO_STATUS;
     this.progress.pollThoroughly();
     return this.context.peek(source, wantedTag);
   }
@@ -156,6 +162,11 @@ export class PointToPoint {
   protected checkRank(name: string, rank: unknown): number {
     if (typeof rank === 'number' && rank >>> 0 === rank && rank < this.size) return rank | 0;
     throw invalidArgument(name, `a rank from 0 to ${this.size - 1}`, rank);
+  }
+
+  /** A rank, or `NO_RANK`. */
+  protected checkDestination(to: unknown = this.defaultTo): number {
+    return to === NO_RANK ? NO_RANK : this.checkRank('to', to);
   }
 
   /** One sender's death in mid-message does not end the others' messages. */
@@ -172,16 +183,24 @@ export class PointToPoint {
   private startSend(data: Data, options: SendOptions & AsyncWaitOptions, blocking: boolean): Operation | null {
     'no inline';
     const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
-    const { to, tag = 0, type, count, base, timeout, signal } = given;
+    const { to = this.defaultTo, tag = 0, type, count, base, timeout, signal } = given;
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
     if (this.namespace.closed) this.namespace.checkOpen();
-    const rank = typeof to === 'number' && to >>> 0 === to && to < this.size ? to | 0 : this.checkRank('to', to);
+    const rank = typeof to === 'number' && to >>> 0 === to && to < this.size ? to | 0 : this.checkDestination(to);
     const validTag = typeof tag === 'number' && (tag & MAX_TAG) === tag ? tag | 0 : checkTag(tag);
     const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(data) : undefined;
+    if (rank === NO_RANK) return this.skip('data', data, given);
     if (element !== undefined && this.context.sendShort(rank, validTag, data as TypedArray, element, data.byteLength))
       return null;
     return this.postSend(data, given, rank, validTag, blocking);
+  }
+
+  /** For `NO_RANK`. The buffer is checked all the same, so that a mistake shows on every rank. */
+  private skip(name: string, data: Data, layout: Layout): null {
+    if (!isPlain(layout.type, layout.count, layout.base) || elementTypeOf(data) === undefined)
+      this.payloadOf(name, data, layout).finish();
+    return null;
   }
 
   private postSend(data: Data, layout: Layout, to: number, tag: number, blocking: boolean): Operation | null {
@@ -213,6 +232,7 @@ export class PointToPoint {
     const source = isValid && !this.namespace.closed ? from | 0 : this.checkSource(from, blocking);
     const wanted = typeof tag === 'number' && (tag | 0) === tag && tag >= ANY_TAG ? tag | 0 : checkTag(tag);
     const element = type === undefined && count === undefined && base === undefined ? elementTypeOf(into) : undefined;
+    if (source === NO_RANK) return this.skip('into', into, given) ?? (blocking ? NO_STATUS : progress.ready(NO_STATUS));
     const capacity = element === undefined ? 0 : into.byteLength;
     if (element !== undefined) {
       const spin = !blocking ? Spin.None : timeout === undefined ? Spin.Full : Spin.Brief;
@@ -244,16 +264,21 @@ export class PointToPoint {
 
   private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
     const limit = maxBytes === Infinity ? MAX_VIEW_BYTES : checkInteger('maxBytes', maxBytes ?? DEFAULT_MAX_BYTES);
-    return this.context.receiveMessage(this.checkSource(from, blocking), checkWantedTag(tag), limit);
+    const [source, wanted] = [this.checkSource(from, blocking), checkWantedTag(tag)];
+    if (source === NO_RANK) return settledWith({ data: new Uint8Array(0), source, tag: ANY_TAG });
+    return this.context.receiveMessage(source, wanted, limit);
   }
 
   private startProbe({ from, tag }: MatchOptions, blocking: boolean): Operation<Status> {
-    return this.context.probe(this.checkSource(from, blocking), checkWantedTag(tag));
+    const [source, wanted] = [this.checkSource(from, blocking), checkWantedTag(tag)];
+    return source === NO_RANK ? settledWith(NO_STATUS) : this.context.probe(source, wanted);
   }
 
-  private checkSource(from: number | undefined, blocking: boolean): number {
+  /** A rank, `ANY_SOURCE` or `NO_RANK`. */
+  protected checkSource(from: number | undefined, blocking: boolean): number {
     const { group } = this;
     group.namespace.checkOpen();
+    if (from === NO_RANK) return NO_RANK;
     const source = from === undefined || from === ANY_SOURCE ? ANY_SOURCE : this.checkRank('from', from);
     if (blocking && group.namespace.mayNeedEventLoop)
       (source === ANY_SOURCE ? group : group.peerAt(source)).checkBlockable();

@@ -5,6 +5,8 @@ import type { Operation } from './progress';
 
 export const ANY_SOURCE = -1;
 export const ANY_TAG = -1;
+/** As `to` or `from`, makes a call do nothing. It is far from any rank, so that no slip in arithmetic gives it. */
+export const NO_RANK = -(2 ** 30);
 export const MAX_TAG = 2 ** 31 - 1;
 
 export interface Status {
@@ -14,7 +16,7 @@ export interface Status {
 }
 
 export interface Message {
-  readonly data: Uint8Array;
+  readonly data: Uint8Array<ArrayBuffer>;
   readonly source: number;
   readonly tag: number;
 }

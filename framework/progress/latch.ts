@@ -19,3 +19,9 @@ export class Latch<T = void> extends BaseOperation<T> {
     return this.name;
   }
 }
+
+export function settledWith<T>(result: T): Latch<T> {
+  const latch = new Latch<T>('nothing');
+  latch.succeed(result);
+  return latch;
+}
