@@ -6,6 +6,22 @@ export function messageOf(thrown: unknown): string {
   return String((thrown as Error | null)?.message ?? thrown);
 }
 
+export function freedError(): RankwireError {
+  return new RankwireError('CLOSED', 'the communicator was freed');
+}
+
+/**
+ * A copy of `error` whose stack is the present one. The original was made within progress, far from the call that it
+ * fails, and may fail many.
+ */
+export function withPresentStack<E>(error: E): E {
+  if ((error as object | null)?.constructor !== RankwireError) return error;
+  const { code, message, cause } = error as RankwireError;
+  const copy = new RankwireError(code, message, cause === undefined ? undefined : { cause });
+  Error.captureStackTrace(copy, withPresentStack);
+  return Object.assign(copy, error);
+}
+
 /** A limit on this side was reached, which may pass. */
 export function isShortage(thrown: unknown): thrown is RankwireError {
   return thrown instanceof RankwireError && thrown.code === 'RESOURCE_EXHAUSTED';

@@ -29,7 +29,7 @@ export interface Shared {
 export interface LongSend {
   accepted(receiveId: number, bytes: number): void;
   taken(): void;
-  declined(): void;
+  declined(isFreed: boolean): void;
   conclude(error: RankwireError | null): void;
 }
 
@@ -47,6 +47,19 @@ export interface Receiver {
   shutDown(): void;
 }
 
+class NumberPool {
+  private readonly spare: number[] = [];
+  private next = 0;
+
+  take(): number {
+    return this.spare.pop() ?? this.next++;
+  }
+
+  giveBack(number: number): void {
+    this.spare.push(number);
+  }
+}
+
 /** Messaging's state for one peer. */
 export class Channel {
   readonly eagerLimit: number;
@@ -54,8 +67,10 @@ export class Channel {
   readonly flows: readonly Flow[];
   readonly streams: Streams;
   /** Every context that has used this peer. */
-  readonly links: { readonly context: Receiver; readonly rank: number; readonly flow: Flow }[] = [];
-  linksOpened = 0;
+  readonly links = new Set<{ readonly context: Receiver; readonly rank: number; readonly flow: Flow }>();
+  /** The numbers of this side's links, and a replica of the peer's, which `Open` and `Close` keep in step. */
+  readonly linkNumbers = new NumberPool();
+  readonly inboundNumbers = new NumberPool();
   /** Long messages under way, by id. `offers` are the peer's that no receive has matched. */
   readonly sends = new Map<number, LongSend>();
   readonly arriving = new Map<number, LongReceive>();
@@ -81,7 +96,8 @@ export class Channel {
   }
 
   isAwaited(flow: Flow): boolean {
-    return this.links.some((link) => link.flow === flow && link.context.isWaitingFor(link.rank));
+    for (const link of this.links) if (link.flow === flow && link.context.isWaitingFor(link.rank)) return true;
+    return false;
   }
 
   newId(): number {

@@ -4,7 +4,7 @@ import type { Group, Peer } from '../../framework/contracts/peers';
 import type { Operation } from '../../framework/contracts/progress';
 import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
-import { RankwireError } from '../../framework/errors';
+import { freedError, RankwireError } from '../../framework/errors';
 import { Request, type RequestOwner } from '../../framework/progress/request';
 import { Channel, type Shared } from './channel';
 import { MESSAGE_OVERHEAD } from './flow';
@@ -22,6 +22,7 @@ const MOST_POLLS_FOR_CREDIT = 64;
 export class Context implements MessageContext, Matcher, RequestOwner {
   /** Null while only other members have used the context. */
   group: Group | null = null;
+  isFreed = false;
   readonly receives = new MatchQueue<Request>('items');
   private readonly links: (Link | undefined)[] = [];
   private readonly probes = new MatchQueue<Request>('items');
@@ -174,14 +175,19 @@ export class Context implements MessageContext, Matcher, RequestOwner {
   }
 
   linkTo(rank: number): Link {
-    return this.links[rank] ?? this.linkVia(rank, this.group!.peerAt(rank));
+    const link = this.links[rank];
+    if (link !== undefined) return link;
+    if (this.isFreed) throw freedError();
+    return this.linkVia(rank, this.group!.peerAt(rank));
   }
 
   linkVia(rank: number, peer: Peer): Link {
     const { group } = this;
     if (group !== null && !isMember(group, rank, peer)) throw new Error(`it is not rank ${rank}`);
-    const link = (this.links[rank] ??= new Link(this, rank, Channel.of(peer, this.shared)));
+    const link = this.links[rank] ?? new Link(this, rank, Channel.of(peer, this.shared));
     if (link.peer !== peer) throw new Error(`another peer is rank ${rank}`);
+    if (this.isFreed) link.close();
+    else this.links[rank] = link;
     return link;
   }
 
@@ -206,7 +212,7 @@ export class Context implements MessageContext, Matcher, RequestOwner {
   decline(message: Unexpected): void {
     this.forget(message);
     if (message.sendId === null) this.shared.store.release(message.data);
-    else message.link.peer.send(Kind.Declined, message.sendId, 0, 0);
+    else message.link.peer.send(Kind.Declined, message.sendId, Number(this.isFreed), 0);
   }
 
   reconsider(): void {
@@ -219,6 +225,14 @@ export class Context implements MessageContext, Matcher, RequestOwner {
   shutDown(): void {
     this.reconsider();
     for (const message of this.unexpected.toArray()) this.decline(message);
+  }
+
+  /** With no links, every call leaves the short way, and so meets `isFreed` at no cost to any other. */
+  free(): void {
+    this.isFreed = true;
+    this.watched = null;
+    for (const link of this.links.splice(0)) link?.close();
+    this.shutDown();
   }
 
   private linkFrom(source: number): Link | undefined {
@@ -252,7 +266,7 @@ export class Context implements MessageContext, Matcher, RequestOwner {
     link.flow.hold(message.cost);
     this.shared.counters.unexpected.value++;
     this.shared.counters.unexpectedBytes.value += message.cost;
-    if (link.peer.namespace.closed) return this.decline(message);
+    if (link.peer.namespace.closed || this.isFreed) return this.decline(message);
     if (this.probes.first !== null) this.answerProbes(message);
     if (link.flow.isFull) this.shared.stalls.add(link.flow, link.channel);
   }
@@ -273,6 +287,7 @@ export class Context implements MessageContext, Matcher, RequestOwner {
 
   private whyNothingCanCome(source: number): RankwireError | null {
     const group = this.group!;
+    if (this.isFreed) return freedError();
     if (group.namespace.closed)
       return new RankwireError('CLOSED', 'the communicator was closed while a receive was waiting');
     try {

@@ -1,14 +1,20 @@
-import type { Namespace, Peer } from '../../framework/contracts/peers';
+import type { MessageSink, Namespace, Peer } from '../../framework/contracts/peers';
 import { RankwireError } from '../../framework/errors';
 import { copyOf } from '../../framework/memory/bytes';
 import { MAX_RANKS } from '../../framework/peers/job';
 import type { PeerTable } from '../../framework/peers/peer-table';
 import { Channel, LANES, type Shared } from './channel';
 import type { Context } from './context';
-import type { Link } from './link';
+import { Link } from './link';
 import { decodeSize, Kind, SIZE_BYTES } from './protocol';
 
 type ContextFinder = (namespace: Namespace, name: string, lane: number) => Context;
+
+const CLOSED_LINK: MessageSink = {
+  onMessage() {
+    throw new Error('its link is closed');
+  },
+};
 
 /** Routes messaging's fragments. One that names nothing known throws, which drops the peer as malformed. */
 export function dispatchFragments(peers: PeerTable, shared: Shared, findContext: ContextFinder): void {
@@ -29,7 +35,11 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
     channelOf(peer).arriving.get(header[1])!.append(data, offset, length);
   });
   peers.handle(Kind.Taken, (peer, header) => channelOf(peer).sends.get(header[1])!.taken());
-  peers.handle(Kind.Declined, (peer, header) => channelOf(peer).sends.get(header[1])!.declined());
+  peers.handle(Kind.Declined, (peer, header) =>
+    channelOf(peer)
+      .sends.get(header[1])!
+      .declined(header[2] !== 0),
+  );
   peers.handle(Kind.Withdraw, (peer, header) => channelOf(peer).offers.get(header[1])?.decline());
   peers.handle(Kind.Broken, (peer, header) => {
     const error = new RankwireError('TRANSFER_FAILED', `${peer.label} could not finish sending: its buffer is gone`);
@@ -39,12 +49,19 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
   peers.handle(Kind.Open, (peer, [, rank, lane, assumedCredit], data, offset, length) => {
     if (rank < 0 || rank >= MAX_RANKS || !(lane in LANES)) throw new Error('its rank or lane is not valid');
     const channel = Channel.of(peer, shared);
-    const correction = channel.flows[lane].limit - assumedCredit;
-    if (correction !== 0 && !peer.inbound.some((link) => (link as Link).context.lane === lane))
-      peer.send(Kind.Credit, lane, correction, 0);
+    const flow = channel.flows[lane];
+    if (!flow.isAgreed && flow.limit !== assumedCredit) peer.send(Kind.Credit, lane, flow.limit - assumedCredit, 0);
+    flow.isAgreed = true;
     const name = Buffer.from(data.subarray(offset, offset + length)).toString();
     const link = findContext(peer.namespace, name, lane).linkVia(rank, peer);
-    link.inboundNumber = peer.inbound.push(link) - 1;
+    link.inboundNumber = channel.inboundNumbers.take();
+    peer.inbound[link.inboundNumber] = link;
+  });
+  peers.handle(Kind.Close, (peer, [, number]) => {
+    if (!(peer.inbound[number] instanceof Link)) throw new Error('it closes a link that is not open');
+    peer.inbound[number].inboundNumber = -1;
+    peer.inbound[number] = CLOSED_LINK;
+    channelOf(peer).inboundNumbers.giveBack(number);
   });
 
   peers.onClosing((peer) => {

@@ -24,6 +24,8 @@ export class Flow implements Outgoing {
   /** Sends that have not started, in order. */
   readonly waiting = new LinkedList<WaitingSend>();
   credit: number;
+  /** Whether the peer has been told how much credit it really has. */
+  isAgreed = false;
   /** What the peer's unmatched messages cost. */
   private held = 0;
   /** Credit not yet returned. It goes back in batches. */

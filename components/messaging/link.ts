@@ -16,6 +16,7 @@ export interface Matcher extends Receiver {
   readonly name: string;
   readonly lane: number;
   readonly ownRank: number;
+  readonly isFreed: boolean;
   readonly receives: MatchQueue<Request>;
   /** For a short message that no receive matches. */
   keepMessage(link: Link, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void;
@@ -41,7 +42,7 @@ export class Link implements MessageSink {
   ) {
     this.peer = channel.peer;
     this.flow = channel.flows[context.lane];
-    channel.links.push(this);
+    channel.links.add(this);
   }
 
   get eagerLimit(): number {
@@ -56,6 +57,7 @@ export class Link implements MessageSink {
     if (this.number < 0) this.open();
     if (!this.peer.trySend(kind, this.number, tag, id, data, offset, length)) return false;
     this.flow.credit -= length + MESSAGE_OVERHEAD;
+    if (this.context.isFreed) this.close();
     return true;
   }
 
@@ -113,9 +115,19 @@ export class Link implements MessageSink {
     else fill(this.channel.shared.memory, receive, this.rank, tag, new Uint8Array(buffer, offset, length));
   }
 
+  /** The context is freed. A send that is still waiting opens the link again, for itself alone. */
+  close(): void {
+    const { channel, number } = this;
+    channel.links.delete(this);
+    if (number < 0) return;
+    this.number = -1;
+    channel.linkNumbers.giveBack(number);
+    this.peer.send(Kind.Close, number, 0, 0);
+  }
+
   private open(): void {
     const { name, lane, ownRank } = this.context;
-    this.number = this.channel.linksOpened++;
+    this.number = this.channel.linkNumbers.take();
     this.peer.send(Kind.Open, ownRank, lane, this.flow.limit, Buffer.from(name));
   }
 }

@@ -18,7 +18,7 @@ export const Kind = {
   Taken: BASE + 4,
   /** send id. The sender would like its offer back. */
   Withdraw: BASE + 5,
-  /** send id. The offer will never be matched. */
+  /** send id, whether its communicator was freed. The offer will never be matched. */
   Declined: BASE + 6,
   /** receive id. The sender cannot finish the stream. */
   Broken: BASE + 7,
@@ -26,6 +26,8 @@ export const Kind = {
   Credit: BASE + 8,
   /** the sender's rank, lane, the credit that the sender started with; the group's name. Numbers the sender's next link. */
   Open: BASE + 9,
+  /** link. The sender has freed its communicator, and the next `Open` takes the number. */
+  Close: BASE + 10,
 } as const;
 
 export const SIZE_BYTES = 8;

@@ -3,6 +3,7 @@ import type { Exposure } from '../../framework/contracts/rma';
 import { RankwireError } from '../../framework/errors';
 import { finishPayload, transferFailure } from '../../framework/memory/host-payload';
 import { roundUp } from '../../framework/platform/mapping';
+import { clock } from '../../framework/progress/event-loop';
 import { BaseOperation } from '../../framework/progress/operation';
 import type { LongSend } from './channel';
 import type { WaitingSend } from './flow';
@@ -10,6 +11,8 @@ import type { Link } from './link';
 import { encodeSize, Kind } from './protocol';
 
 const BYTES_PER_TURN = 256 * 1024;
+/** A withdrawal that takes less than this needs no explanation. */
+const PROMPT_ANSWER_MS = 10;
 
 type Stage = 'new' | 'waiting' | 'offered' | 'streaming';
 
@@ -22,6 +25,7 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
   private offer: Uint8Array | null = null;
   private exposure: Exposure | null = null;
   private withdrawal: RankwireError | null = null;
+  private withdrawnAt = 0;
   private receiveId = 0;
   private position = 0;
   private end = 0;
@@ -79,10 +83,12 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
     this.conclude(null);
   }
 
-  declined(): void {
+  declined(isFreed: boolean): void {
+    if (this.withdrawal !== null) return this.conclude(this.explainDelay(this.withdrawal));
     const { label, namespace } = this.link.peer;
-    const code = namespace.closed ? 'CLOSED' : 'PEER_LOST';
-    this.conclude(this.withdrawal ?? new RankwireError(code, `${label} closed without receiving the message`));
+    const code = isFreed || namespace.closed ? 'CLOSED' : 'PEER_LOST';
+    const ending = isFreed ? 'freed the communicator' : 'closed';
+    this.conclude(new RankwireError(code, `${label} ${ending} without receiving the message`));
   }
 
   /** Streams the rest of this turn's share. False if the transport ran out of room first. */
@@ -109,6 +115,7 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
     if (this.stage !== 'offered' || this.withdrawal) return;
     // Only the receiver knows whether the offer has been matched.
     this.withdrawal = reason;
+    this.withdrawnAt = Math.round(clock());
     this.link.peer.send(Kind.Withdraw, this.id!, 0, 0);
   }
 
@@ -128,6 +135,14 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
 
   describe(): string {
     return `send of ${this.payload.size} bytes to rank ${this.link.rank}, tag ${this.tag}`;
+  }
+
+  private explainDelay(reason: RankwireError): RankwireError {
+    const delay = Math.round(clock()) - this.withdrawnAt;
+    if (delay < PROMPT_ANSWER_MS) return reason;
+    const { code, message, cause } = reason;
+    const why = `only ${this.link.peer.label} could say that it had not begun to receive, and it did not answer sooner`;
+    return new RankwireError(code, `${message}, and ended ${delay} ms later: ${why}`, cause ? { cause } : undefined);
   }
 
   private sendWhole(): boolean {

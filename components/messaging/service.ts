@@ -41,8 +41,9 @@ export const messagingService = defineService({
         unexpectedBytes: counters.counter('unexpected_bytes'),
       },
     };
+    const owners = LANES.map(() => ({}));
     const findContext = (namespace: Namespace, name: string, lane: number) =>
-      namespace.stateOf(shared, `${lane}${name}`, () => new Context(name, lane, shared));
+      namespace.stateOf(owners[lane], name, () => new Context(name, lane, shared));
     dispatchFragments(peers, shared, findContext);
     return {
       contextOf(group, lane) {

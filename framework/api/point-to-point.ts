@@ -1,52 +1,40 @@
-import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
-import type { Data, Payload, TypedArray } from '../contracts/memory';
-import {
-  ANY_SOURCE,
-  ANY_TAG,
-  MAX_TAG,
-  NO_RANK,
-  Spin,
-  type Message,
-  type MessageContext,
-  type Status,
-} from '../contracts/messaging';
-import type { Group, Namespace } from '../contracts/peers';
+import { checkInteger, checkOptions, checkTimeout } from '../arguments';
+import type { Data, TypedArray } from '../contracts/memory';
+import { ANY_SOURCE, ANY_TAG, MAX_TAG, NO_RANK, Spin, type Message, type Status } from '../contracts/messaging';
 import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
-import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
-import type { RankwireError } from '../errors';
+import { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
 import { elementTypeOf } from '../memory/elements';
 import { HostPayload } from '../memory/host-payload';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
 import { checkLiveSignal } from '../progress/cancellation';
 import { blockedInProgramCall } from '../progress/engine';
+import { iterate } from '../progress/iterate';
 import { settledWith } from '../progress/latch';
-import type { Progress } from '../progress/progress';
-import type { Services } from './services';
+import { CommunicatorBase, isPlain, type TransportReport } from './communicator-base';
+import {
+  checkTag,
+  checkWantedTag,
+  PEEK_OPTIONS,
+  PROBE_OPTIONS,
+  RECV_MESSAGE_OPTIONS,
+  RECV_OPTIONS,
+  SEND_OPTIONS,
+  type MatchOptions,
+  type ReceiveMessageOptions,
+  type ReceiveOptions,
+  type SendOptions,
+} from './message-arguments';
 
-export interface SendOptions extends Layout {
-  readonly to: number;
-  readonly tag?: number;
-}
-
-export interface MatchOptions {
-  readonly from?: number;
-  readonly tag?: number;
-}
-
-export interface ReceiveOptions extends MatchOptions, Layout {}
-
-export interface ReceiveMessageOptions extends MatchOptions {
-  /** A longer message fails with `TRUNCATED`. 1 GiB unless given. */
-  readonly maxBytes?: number;
-}
-
-export interface TransportReport {
-  readonly name: string;
-  readonly mrcache: string;
-  readonly attributes: TransportAttributes;
-}
+export {
+  isPlain,
+  type MatchOptions,
+  type ReceiveMessageOptions,
+  type ReceiveOptions,
+  type SendOptions,
+  type TransportReport,
+};
 
 type AnyReceiveOptions = ReceiveOptions & AsyncWaitOptions;
 
@@ -54,26 +42,7 @@ const DEFAULT_MAX_BYTES = 2 ** 30;
 const NO_STATUS: Status = Object.freeze({ source: NO_RANK, tag: ANY_TAG, bytes: 0 });
 
 /** The part of a communicator that sends and receives. */
-export class PointToPoint {
-  readonly rank: number;
-  readonly size: number;
-  protected readonly progress: Progress;
-  /** What a missing `to` stands for. A connection sets it. */
-  protected defaultTo: number | undefined = undefined;
-  private readonly context: MessageContext;
-  private readonly namespace: Namespace;
-
-  constructor(
-    protected readonly services: Services,
-    protected readonly group: Group,
-  ) {
-    this.rank = group.rank;
-    this.size = group.size;
-    this.namespace = group.namespace;
-    this.progress = services.progress;
-    this.context = services.messaging.contextOf(group, 'program');
-  }
-
+export class PointToPoint extends CommunicatorBase {
   /** Settles when `data` may be changed again, which for a small message is before it is received. */
   send(data: Data, options: SendOptions & AsyncWaitOptions): Promise<void> {
     try {
@@ -120,19 +89,12 @@ export class PointToPoint {
   }
 
   /** Receives messages one at a time, as the loop asks for them, until the communicator closes or no sender remains. */
-  async *messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void> {
-    while (options?.from !== NO_RANK) {
-      let message: Message;
-      try {
-        message = await this.recvMessage(options);
-      } catch (error) {
-        const { code } = error as RankwireError;
-        if (code !== 'CLOSED' && code !== 'PEER_LOST') throw error;
-        if (this.canStillReceive(options)) continue;
-        return;
-      }
-      yield message;
-    }
+  messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void> {
+    const start = () => {
+      if (options?.from === NO_RANK) throw new RankwireError('CLOSED', 'no message comes from NO_RANK');
+      return this.startReceiveMessage(checkOptions(options), false);
+    };
+    return iterate(this.progress, options, start, () => this.canStillReceive(options?.from, options?.tag));
   }
 
   /** Waits for a matching message, and leaves it for a receive. */
@@ -147,33 +109,17 @@ export class PointToPoint {
   /** Like `probe`, but gives null at once if no matching message has arrived. */
   peek(options?: MatchOptions): Status | null {
     const { from, tag } = checkOptions(options);
+    PEEK_OPTIONS.sample(options);
     const [source, wantedTag] = [this.checkSource(from, false), checkWantedTag(tag)];
     if (source === NO_RANK) return NO_STATUS;
     this.progress.pollThoroughly();
     return this.context.peek(source, wantedTag);
   }
 
-  transportTo(rank: number): TransportReport {
-    this.group.namespace.checkOpen();
-    const { name, mrcache, attributes } = this.group.peerAt(this.checkRank('rank', rank)).transport;
-    return { name, mrcache, attributes };
-  }
-
-  protected checkRank(name: string, rank: unknown): number {
-    if (typeof rank === 'number' && rank >>> 0 === rank && rank < this.size) return rank | 0;
-    throw invalidArgument(name, `a rank from 0 to ${this.size - 1}`, rank);
-  }
-
-  /** A rank, or `NO_RANK`. */
-  protected checkDestination(to: unknown = this.defaultTo): number {
-    return to === NO_RANK ? NO_RANK : this.checkRank('to', to);
-  }
-
   /** One sender's death in mid-message does not end the others' messages. */
-  private canStillReceive(options?: MatchOptions): boolean {
+  protected canStillReceive(from: number | undefined, tag: number | undefined): boolean {
     try {
-      this.peek(options);
-      return true;
+      return this.peek({ from, tag }) !== NO_STATUS;
     } catch {
       return false;
     }
@@ -184,6 +130,7 @@ export class PointToPoint {
     'no inline';
     const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
     const { to = this.defaultTo, tag = 0, type, count, base, timeout, signal } = given;
+    if (--SEND_OPTIONS.callsUntilCheck === 0) SEND_OPTIONS.check(given);
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
     if (this.namespace.closed) this.namespace.checkOpen();
@@ -206,6 +153,7 @@ export class PointToPoint {
   private postSend(data: Data, layout: Layout, to: number, tag: number, blocking: boolean): Operation | null {
     'no inline';
     const { context, progress } = this;
+    this.checkOpen();
     if (blocking && this.namespace.mayNeedEventLoop) this.group.peerAt(to).checkBlockable();
     const bytes = isPlain(layout.type, layout.count, layout.base) ? bytesOf('data', data) : null;
     const payload = bytes === null ? this.payloadOf('data', data, layout) : null;
@@ -226,6 +174,7 @@ export class PointToPoint {
     const given = typeof options === 'object' && options !== null ? options : checkOptions<AnyReceiveOptions>(options);
     const { from = ANY_SOURCE, tag = ANY_TAG, type, count, base, timeout, signal } = given;
     const { context, progress } = this;
+    if (--RECV_OPTIONS.callsUntilCheck === 0) RECV_OPTIONS.check(given);
     if (timeout !== undefined) checkTimeout(timeout);
     if (signal !== undefined && !blocking) checkLiveSignal(signal);
     const isValid = typeof from === 'number' && (from | 0) === from && from >= ANY_SOURCE && from < this.size;
@@ -243,6 +192,8 @@ export class PointToPoint {
         return blocking ? status : progress.ready(status);
       }
     }
+    // A misspelt `from` takes another rank's message, which is too grave to leave to a sample.
+    if (source === ANY_SOURCE && this.size > 2) RECV_OPTIONS.check(given);
     if (blocking) this.checkBlockingReceive(source);
     // An array that was detached looks like an empty one, but only it is refused.
     const receive =
@@ -262,46 +213,19 @@ export class PointToPoint {
     if (this.namespace.mayNeedEventLoop) this.checkSource(source, true);
   }
 
-  private startReceiveMessage({ from, tag, maxBytes }: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
+  private startReceiveMessage(options: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
+    const { from, tag, maxBytes } = options;
+    RECV_MESSAGE_OPTIONS.check(options);
     const limit = maxBytes === Infinity ? MAX_VIEW_BYTES : checkInteger('maxBytes', maxBytes ?? DEFAULT_MAX_BYTES);
     const [source, wanted] = [this.checkSource(from, blocking), checkWantedTag(tag)];
     if (source === NO_RANK) return settledWith({ data: new Uint8Array(0), source, tag: ANY_TAG });
     return this.context.receiveMessage(source, wanted, limit);
   }
 
-  private startProbe({ from, tag }: MatchOptions, blocking: boolean): Operation<Status> {
+  private startProbe(options: MatchOptions, blocking: boolean): Operation<Status> {
+    const { from, tag } = options;
+    PROBE_OPTIONS.check(options);
     const [source, wanted] = [this.checkSource(from, blocking), checkWantedTag(tag)];
     return source === NO_RANK ? settledWith(NO_STATUS) : this.context.probe(source, wanted);
   }
-
-  /** A rank, `ANY_SOURCE` or `NO_RANK`. */
-  protected checkSource(from: number | undefined, blocking: boolean): number {
-    const { group } = this;
-    group.namespace.checkOpen();
-    if (from === NO_RANK) return NO_RANK;
-    const source = from === undefined || from === ANY_SOURCE ? ANY_SOURCE : this.checkRank('from', from);
-    if (blocking && group.namespace.mayNeedEventLoop)
-      (source === ANY_SOURCE ? group : group.peerAt(source)).checkBlockable();
-    return source;
-  }
-
-  protected payloadOf(name: string, data: Data, layout: Layout): Payload {
-    const bytes = isPlain(layout.type, layout.count, layout.base) ? bytesOf(name, data) : null;
-    if (bytes === null) return this.services.typerep.payloadOf(name, data, layout);
-    return new HostPayload(this.services.memory, bytes, 0, bytes.length);
-  }
-}
-
-/** Callers read the options themselves, since V8 slows a read that has met many shapes of them. */
-export function isPlain(type: unknown, count: unknown, base: unknown): boolean {
-  return type === undefined && count === undefined && base === undefined;
-}
-
-function checkTag(tag: unknown): number {
-  if (typeof tag === 'number' && (tag & MAX_TAG) === tag) return tag | 0;
-  throw invalidArgument('tag', `an integer from 0 to ${MAX_TAG}`, tag);
-}
-
-function checkWantedTag(tag: number | undefined): number {
-  return tag === undefined || tag === ANY_TAG ? ANY_TAG : checkTag(tag);
 }

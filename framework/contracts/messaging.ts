@@ -33,6 +33,8 @@ export type Lane = 'program' | 'internal';
  * already when it is returned, and it calls its payload's `finish` itself.
  */
 export interface MessageContext {
+  /** Once its group's name is freed, receives fail with `CLOSED`, `send` throws it, and what arrives is dropped. */
+  readonly isFreed: boolean;
   /** The short way: sends all `length` bytes of an array, if the transport offers that and nothing is in the way. */
   sendShort(to: number, tag: number, data: TypedArray, element: ElementType, length: number): boolean;
   /**

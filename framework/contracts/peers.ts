@@ -36,8 +36,13 @@ export interface Namespace {
   checkOpen(): void;
   /** For what has no use without peers, unlike a receive, which can still take a message that has arrived. */
   checkConnected(): void;
-  /** State that `owner` keeps for a group's name. It outlives any one `Group`, and goes with the namespace. */
+  /**
+   * State that `owner` keeps for a group's name. It outlives any one `Group`, and goes with `free` or the namespace.
+   * For a name that is freed already, as a late fragment may bring, it is made, freed at once and not kept.
+   */
   stateOf<T>(owner: object, name: string, create: () => T): T;
+  /** Drops every owner's state for the name, for good, and calls the `free` method of each that has one. */
+  free(name: string): void;
 }
 
 /** Takes the short messages that a peer sends under one number. */

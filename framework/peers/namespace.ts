@@ -9,6 +9,7 @@ import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { chooseRoute, offerOf, type AddressRecord, type Route } from './address';
 import { SparseGroup } from './group';
+import { NameSet } from './name-set';
 import type { ManagedPeer } from './peer';
 import { PEERS, type PeerTable } from './peer-table';
 import { SELF, type Transports } from './transports';
@@ -28,6 +29,10 @@ export function checkCloseTimeout(timeout: unknown = DEFAULT_CLOSE_TIMEOUT_MS): 
   return checkTimeout(timeout);
 }
 
+function freeState(state: unknown): void {
+  (state as { free?(): void } | undefined)?.free?.();
+}
+
 /** This runtime's place in a namespace. Each other member becomes a peer when either side first needs the other. */
 export class Membership implements Namespace {
   closed = false;
@@ -37,6 +42,7 @@ export class Membership implements Namespace {
   /** All of its ranks. */
   readonly group: Group;
   private readonly states = new Map<object, Map<string, unknown>>();
+  private readonly freed = new NameSet();
   private readonly members: ReadonlyMap<number, ManagedPeer>;
   private readonly peers: PeerTable;
   /** Starts every greeting meant for this member, so that a runtime with many namespaces checks one proof at most. */
@@ -74,8 +80,20 @@ export class Membership implements Namespace {
   stateOf<T>(owner: object, name: string, create: () => T): T {
     if (!this.states.has(owner)) this.states.set(owner, new Map());
     const states = this.states.get(owner)!;
-    if (!states.has(name)) states.set(name, create());
-    return states.get(name) as T;
+    if (states.has(name)) return states.get(name) as T;
+    const state = create();
+    if (this.freed.has(name)) freeState(state);
+    else states.set(name, state);
+    return state;
+  }
+
+  free(name: string): void {
+    this.freed.add(name);
+    for (const states of this.states.values()) {
+      const state = states.get(name);
+      states.delete(name);
+      freeState(state);
+    }
   }
 
   /** Refuses new calls, lets what was sent drain for up to `timeout`, then fails the rest with `CLOSED`. */

@@ -9,7 +9,7 @@ import type {
   WaitOptions,
 } from '../contracts/progress';
 import type { Counter } from '../counters';
-import type { RankwireError } from '../errors';
+import { withPresentStack, type RankwireError } from '../errors';
 import { loosen } from '../shapes';
 import { armCancellation, checkLiveSignal } from './cancellation';
 import { ProgressEngine } from './engine';
@@ -32,6 +32,16 @@ let lastResolve: ((outcome: never) => void) | null = null;
 const captureResolve = (resolve: typeof lastResolve) => {
   lastResolve = resolve;
 };
+
+/**
+ * V8 adds to a stack the async functions that await the promise being settled, so the error is made in a reaction. The
+ * empty step before it gives the call's own promise the time to follow this one.
+ */
+function rejectionWith(error: RankwireError): Promise<never> {
+  return RESOLVED.then().then(() => {
+    throw withPresentStack(error);
+  });
+}
 
 /**
  * Waits for promises. It polls from microtasks for a slice of time, lets the event loop turn, and goes on while the
@@ -125,7 +135,7 @@ export class Progress extends ProgressEngine implements OperationListener {
     // A runtime that fell asleep on this request would otherwise keep the process alive for ever.
     this.attend();
     request.disarm?.();
-    request.resolve!(error === null ? request.result : Promise.reject(error));
+    request.resolve!(error === null ? request.result : rejectionWith(error));
   }
 
   /** The promise for work that finished at once. A loop that awaits only such promises must not starve the timers. */
@@ -138,7 +148,8 @@ export class Progress extends ProgressEngine implements OperationListener {
   }
 
   failed(error: unknown): Promise<never> {
-    return this.ready(undefined).then(() => Promise.reject(error));
+    const failure = withPresentStack(error);
+    return this.ready(undefined).then(() => Promise.reject(failure));
   }
 
   /** The promise calls that have not settled, oldest first. */
