@@ -1,10 +1,18 @@
 import type { ElementType, Payload, TypedArray } from '../../framework/contracts/memory';
-import { ANY_SOURCE, Spin, type Message, type MessageContext, type Status } from '../../framework/contracts/messaging';
+import {
+  ANY_SOURCE,
+  Spin,
+  type DeferredReceives,
+  type Message,
+  type MessageContext,
+  type Status,
+} from '../../framework/contracts/messaging';
 import type { Group, Peer } from '../../framework/contracts/peers';
 import type { Operation } from '../../framework/contracts/progress';
 import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { freedError, RankwireError } from '../../framework/errors';
+import { BYTE } from '../../framework/memory/elements';
 import { Request, type RequestOwner } from '../../framework/progress/request';
 import { Channel, type Shared } from './channel';
 import { MESSAGE_OVERHEAD } from './flow';
@@ -27,6 +35,7 @@ export class Context implements MessageContext, Matcher, RequestOwner {
   private readonly links: (Link | undefined)[] = [];
   private readonly probes = new MatchQueue<Request>('items');
   private readonly unexpected = new MatchQueue<Unexpected>('searches');
+  private deferred: DeferredReceives | null = null;
   /** To know that some peer remains, it is enough to watch one at a time. */
   private watched: Link | null = null;
   private nextToWatch = 1;
@@ -74,7 +83,7 @@ export class Context implements MessageContext, Matcher, RequestOwner {
   receiveShort(from: number, tag: number, into: TypedArray, element: ElementType, capacity: number, spin: Spin) {
     'no inline';
     const { progress } = this.shared;
-    if (this.unexpected.first !== null || progress.isPolling) return null;
+    if (this.unexpected.first !== null || this.deferred !== null || progress.isPolling) return null;
     while (this.receives.first !== null) if (!this.advance(0)) return null;
     const link = this.linkFrom(from);
     const receiver = link?.peer.endpoint.shortReceiver;
@@ -83,6 +92,32 @@ export class Context implements MessageContext, Matcher, RequestOwner {
     if (!receiver.hasFragment(spin === Spin.None ? 0 : spins) && (spin !== Spin.Full || !progress.pollFor(receiver)))
       return null;
     return link!.take(receiver, tag, into, element, capacity);
+  }
+
+  defer(receives: DeferredReceives): boolean {
+    if (this.deferred !== null || this.receives.first !== null || this.unexpected.first !== null) return false;
+    this.deferred = receives;
+    return true;
+  }
+
+  awaitFragment(from: number, spin: Spin): boolean {
+    const { progress } = this.shared;
+    const receiver = this.links[from]?.peer.endpoint.shortReceiver;
+    if (receiver === undefined || progress.isPolling) return false;
+    if (receiver.hasFragment(spin === Spin.None ? 0 : progress.policy.spins)) return true;
+    return spin === Spin.Full && progress.pollFor(receiver);
+  }
+
+  takeDeferred(from: number, tag: number, into: Uint8Array, capacity: number): Status | null {
+    const link = this.links[from];
+    const receiver = link?.peer.endpoint.shortReceiver;
+    return receiver?.hasFragment(0) ? link!.take(receiver, tag, into, BYTE, capacity) : null;
+  }
+
+  endDeferral(receives: DeferredReceives): void {
+    if (this.deferred !== receives) return;
+    this.deferred = null;
+    receives.post();
   }
 
   hasShortWay({ source }: Request): boolean {
@@ -136,6 +171,7 @@ export class Context implements MessageContext, Matcher, RequestOwner {
 
   receive(from: number, tag: number, into: TypedArray | Payload | null, element: ElementType | null, capacity: number) {
     'no inline';
+    if (this.deferred !== null) this.endDeferral(this.deferred);
     const receive = new Request<Status>(this, from, tag, into, element, capacity);
     const message = this.unexpected.first === null ? null : this.unexpected.find(from, tag);
     if (message === null) this.wait(receive, this.receives);
@@ -192,12 +228,17 @@ export class Context implements MessageContext, Matcher, RequestOwner {
   }
 
   keepMessage(link: Link, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void {
+    if (this.deferred !== null) {
+      this.endDeferral(this.deferred);
+      return link.onMessage(tag, new Uint8Array(buffer, offset, length), 0, length);
+    }
     const data = this.shared.store.keep(buffer, offset, length);
     this.keep(new Unexpected(link, tag, length, null, data));
   }
 
   onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
     'no inline';
+    if (this.deferred !== null) this.endDeferral(this.deferred);
     const receive = this.receives.find(link.rank, tag);
     if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, latin1Of(descriptor)));
     this.receives.remove(receive);

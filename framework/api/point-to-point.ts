@@ -1,31 +1,29 @@
-import { checkInteger, checkOptions, checkTimeout } from '../arguments';
+import { checkOptions, checkTimeout } from '../arguments';
 import type { Data, TypedArray } from '../contracts/memory';
-import { ANY_SOURCE, ANY_TAG, MAX_TAG, NO_RANK, Spin, type Message, type Status } from '../contracts/messaging';
+import { ANY_SOURCE, ANY_TAG, MAX_TAG, NO_RANK, NO_STATUS, Spin, type Status } from '../contracts/messaging';
 import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
 import type { Layout } from '../contracts/typerep';
-import { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
 import { elementTypeOf } from '../memory/elements';
 import { HostPayload } from '../memory/host-payload';
-import { MAX_VIEW_BYTES } from '../platform/mapping';
+import { Both } from '../progress/both';
 import { checkLiveSignal } from '../progress/cancellation';
 import { blockedInProgramCall } from '../progress/engine';
-import { iterate } from '../progress/iterate';
 import { settledWith } from '../progress/latch';
-import { CommunicatorBase, isPlain, type TransportReport } from './communicator-base';
+import { intoLayoutOf } from './collective-arguments';
+import { isPlain, type TransportReport } from './communicator-base';
 import {
   checkTag,
-  checkWantedTag,
-  PEEK_OPTIONS,
-  PROBE_OPTIONS,
-  RECV_MESSAGE_OPTIONS,
   RECV_OPTIONS,
   SEND_OPTIONS,
+  SENDRECV_OPTIONS,
   type MatchOptions,
   type ReceiveMessageOptions,
   type ReceiveOptions,
   type SendOptions,
+  type SendReceiveOptions,
 } from './message-arguments';
+import { MessageCalls } from './message-calls';
 
 export {
   isPlain,
@@ -37,12 +35,10 @@ export {
 };
 
 type AnyReceiveOptions = ReceiveOptions & AsyncWaitOptions;
+type AnySendReceiveOptions = SendReceiveOptions & AsyncWaitOptions;
 
-const DEFAULT_MAX_BYTES = 2 ** 30;
-const NO_STATUS: Status = Object.freeze({ source: NO_RANK, tag: ANY_TAG, bytes: 0 });
-
-/** The part of a communicator that sends and receives. */
-export class PointToPoint extends CommunicatorBase {
+/** The part of a communicator that sends and receives buffers. These calls begin the short way of a message. */
+export class PointToPoint extends MessageCalls {
   /** Settles when `data` may be changed again, which for a small message is before it is received. */
   send(data: Data, options: SendOptions & AsyncWaitOptions): Promise<void> {
     try {
@@ -72,57 +68,17 @@ export class PointToPoint extends CommunicatorBase {
     return this.receive(into, options, true) as Status;
   }
 
-  /** Receives a message of any size into a new buffer. */
-  recvMessage(options?: ReceiveMessageOptions & AsyncWaitOptions): Promise<Message> {
+  /** Sends `data` and receives into `into` at the same time, so that a ring of such calls cannot deadlock at any size. */
+  sendrecv(data: Data, options: SendReceiveOptions & AsyncWaitOptions): Promise<Status> {
     try {
-      const { timeout, signal } = checkOptions(options);
-      checkTimeout(timeout);
-      checkLiveSignal(signal);
-      return this.progress.promise(this.startReceiveMessage(checkOptions(options), false), timeout, signal);
+      return this.exchange(data, options, false) as Promise<Status>;
     } catch (error) {
       return this.progress.failed(error);
     }
   }
 
-  recvMessageSync(options?: ReceiveMessageOptions & WaitOptions): Message {
-    return this.progress.callSync(options, () => this.startReceiveMessage(checkOptions(options), true));
-  }
-
-  /** Receives messages one at a time, as the loop asks for them, until the communicator closes or no sender remains. */
-  messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void> {
-    const start = () => {
-      if (options?.from === NO_RANK) throw new RankwireError('CLOSED', 'no message comes from NO_RANK');
-      return this.startReceiveMessage(checkOptions(options), false);
-    };
-    return iterate(this.progress, options, start, () => this.canStillReceive(options?.from, options?.tag));
-  }
-
-  /** Waits for a matching message, and leaves it for a receive. */
-  probe(options?: MatchOptions & AsyncWaitOptions): Promise<Status> {
-    return this.progress.call(options, () => this.startProbe(checkOptions(options), false));
-  }
-
-  probeSync(options?: MatchOptions & WaitOptions): Status {
-    return this.progress.callSync(options, () => this.startProbe(checkOptions(options), true));
-  }
-
-  /** Like `probe`, but gives null at once if no matching message has arrived. */
-  peek(options?: MatchOptions): Status | null {
-    const { from, tag } = checkOptions(options);
-    PEEK_OPTIONS.sample(options);
-    const [source, wantedTag] = [this.checkSource(from, false), checkWantedTag(tag)];
-    if (source === NO_RANK) return NO_STATUS;
-    this.progress.pollThoroughly();
-    return this.context.peek(source, wantedTag);
-  }
-
-  /** One sender's death in mid-message does not end the others' messages. */
-  protected canStillReceive(from: number | undefined, tag: number | undefined): boolean {
-    try {
-      return this.peek({ from, tag }) !== NO_STATUS;
-    } catch {
-      return false;
-    }
+  sendrecvSync(data: Data, options: SendReceiveOptions & WaitOptions): Status {
+    return this.exchange(data, options, true) as Status;
   }
 
   /** Null if the message has gone already. The checks are in line because calls are slow until V8 has compiled them. */
@@ -213,19 +169,64 @@ export class PointToPoint extends CommunicatorBase {
     if (this.namespace.mayNeedEventLoop) this.checkSource(source, true);
   }
 
-  private startReceiveMessage(options: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
-    const { from, tag, maxBytes } = options;
-    RECV_MESSAGE_OPTIONS.check(options);
-    const limit = maxBytes === Infinity ? MAX_VIEW_BYTES : checkInteger('maxBytes', maxBytes ?? DEFAULT_MAX_BYTES);
-    const [source, wanted] = [this.checkSource(from, blocking), checkWantedTag(tag)];
-    if (source === NO_RANK) return settledWith({ data: new Uint8Array(0), source, tag: ANY_TAG });
-    return this.context.receiveMessage(source, wanted, limit);
+  /** Both halves are checked before anything is sent, and both are posted before either is waited for. */
+  private exchange(data: Data, options: AnySendReceiveOptions, blocking: boolean): Status | Promise<Status> {
+    'no inline';
+    const given =
+      typeof options === 'object' && options !== null ? options : checkOptions<AnySendReceiveOptions>(options);
+    const { to = this.defaultTo, from = ANY_SOURCE, tag = 0, intoTag = given.tag ?? ANY_TAG, timeout, signal } = given;
+    const { into, type, count, base, intoType, intoCount, intoBase } = given;
+    const { context, progress, size } = this;
+    if (--SENDRECV_OPTIONS.callsUntilCheck === 0) SENDRECV_OPTIONS.check(given);
+    if (timeout !== undefined) checkTimeout(timeout);
+    if (signal !== undefined && !blocking) checkLiveSignal(signal);
+    if (this.namespace.closed) this.namespace.checkOpen();
+    const rank = typeof to === 'number' && to >>> 0 === to && to < size ? to | 0 : this.checkDestination(to);
+    const isValid = typeof from === 'number' && (from | 0) === from && from >= ANY_SOURCE && from < size;
+    const source = isValid ? from | 0 : this.checkSource(from, blocking);
+    const validTag = typeof tag === 'number' && (tag & MAX_TAG) === tag ? tag | 0 : checkTag(tag);
+    const isTag = typeof intoTag === 'number' && (intoTag | 0) === intoTag && intoTag >= ANY_TAG;
+    const wanted = isTag ? intoTag | 0 : checkTag(intoTag, 'intoTag');
+    if (blocking) this.checkBlockingReceive(source);
+    const element = isPlain(type, count, base) ? elementTypeOf(data) : undefined;
+    const intoElement = isPlain(intoType, intoCount, intoBase) ? elementTypeOf(into) : undefined;
+    const capacity = intoElement === undefined ? 0 : into!.byteLength;
+    const payload = capacity > 0 ? null : this.payloadOf('into', into!, intoLayoutOf(given));
+
+    let send: Operation | null;
+    if (rank === NO_RANK) send = this.skip('data', data, given);
+    else if (element !== undefined && context.sendShort(rank, validTag, data as TypedArray, element, data.byteLength))
+      send = null;
+    else if (into === data && intoBase === base)
+      send = this.postSend(this.packed(data, given), {}, rank, validTag, blocking);
+    else send = this.postSend(data, given, rank, validTag, blocking);
+
+    if (send === null && payload === null && source !== NO_RANK) {
+      const spin = !blocking ? Spin.None : timeout === undefined ? Spin.Full : Spin.Brief;
+      const status = context.receiveShort(source, wanted, into as TypedArray, intoElement!, capacity, spin);
+      if (status !== null) {
+        progress.attend();
+        progress.onAnswer();
+        return blocking ? status : progress.ready(status);
+      }
+    }
+    let receive: Operation<Status>;
+    if (source === NO_RANK) receive = settledWith(NO_STATUS);
+    else if (payload === null) receive = context.receive(source, wanted, into as TypedArray, intoElement!, capacity);
+    else receive = context.receive(source, wanted, payload, null, payload.size);
+    const both = send === null ? receive : new Both(send, receive);
+    return blocking ? progress.waitSync(both, timeout) : progress.promise(both, timeout, signal);
   }
 
-  private startProbe(options: MatchOptions, blocking: boolean): Operation<Status> {
-    const { from, tag } = options;
-    PROBE_OPTIONS.check(options);
-    const [source, wanted] = [this.checkSource(from, blocking), checkWantedTag(tag)];
-    return source === NO_RANK ? settledWith(NO_STATUS) : this.context.probe(source, wanted);
+  /** A copy to send from, while the data itself is being replaced. */
+  private packed(data: Data, layout: Layout): Uint8Array {
+    const payload = this.payloadOf('data', data, layout);
+    try {
+      const copy = Buffer.allocUnsafeSlow(payload.size);
+      payload.read(0, copy, 0, payload.size);
+      return copy;
+    } finally {
+      payload.finish();
+    }
   }
 }

@@ -15,6 +15,9 @@ export interface Status {
   readonly bytes: number;
 }
 
+/** What a call gives for `NO_RANK`. */
+export const NO_STATUS: Status = Object.freeze({ source: NO_RANK, tag: ANY_TAG, bytes: 0 });
+
 export interface Message {
   readonly data: Uint8Array<ArrayBuffer>;
   readonly source: number;
@@ -24,6 +27,12 @@ export interface Message {
 /** How long a receive polls for its message: not at all, for one burst, or for as long as the wait policy allows. */
 export const Spin = { None: 0, Brief: 1, Full: 2 } as const;
 export type Spin = (typeof Spin)[keyof typeof Spin];
+
+/** Receives that have been started but not posted. No message could match two of them. */
+export interface DeferredReceives {
+  /** Posts those that have no message yet. */
+  post(): void;
+}
 
 /** Lanes have separate matching and separate credit, so a program's unreceived messages never hold up a collective. */
 export type Lane = 'program' | 'internal';
@@ -49,6 +58,17 @@ export interface MessageContext {
     capacity: number,
     spin: Spin,
   ): Status | null;
+  /**
+   * Puts receives first in line without posting them, if nothing else is in line or unexpected. The context has them
+   * posted as soon as another receive, or a message that progress delivers, could tell the difference.
+   */
+  defer(receives: DeferredReceives): boolean;
+  /** Whether the short way has a fragment from that rank, or gets one within `spin`. It may run progress. */
+  awaitFragment(from: number, spin: Spin): boolean;
+  /** Like `receiveShort` with no spin, for one of the deferred receives. */
+  takeDeferred(from: number, tag: number, into: Uint8Array, capacity: number): Status | null;
+  /** Has them posted now, unless that has happened. */
+  endDeferral(receives: DeferredReceives): void;
   /** Reads the credit that has come back, if a message of this length would not be sent whole without it. */
   collectCredit(to: number, length: number): void;
   /** Sends a small message whole on any transport, with no operation. On false nothing was sent: use `send`. */
