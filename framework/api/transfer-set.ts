@@ -18,6 +18,8 @@ import { loosen } from '../shapes';
 
 /** Strided data up to this size passes through an array of the entry's own, and so can take the short way. */
 const LARGEST_STAGED = 16 * 1024;
+/** A wait that has had this many fragments which are not its messages goes the general way. */
+const MOST_POLLS = 4;
 
 /** A send or a receive whose arguments have been checked. */
 export interface Transfer {
@@ -130,7 +132,7 @@ export class TransferSet implements DeferredReceives {
     'no inline';
     const { context, receives, statuses, order } = this;
     if (this.deferred === 0) return;
-    for (let first = 0; this.deferred > 0;) {
+    for (let first = 0, polls = 0; this.deferred > 0;) {
       while (!receives[first].isDeferred) first++;
       if (!context.awaitFragment(receives[first].peer, spin)) break;
       const before = this.deferred;
@@ -145,7 +147,7 @@ export class TransferSet implements DeferredReceives {
         else this.finish(entry, writePayload(entry.staged, 0, entry.bytes!, 0, status.bytes));
       }
       // What has come is for something else, such as credit.
-      if (this.deferred === before && !this.progress.poll()) break;
+      if (this.deferred === before && (++polls > MOST_POLLS || !this.progress.poll())) break;
     }
     context.endDeferral(this);
   }
