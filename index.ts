@@ -98,6 +98,8 @@ export type {
   SendOptions,
   TransportReport,
 } from './framework/api/point-to-point';
+export type { Batch, Completion } from './framework/api/batch';
+export type { BatchEntry, SendReceiveOptions } from './framework/api/message-arguments';
 export type { ReduceFunction, ReduceOp } from './framework/contracts/collectives';
 export type {
   AtomicOptions,
@@ -109,7 +111,7 @@ export type {
 } from './framework/api/window';
 export type { TargetLayout, WindowRange } from './framework/contracts/onesided';
 export type { Data, DeviceBuffer, HostData } from './framework/contracts/memory';
-export { ANY_SOURCE, ANY_TAG, type Message, type Status } from './framework/contracts/messaging';
+export { ANY_SOURCE, ANY_TAG, NO_RANK, type Message, type Status } from './framework/contracts/messaging';
 export type { AsyncWaitOptions, WaitOptions } from './framework/contracts/progress';
 export type { CopyOptions, Packer, PackOptions } from './framework/contracts/typerep';
 export { types, type Datatype, type ElementKind, type Layout } from './framework/datatype';

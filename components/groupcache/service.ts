@@ -4,7 +4,6 @@ import { GROUPCACHE, type ActiveSet, type GroupCache } from '../../framework/con
 import type { Group } from '../../framework/contracts/peers';
 import type { Counter } from '../../framework/counters';
 import { RankwireError } from '../../framework/errors';
-import { Queue } from '../../framework/queue';
 
 const DEFAULT_SIZE = 100;
 
@@ -25,7 +24,6 @@ const params = {
 /** Entries own nothing: order and failure belong to a group's name, so ranks may evict at different times. */
 class FifoGroupCache implements GroupCache {
   private readonly entries = new Map<string, object>();
-  private readonly oldestFirst = new Queue<string>();
   private readonly capacity: number;
   private readonly mayEvict: boolean;
   private readonly hits: Counter;
@@ -47,30 +45,44 @@ class FifoGroupCache implements GroupCache {
   strided<T extends object>(parent: Group, { start, stride, size }: ActiveSet, wrap: (group: Group) => T): T | null {
     const steps = (parent.rank - start) / stride;
     if (!Number.isInteger(steps) || steps < 0 || steps >= size) return null;
-    const suffix = `${start}:${stride}:${size}`;
+    const set = `${start}:${stride}:${size}`;
+    const { namespace } = parent;
+    const { id, timesFreed } = namespace.stateOf(this, parent.name, () => ({
+      id: this.parents++,
+      timesFreed: new Map<string, number>(),
+    }));
     // Names are unique only within a namespace, and the cache serves all of a runtime's.
-    const key = `${parent.namespace.stateOf(this, parent.name, () => this.parents++)}/${suffix}`;
+    const key = `${id}/${set}`;
     const cached = this.entries.get(key);
     if (cached) {
       this.hits.value++;
       return cached as T;
     }
     this.misses.value++;
-    const made = wrap(parent.subgroup(suffix, steps, size, (member) => start + member * stride));
+    // A freed group's name is never used again, so that no message for it reaches its successor.
+    const generation = timesFreed.get(set) ?? 0;
+    const suffix = generation === 0 ? set : `${set}~${generation}`;
+    const group = parent.subgroup(suffix, steps, size, (member) => start + member * stride);
+    namespace.stateOf(this.entries, group.name, () => ({
+      free: () => {
+        timesFreed.set(set, generation + 1);
+        this.entries.delete(key);
+        this.held.value = this.entries.size;
+      },
+    }));
+    const made = wrap(group);
     if (this.capacity > 0) this.insert(key, made);
     return made;
   }
 
   close(): void {
     this.entries.clear();
-    this.oldestFirst.clear();
     this.held.value = 0;
   }
 
   private insert(key: string, entry: object): void {
     if (this.entries.size === this.capacity) this.evict();
     this.entries.set(key, entry);
-    this.oldestFirst.push(key);
     this.held.value = this.entries.size;
   }
 
@@ -81,7 +93,8 @@ class FifoGroupCache implements GroupCache {
         `groupcache: all ${this.capacity} entries are taken; raise groupcache_size, or set groupcache_overflow to fifo`,
       );
     }
-    this.entries.delete(this.oldestFirst.shift()!);
+    const [oldest] = this.entries.keys();
+    this.entries.delete(oldest);
     this.evictions.value++;
   }
 }

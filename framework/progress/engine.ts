@@ -1,7 +1,7 @@
 import type { Operation, PendingOperation, ProgressSource } from '../contracts/progress';
 import type { ShortReceiver } from '../contracts/transport';
 import type { Counter } from '../counters';
-import { RankwireError } from '../errors';
+import { RankwireError, withPresentStack } from '../errors';
 import { timedOut } from './cancellation';
 import { Descriptors } from './descriptors';
 import { clock } from './event-loop';
@@ -123,7 +123,7 @@ export abstract class ProgressEngine {
     else this.poll(this.policy.burst);
     if (!operation.settled) this.block(operation, timeout ?? Infinity);
     this.attend();
-    if (operation.error !== null) throw operation.error;
+    if (operation.error !== null) throw withPresentStack(operation.error);
     return operation.result;
   }
 

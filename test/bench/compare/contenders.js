@@ -68,10 +68,13 @@ const SETTINGS = {
 };
 
 const CLI = [process.execPath, require.resolve('../../../dist/cli/main')];
-const PROGRAMS = ['halo', 'farm', 'particles', 'pipeline'];
+const PROGRAMS = {
+  ordinary: ['halo', 'farm', 'particles', 'pipeline'],
+  halo: ['batch', 'batch-promise', 'sendrecv', 'send-then-recv'],
+};
 
-/** Each ordinary program gets a process of its own. */
-const runsOf = (suite) => (suite === 'ordinary' ? PROGRAMS.map((name) => [name]) : [[]]);
+/** Each program gets a process of its own. */
+const runsOf = (suite) => PROGRAMS[suite]?.map((name) => [name]) ?? [[]];
 
 /** What the first contender computed, which every other must too. */
 const results = new Map();

@@ -8,6 +8,7 @@ const { contendersFor, install } = require('./contenders');
 
 const SUITES = {
   fresh: 'A fresh process',
+  halo: 'A halo step',
   ordinary: 'Ordinary programs',
   service: 'A server and its worker',
   warm: 'Warmed up',

@@ -5,7 +5,9 @@ import { COLLECTIVES } from './collectives';
 import { DELIVERY } from './delivery';
 import { DEVICES } from './devices';
 import { ENDINGS } from './endings';
+import { EXCHANGES } from './exchanges';
 import { FLOW_CONTROL } from './flow-control';
+import { FREEING } from './freeing';
 import { MATCHING } from './matching';
 import { MISUSE } from './misuse';
 import { RANDOM } from './random';
@@ -20,6 +22,8 @@ export const SCENARIOS: readonly Scenario[] = [
   DELIVERY,
   MATCHING,
   STRIDED,
+  EXCHANGES,
+  FREEING,
   CANCELLATION,
   WAITING,
   MISUSE,
