@@ -1,31 +1,18 @@
 import { checkBoolean, checkInteger, checkOptions, invalidArgument } from '../arguments';
-import { GROUPCACHE, type ActiveSet } from '../contracts/groupcache';
+import { GROUPCACHE } from '../contracts/groupcache';
 import type { Data, DeviceBuffer } from '../contracts/memory';
 import { ONESIDED, type OpenWindow } from '../contracts/onesided';
+import type { Group } from '../contracts/peers';
 import type { AsyncWaitOptions, Steps, WaitOptions } from '../contracts/progress';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
+import { describeNetworkRealm } from '../platform/realm';
 import { Procedure, waitFor } from '../progress/procedure';
 import { CollectiveCalls } from './collective-calls';
+import { checkGrid, type CartesianOptions, type Grid, type Shift } from './grid';
+import { checkActiveSet, checkList, checkMembers, type SplitOptions, type StridedOptions } from './group-arguments';
+import type { Services } from './services';
 import { showOnly } from './show-only';
 import { Window, type WindowOptions, type WindowOver } from './window';
-
-/** OpenSHMEM's active set. The stride is 1 unless one of the two is given. */
-export interface StridedOptions {
-  readonly start: number;
-  readonly stride?: number;
-  /** The stride's logarithm to base 2. */
-  readonly logStride?: number;
-  readonly size: number;
-}
-
-export interface SplitOptions {
-  /** Ranks of one color make one communicator. Null joins none. */
-  readonly color: number | null;
-  /** Orders the members; equal keys keep their ranks' order. */
-  readonly key?: number;
-}
-
-const MAX_LOG_STRIDE = 31;
 
 /** A group of ranks, and everything that they can do together. */
 export class Communicator extends CollectiveCalls {
@@ -41,7 +28,22 @@ export class Communicator extends CollectiveCalls {
   /** The same ranks, with messages and collectives of their own. Every rank calls it, but nothing is sent. */
   dup(): Communicator {
     this.group.namespace.checkOpen();
-    return new Communicator(this.services, this.group.twin(`dup${this.nextChild()}`));
+    return new Communicator(this.services, this.group.twin(this.nextChild('dup')));
+  }
+
+  /** The given ranks, in that order. Each of them calls it with the same list, but nothing is sent. Null for any other. */
+  subgroup(ranks: ArrayLike<number>): Communicator | null {
+    this.group.namespace.checkOpen();
+    const members = checkMembers(ranks, this.size);
+    if (!members.includes(this.rank)) return null;
+    return this.withMembers(this.nextChild(`subgroup${members.join()}:`), members);
+  }
+
+  /** The same ranks, laid out as a grid. Every rank calls it, but nothing is sent. */
+  cartesian(options: CartesianOptions): Cartesian {
+    this.group.namespace.checkOpen();
+    const grid = checkGrid(checkOptions(options), this.size);
+    return new Cartesian(this.services, this.group.twin(this.nextChild('cartesian')), grid);
   }
 
   /** A collective that gives each rank a communicator of the ranks with its `color`. */
@@ -52,6 +54,16 @@ export class Communicator extends CollectiveCalls {
   splitSync(options: SplitOptions & WaitOptions): Communicator | null {
     const timeout = this.checkBlocking(options);
     return this.progress.waitSync(this.startSplit(checkOptions(options)), timeout);
+  }
+
+  /** A collective that gives each rank a communicator of the ranks on its host, in their order here. */
+  splitByHost(options?: AsyncWaitOptions): Promise<Communicator> {
+    return this.call(options, () => new Procedure('splitByHost', this.splitByHostSteps()));
+  }
+
+  splitByHostSync(options?: WaitOptions): Communicator {
+    const timeout = this.checkBlocking(options);
+    return this.progress.waitSync(new Procedure('splitByHost', this.splitByHostSteps()), timeout);
   }
 
   /** A collective that makes a window of zeroed memory, which peers on this host map. Each rank gives its own size. */
@@ -103,25 +115,97 @@ export class Communicator extends CollectiveCalls {
   }
 
   private *splitSteps(color: number, key: number): Steps<Communicator | null> {
-    const suffix = `split${this.nextChild()}:${color}`;
+    const suffix = `${this.nextChild('split')}:${color}`;
     const all = new Float64Array(2 * this.size);
     const [mine, into] = [this.payloadOf('color', Float64Array.of(color, key), {}), this.payloadOf('colors', all, {})];
     yield* waitFor(this.open().allgather(mine, into, null));
-    const members = Array.from({ length: this.size }, (_, rank) => rank)
-      .filter((rank) => all[2 * rank] === color)
-      .sort((a, b) => all[2 * a + 1] - all[2 * b + 1]);
-    if (members.length === 0) return null;
+    const members = this.ranksWhere((rank) => all[2 * rank] === color).sort((a, b) => all[2 * a + 1] - all[2 * b + 1]);
+    return members.length === 0 ? null : this.withMembers(suffix, members);
+  }
+
+  private *splitByHostSteps(): Steps<Communicator> {
+    const mine = Buffer.from(Object.values(describeNetworkRealm()).join('\n'));
+    const suffix = this.nextChild('host');
+    const hosts = yield* waitFor(this.open().exchange(mine));
+    const members = this.ranksWhere((rank) => mine.equals(hosts[rank]));
+    return this.withMembers(`${suffix}:${members[0]}`, members);
+  }
+
+  private ranksWhere(holds: (rank: number) => boolean): number[] {
+    return Array.from({ length: this.size }, (_, rank) => rank).filter(holds);
+  }
+
+  private withMembers(suffix: string, members: readonly number[]): Communicator {
     const group = this.group.subgroup(suffix, members.indexOf(this.rank), members.length, (rank) => members[rank]);
     return new Communicator(this.services, group);
   }
 
-  /** Counted by the group's name, since a strided group may be made many times. */
-  private nextChild(): number {
-    return this.group.namespace.stateOf(Communicator, this.group.name, () => ({ children: 0 })).children++;
+  /** A suffix for the next child of this kind. The group's name keeps count, since a strided group may be made many times. */
+  protected nextChild(kind: string): string {
+    const counts = this.group.namespace.stateOf(Communicator, this.group.name, () => new Map<string, number>());
+    const count = counts.get(kind) ?? 0;
+    counts.set(kind, count + 1);
+    return `${kind}${count}`;
+  }
+}
+
+/** A communicator whose ranks form a grid, in row-major order. */
+export class Cartesian extends Communicator {
+  readonly dims: readonly number[];
+  readonly periodic: readonly boolean[];
+  /** This rank's place. */
+  readonly coords: readonly number[];
+
+  constructor(
+    services: Services,
+    group: Group,
+    private readonly grid: Grid,
+  ) {
+    super(services, group);
+    this.dims = grid.dims;
+    this.periodic = grid.periodic;
+    this.coords = Object.freeze(grid.coordsOf(this.rank));
+  }
+
+  coordsOf(rank: number): number[] {
+    return this.grid.coordsOf(this.checkRank('rank', rank));
+  }
+
+  /** Coordinates wrap round in a periodic dimension. Past any other edge lies `NO_RANK`. */
+  rankAt(coords: ArrayLike<number>): number {
+    return this.grid.rankAt(checkList('coords', coords, checkSigned, this.dims.length));
+  }
+
+  /** Whom this rank receives from and sends to when data moves `displacement` steps along a dimension. */
+  shift(dimension: number, displacement = 1): Shift {
+    const { grid, coords } = this;
+    checkInteger('dimension', dimension, 0, coords.length - 1);
+    checkSigned('displacement', displacement);
+    const rankAfter = (steps: number) => grid.rankAt(coords.with(dimension, coords[dimension] + steps));
+    return { from: rankAfter(-displacement), to: rankAfter(displacement) };
+  }
+
+  /** The grid through this rank along the dimensions to `keep`, such as its row. Every rank calls it, but nothing is sent. */
+  sub(keep: readonly boolean[]): Cartesian {
+    this.group.namespace.checkOpen();
+    const kept = checkList('keep', keep, checkBoolean, this.dims.length);
+    const { grid, rank, rankInParent } = this.grid.slice(this.coords, kept);
+    const suffix = `${this.nextChild('sub')}:${rankInParent(0)}`;
+    return new Cartesian(this.services, this.group.subgroup(suffix, rank, grid.size, rankInParent), grid);
+  }
+
+  /** The copy is the same grid. */
+  override dup(): Cartesian {
+    return this.cartesian(this.grid);
   }
 }
 
 showOnly(Communicator, 'Communicator', ['rank', 'size']);
+showOnly(Cartesian, 'Cartesian', ['rank', 'size', 'dims', 'periodic', 'coords']);
+
+function checkSigned(name: string, value: unknown): number {
+  return checkInteger(name, value, -(2 ** 31), 2 ** 31 - 1);
+}
 
 function checkWindowSize(bytes: number): number {
   return checkInteger('bytes', bytes, 0, MAX_VIEW_BYTES);
@@ -130,14 +214,4 @@ function checkWindowSize(bytes: number): number {
 function checkWindowData(data: Data): Data {
   if (typeof data === 'number') throw invalidArgument('data', 'a buffer (allocateWindow takes a size)', data);
   return data;
-}
-
-function checkActiveSet(options: Partial<StridedOptions>, ranks: number): ActiveSet {
-  const start = checkInteger('start', options.start, 0, ranks - 1);
-  const { logStride, stride: given } = options;
-  const implied = logStride === undefined ? undefined : 2 ** checkInteger('logStride', logStride, 0, MAX_LOG_STRIDE);
-  const stride = checkInteger('stride', given ?? implied ?? 1, 1);
-  if (implied !== undefined && stride !== implied)
-    throw invalidArgument('stride', `${implied}, as \`logStride\` says`, given);
-  return { start, stride, size: checkInteger('size', options.size, 1, Math.floor((ranks - 1 - start) / stride) + 1) };
 }
