@@ -1,9 +1,10 @@
 import { checkBoolean, checkInteger, checkOptions, invalidArgument } from '../arguments';
+import { AGREEMENT } from '../contracts/agreement';
 import { GROUPCACHE } from '../contracts/groupcache';
 import type { Data, DeviceBuffer } from '../contracts/memory';
 import { ONESIDED, type OpenWindow } from '../contracts/onesided';
 import type { Group } from '../contracts/peers';
-import type { AsyncWaitOptions, Steps, WaitOptions } from '../contracts/progress';
+import type { AsyncWaitOptions, Operation, Steps, WaitOptions } from '../contracts/progress';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
 import { describeNetworkRealm } from '../platform/realm';
 import { Procedure, waitFor } from '../progress/procedure';
@@ -66,6 +67,18 @@ export class Communicator extends CollectiveCalls {
     return this.progress.waitSync(new Procedure('splitByHost', this.splitByHostSteps()), timeout);
   }
 
+  /**
+   * A communicator of the ranks that are still alive, in their order here, and the same on each of them. Every living
+   * rank calls it. It works when this one's collectives have failed, and when more ranks die meanwhile.
+   */
+  shrink(options?: AsyncWaitOptions): Promise<Communicator> {
+    return this.progress.call(options, () => this.startShrink(false));
+  }
+
+  shrinkSync(options?: WaitOptions): Communicator {
+    return this.progress.callSync(options, () => this.startShrink(true));
+  }
+
   /** A collective that makes a window of zeroed memory, which peers on this host map. Each rank gives its own size. */
   allocateWindow(bytes: number, options?: WindowOptions & AsyncWaitOptions): Promise<Window> {
     return this.call(options, () => this.startWindow(() => checkWindowSize(bytes), options));
@@ -107,6 +120,12 @@ export class Communicator extends CollectiveCalls {
 
   private *windowSteps<Local extends Uint8Array | DeviceBuffer>(creation: Steps<OpenWindow>): Steps<Window<Local>> {
     return new Window<Local>(this.services, this.group, yield* creation);
+  }
+
+  private startShrink(blocking: boolean): Operation<Communicator> {
+    this.group.namespace.checkConnected();
+    if (blocking) this.group.checkBlockable();
+    return this.services.resolve(AGREEMENT).shrink(this.group, (group) => new Communicator(this.services, group));
   }
 
   private startSplit({ color, key = 0 }: Partial<SplitOptions>): Procedure<Communicator | null> {

@@ -15,6 +15,7 @@ export class SparseGroup implements Group {
     readonly namespace: Namespace,
     readonly peerAt: (rank: number) => Peer,
     readonly transportAt: (rank: number) => OpenTransport,
+    readonly rankInNamespace = (rank: number) => rank,
   ) {}
 
   subgroup(suffix: string, rank: number, size: number, rankInParent: (rank: number) => number): Group {
@@ -26,6 +27,7 @@ export class SparseGroup implements Group {
       this.namespace,
       (member) => this.peerAt(rankInParent(member)),
       (member) => this.transportAt(rankInParent(member)),
+      (member) => this.rankInNamespace(rankInParent(member)),
     );
   }
 

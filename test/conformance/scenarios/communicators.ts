@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Communicator } from '../../../index';
 import type { Scenario } from '../scenario';
-import { range, throwsWith } from '../tools';
+import { die, outcomeOf, range, rejectsWith, throwsWith } from '../tools';
 
 /** The world's ranks that make up a communicator, in its order. */
 async function membersOf(group: Communicator, world: Communicator): Promise<number[]> {
@@ -49,6 +49,23 @@ export const COMMUNICATORS: readonly Scenario[] = [
     needs: { ranks: 3 },
     async run({ world }) {
       assert.deepEqual(await membersOf(await world.splitByHost(), world), range(3));
+    },
+  },
+  {
+    name: 'communicators: survivors agree in shrink, though rank 0 dies within it and only one has noticed a death',
+    needs: { ranks: 4 },
+    departing: [0, 2],
+    async run({ world, meet, sleep }) {
+      await world.barrier();
+      await meet();
+      if (world.rank === 2) die();
+      if (world.rank === 3) await rejectsWith('PEER_LOST', world.recvMessage({ from: 2 }));
+      // Rank 1 comes late, so that rank 0 cannot finish.
+      if (world.rank === 1) await rejectsWith('PEER_LOST', world.recvMessage({ from: 0 }));
+      if (world.rank === 0) await Promise.race([outcomeOf(world.shrink()), sleep(30)]).then(die);
+      const survivors = await world.shrink();
+      assert.deepEqual(await membersOf(survivors, world), [1, 3]);
+      await meet();
     },
   },
 ];
