@@ -1,6 +1,7 @@
 import { acceleratorsService } from './components/accelerator/base/service';
 import { cudaAccelerator } from './components/accelerator/cuda';
 import { openClAccelerator } from './components/accelerator/opencl';
+import { agreementService } from './components/agreement/service';
 import { reserveRank } from './components/bootstrap/base/claim';
 import { localBootstrap } from './components/bootstrap/local';
 import { pmiBootstrap, reportEarlyFailure } from './components/bootstrap/pmi';
@@ -59,6 +60,7 @@ const BUILT_INS: BuiltIns = {
     onesidedService,
     collectivesService,
     groupcacheService,
+    agreementService,
     typerepService,
   ],
 };
@@ -88,7 +90,9 @@ export type {
   ReduceOptions,
   ScatterOptions,
 } from './framework/api/collective-arguments';
-export type { Communicator, SplitOptions, StridedOptions } from './framework/api/communicator';
+export type { Cartesian, Communicator } from './framework/api/communicator';
+export type { CartesianOptions, Shift } from './framework/api/grid';
+export type { SplitOptions, StridedOptions } from './framework/api/group-arguments';
 export type { Connection, Listener } from './framework/api/connection';
 export type { PlaceOptions } from './framework/contracts/connections';
 export type {

@@ -107,6 +107,8 @@ export interface Group {
   peerAt(rank: number): Peer;
   /** The transport of `peerAt(rank)`, without connecting to it. */
   transportAt(rank: number): OpenTransport;
+  /** A member's rank in the job or connection. */
+  rankInNamespace(rank: number): number;
   /** `suffix` must identify the subgroup among all of this group's. */
   subgroup(suffix: string, rank: number, size: number, rankInParent: (rank: number) => number): Group;
   /** The same members under another name, and so with messages and collectives of their own. */

@@ -2,6 +2,7 @@ import type { Scenario } from '../scenario';
 import { CACHING } from './caching';
 import { CANCELLATION } from './cancellation';
 import { COLLECTIVES } from './collectives';
+import { COMMUNICATORS } from './communicators';
 import { DELIVERY } from './delivery';
 import { DEVICES } from './devices';
 import { ENDINGS } from './endings';
@@ -30,6 +31,7 @@ export const SCENARIOS: readonly Scenario[] = [
   FLOW_CONTROL,
   DEVICES,
   COLLECTIVES,
+  COMMUNICATORS,
   WINDOWS,
   REGISTRATION,
   RANDOM,
