@@ -51,6 +51,11 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
+}
+
 export function duration(text: string): number {
   const ms = parseDuration(text);
   if (!(ms >= 0 && ms < Infinity)) throw new InvalidArgumentError('Give a duration, such as 500ms or 5s.');

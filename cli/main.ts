@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Option } from 'commander';
 import { PARAM_LEVELS, RankwireError } from '../config';
-import { duration, positiveInteger, RankwireCommand, regularExpression } from './command';
+import { duration, positiveInteger, RankwireCommand, regularExpression, wholeNumber } from './command';
 
 const { version, description } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8'));
 
@@ -25,6 +25,12 @@ subcommand('run')
   .option('--label', 'start each line of output with its rank')
   .option('--keep-going', 'let the other ranks go on when one fails')
   .option('--kill-timeout <duration>', 'time between asking ranks to end and killing them (default: 2s)', duration)
+  .option('--timeout <duration>', 'end the job after this long, and show what its ranks were waiting for', duration)
+  .option('--mpmd', 'run several programs, separated by colons: -n 1 server.js : -n 3 worker.js')
+  .addOption(new Option('--bind-to <unit>', 'confine each rank to a core (default: none)').choices(['none', 'core']))
+  .option('--inspect', "open Node's debugger in each rank, on port 9229 plus the rank")
+  .option('--inspect-brk', 'the same, and stop before the first line')
+  .option('--inspect-rank <rank>', 'open the debugger in this rank only', wholeNumber)
   .passThroughOptions()
   .action(async (file, args, options) => (await import('./run.js')).run(file, args, options));
 

@@ -1,2 +1,3 @@
 export { launch, type LaunchResult, type RankResult } from './launch';
-export type { LaunchOptions } from './options';
+export { takesNodeOptions } from './node-options';
+export type { LaunchOptions, Program } from './options';

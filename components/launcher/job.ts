@@ -1,93 +1,90 @@
+import { setImmediate } from 'node:timers/promises';
+import { Blame, DETECTION_LAG_MS, type PeerLoss } from './blame';
 import { ProcessGroups } from './process-groups';
-import { statusOfSignal, type RankExit } from './rank-process';
+import type { RankExit, RankProcess } from './rank-process';
 
-const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
-const RELAYED_SIGNALS = ['SIGUSR1', 'SIGUSR2'] as const;
-
-// A failure makes its peers fail too, and they may be reaped first. Waiting a moment lets the cause be seen.
-const LINGER_MS = 100;
-const UNCAUGHT_EXCEPTION = 1;
+/** A wrapper that outlives its program, as `node --watch` does, must not keep that program's error from the user. */
+const LOSS_SHOWN_AFTER_MS = 1000;
 
 /** Decides when a job ends and with what status, and sees that it does end. */
 export class Job {
-  private readonly groups = new ProcessGroups();
-  private readonly cleanups: (() => void)[] = [];
-  private readonly failures: RankExit[] = [];
-  private interruptedBy: NodeJS.Signals | null = null;
+  readonly groups: ProcessGroups;
+  readonly blame = new Blame();
+  private readonly leaders = new Map<number, number>();
+  private readonly timers = new Set<NodeJS.Timeout>();
+  private aborted: RankExit | null = null;
+  private interruptedWith: number | null = null;
   private ending = false;
 
   constructor(
     private readonly keepGoing: boolean,
     private readonly killTimeout: number,
-  ) {}
+    private readonly print: (text: string) => void,
+  ) {
+    this.groups = new ProcessGroups(killTimeout);
+  }
 
   get isEnding(): boolean {
     return this.ending;
   }
 
-  /** The rank that failed first, by itself and not because it was told to end. */
-  get failure(): RankExit | null {
-    return this.failures.find(({ status }) => status !== UNCAUGHT_EXCEPTION) ?? this.failures[0] ?? null;
-  }
-
-  get status(): number {
-    return this.failure?.status ?? (this.interruptedBy ? statusOfSignal(this.interruptedBy) : 0);
-  }
-
-  watch(pid: number, exited: Promise<RankExit>): void {
+  /** Settles when the rank, and everything in its process group, has ended. */
+  async watch(rank: number, { pid, exited }: RankProcess, onExit: (exit: RankExit) => void): Promise<RankExit> {
     this.groups.add(pid);
-    void exited.then((exit) => {
-      this.groups.remove(pid);
-      if (exit.status === 0 || this.ending) return;
-      this.failures.push(exit);
-      if (!this.keepGoing) this.after(LINGER_MS, () => this.end('SIGTERM'));
-    });
+    this.leaders.set(rank, pid);
+    const exit = await exited;
+    const wasToldToEnd = this.groups.isEnding(pid);
+    await this.groups.remove(pid);
+    this.leaders.delete(rank);
+    // Its last messages are read in the next turn of the event loop at the latest.
+    await setImmediate();
+    await setImmediate();
+    onExit(exit);
+    if (exit.status !== 0 && !wasToldToEnd) this.fail(exit);
+    return exit;
   }
 
-  interrupt(signal: NodeJS.Signals): void {
-    this.interruptedBy ??= signal;
-    this.end(signal);
+  onPeerLoss(rank: number, loss: PeerLoss): void {
+    this.blame.onPeerLoss(rank, loss);
+    this.after(LOSS_SHOWN_AFTER_MS, () => this.ending || this.blame.takeLosses(false).forEach(this.print));
   }
 
-  interruptOn(signal: AbortSignal): void {
-    const interrupt = () => this.interrupt('SIGTERM');
-    signal.addEventListener('abort', interrupt);
-    this.cleanups.push(() => signal.removeEventListener('abort', interrupt));
+  abort(rank: number, status: number): void {
+    if (this.ending) return;
+    this.aborted = { rank, code: status, signal: null, status };
+    this.end('SIGTERM', [rank]);
   }
 
-  /** Ranks have their own process groups, so the terminal's signals reach them only through us. */
-  forwardSignals(): void {
-    for (const signal of ENDING_SIGNALS) {
-      this.listen(process, signal, () => this.interrupt(this.interruptedBy ? 'SIGKILL' : signal));
-    }
-    for (const signal of RELAYED_SIGNALS) this.listen(process, signal, () => this.groups.signalLeaders(signal));
-    this.listen(process, 'SIGTSTP', () => {
-      this.groups.signalGroups('SIGSTOP');
-      process.kill(process.pid, 'SIGSTOP');
-    });
-    this.listen(process, 'SIGCONT', () => this.groups.signalGroups('SIGCONT'));
+  /** Ends the job from outside. It has `status`, unless a rank has failed. */
+  interrupt(signal: NodeJS.Signals, status: number): void {
+    this.interruptedWith ??= status;
+    this.end(signal, []);
   }
 
-  /** Adds a listener for as long as the job lasts. */
-  listen(emitter: NodeJS.EventEmitter, event: string, listener: () => void): void {
-    emitter.on(event, listener);
-    this.cleanups.push(() => emitter.off(event, listener));
+  /** Does nothing if the job has ended by then. */
+  after(ms: number, action: () => unknown): void {
+    this.timers.add(setTimeout(action, ms));
   }
 
-  close(): void {
-    for (const cleanup of this.cleanups) cleanup();
+  /** `failure` is the rank that failed first, by itself and not because it was told to end. */
+  close(): { status: number; failure: RankExit | null } {
+    for (const timer of this.timers) clearTimeout(timer);
     this.groups.close();
+    const cause = this.aborted ?? this.blame.first;
+    const status = cause?.status ?? this.interruptedWith ?? 0;
+    this.blame.takeLosses(this.ending).forEach(this.print);
+    return { status, failure: status === 0 ? null : cause };
   }
 
-  private end(signal: NodeJS.Signals): void {
-    if (this.ending && signal !== 'SIGKILL') return;
+  private fail(exit: RankExit): void {
+    this.blame.onFailure(exit);
+    if (!this.keepGoing) this.after(DETECTION_LAG_MS, () => this.ending || this.end('SIGTERM', this.blame.suspects()));
+  }
+
+  /** The `spared` ranks are on their way out, and get the kill timeout to exit by themselves before they are told to. */
+  private end(signal: NodeJS.Signals, spared: readonly number[]): void {
     this.ending = true;
-    this.groups.signalGroups(signal);
-    this.after(this.killTimeout, () => this.groups.signalGroups('SIGKILL'));
-  }
-
-  private after(ms: number, action: () => void): void {
-    const timer = setTimeout(action, ms);
-    this.cleanups.push(() => clearTimeout(timer));
+    for (const [rank, leader] of this.leaders) if (!spared.includes(rank)) this.groups.end(leader, signal);
+    if (spared.length > 0) this.after(this.killTimeout, () => this.end(signal, []));
   }
 }

@@ -8,13 +8,20 @@ import {
   MAX_TIMER_MS,
 } from '../../framework/arguments';
 import { RankwireError } from '../../framework/errors';
-import type { OutputStream } from './rank-process';
+import { IS_NATIVE } from '../../framework/platform/support';
 
-export interface LaunchOptions {
+export type OutputStream = 'stdout' | 'stderr';
+
+export interface Program {
   readonly size: number;
   /** The Node.js that is running, unless given. */
   readonly command?: string;
   readonly args?: readonly string[];
+}
+
+export interface LaunchOptions extends Program {
+  /** Further programs in the same job. Their ranks follow this one's, in order. */
+  readonly alongside?: readonly Program[];
   /** Parameters with the strength of `--mca`: as `init` takes them, or as pairs of a name and a value. */
   readonly params?: ProgramParams | CommandLineParams;
   /** Added to this process's environment; `undefined` removes a variable. */
@@ -35,6 +42,10 @@ export interface LaunchOptions {
   readonly signal?: AbortSignal;
   /** Milliseconds between asking ranks to end and killing them: 2000 unless given. */
   readonly killTimeout?: number;
+  /** Milliseconds after which the job is ended with status 124, and a table of what its ranks were waiting for. */
+  readonly timeout?: number;
+  /** `core` confines each rank, with all of its threads, to one core. `none` unless given. */
+  readonly bindTo?: 'none' | 'core';
 }
 
 const MAX_RANKS = 4096;
@@ -42,12 +53,26 @@ const MAX_RANKS = 4096;
 const isText = (value: unknown) => typeof value === 'string' && !value.includes('\0');
 const isObject = (value: unknown) => typeof value === 'object' && value !== null;
 
-export function checkLaunchOptions(options: LaunchOptions): void {
-  const { size, command = 'node', args = [], env = {}, cwd = '.', killTimeout = 0, signal } = checkOptions(options);
+export const programsOf = (options: LaunchOptions): Program[] => [options, ...(options.alongside ?? [])];
+
+function checkProgram({ size, command = 'node', args = [] }: Program): void {
   checkInteger('size', size, 1, MAX_RANKS);
-  checkInteger('killTimeout', killTimeout, 0, MAX_TIMER_MS);
   if (!command || !isText(command)) throw invalidArgument('command', 'the name or path of a program', command);
   if (!Array.isArray(args) || !args.every(isText)) throw invalidArgument('args', 'an array of strings', args);
+}
+
+export function checkLaunchOptions(options: LaunchOptions): void {
+  const { alongside = [], env = {}, cwd = '.', bindTo = 'none', signal } = checkOptions(options);
+  if (!Array.isArray(alongside) || !alongside.every(isObject)) {
+    throw invalidArgument('alongside', 'an array of programs', alongside);
+  }
+  const programs = programsOf(options);
+  programs.forEach(checkProgram);
+  const totalSize = programs.reduce((sum, { size }) => sum + size, 0);
+  if (totalSize > MAX_RANKS) throw invalidArgument('size', `at most ${MAX_RANKS} over all programs`, totalSize);
+  for (const name of ['killTimeout', 'timeout'] as const) checkInteger(name, options[name] ?? 0, 0, MAX_TIMER_MS);
+  if (bindTo !== 'none' && bindTo !== 'core') throw invalidArgument('bindTo', "'none' or 'core'", bindTo);
+  if (bindTo === 'core' && !IS_NATIVE) throw new RankwireError('UNAVAILABLE', 'launch: binding needs Node.js on Linux');
   if (!isObject(env)) throw invalidArgument('env', 'an object of variables', env);
   if (!isText(cwd)) throw invalidArgument('cwd', 'the path of a directory', cwd);
   for (const name of ['keepGoing', 'label', 'capture', 'foreground'] as const)

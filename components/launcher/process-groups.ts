@@ -1,41 +1,80 @@
 import { spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { IS_NATIVE } from '../../framework/platform/support';
+
+/** On Windows a rank is a single process, and libuv's job object ends it with the launcher. */
+export const HAS_PROCESS_GROUPS = process.platform !== 'win32';
 
 // Remembers the last line it read, and kills those groups when its input ends: the kernel ends it however we die.
 const WATCHDOG = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups';
+const EMPTY_CHECK_MS = 10;
 
-/** The process groups of a job's ranks. None outlives this process, even if it is killed. */
+interface ProcessGroup {
+  state: 'running' | 'ending' | 'killed';
+  killer?: NodeJS.Timeout;
+}
+
+/** The process groups of a job's ranks, by their leaders. None outlives this process, even if it is killed. */
 export class ProcessGroups {
-  private readonly leaders = new Set<number>();
+  private readonly groups = new Map<number, ProcessGroup>();
   private readonly watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'rankwire-watchdog'], {
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
     env: {},
   });
 
-  constructor() {
+  constructor(private readonly killTimeout: number) {
     // In an image without a shell, jobs still run; they only lack this protection.
     this.watchdog.on('error', () => {});
     this.watchdog.stdin?.on('error', () => {});
   }
 
   add(leader: number): void {
-    this.leaders.add(leader);
+    this.groups.set(leader, { state: 'running' });
     this.updateWatchdog();
   }
 
-  /** Kills whatever an ended rank left running in its group. */
-  remove(leader: number): void {
-    send(-leader, 'SIGKILL');
-    this.leaders.delete(leader);
+  isEnding(leader: number): boolean {
+    return this.groups.get(leader)?.state !== 'running';
+  }
+
+  /** Sends `signal` unless the group is ending already, and SIGKILL after the kill timeout. */
+  end(leader: number, signal: NodeJS.Signals): void {
+    const group = this.groups.get(leader);
+    if (!group || (group.state !== 'running' && signal !== 'SIGKILL')) return;
+    group.state = signal === 'SIGKILL' ? 'killed' : 'ending';
+    group.killer ??= setTimeout(() => this.end(leader, 'SIGKILL'), this.killTimeout);
+    signalGroup(leader, signal);
+  }
+
+  /**
+   * Kills what an ended leader has left running. If the group was told to end, that gets the rest of its time first:
+   * a shell dies of SIGTERM at once, while the program behind it may be tidying up.
+   */
+  async remove(leader: number): Promise<void> {
+    const group = this.groups.get(leader)!;
+    if (HAS_PROCESS_GROUPS) {
+      while (group.state === 'ending' && signalGroup(leader, 0)) await sleep(EMPTY_CHECK_MS);
+      signalGroup(leader, 'SIGKILL');
+    }
+    clearTimeout(group.killer);
+    this.groups.delete(leader);
     this.updateWatchdog();
   }
 
   signalGroups(signal: NodeJS.Signals): void {
-    for (const leader of this.leaders) send(-leader, signal);
+    for (const leader of this.groups.keys()) signalGroup(leader, signal);
+  }
+
+  /** Spares the leaders that have no handler for `signal`, and would die of it. */
+  signalListeners(signal: NodeJS.Signals): void {
+    for (const leader of this.groups.keys()) if (catches(leader, signal)) send(leader, signal);
   }
 
   signalLeaders(signal: NodeJS.Signals): void {
-    for (const leader of this.leaders) send(leader, signal);
+    for (const leader of this.groups.keys()) send(leader, signal);
   }
 
   close(): void {
@@ -43,14 +82,29 @@ export class ProcessGroups {
   }
 
   private updateWatchdog(): void {
-    this.watchdog.stdin?.write(`${[...this.leaders].map((leader) => -leader).join(' ')}\n`);
+    this.watchdog.stdin?.write(`${[...this.groups.keys()].map((leader) => -leader).join(' ')}\n`);
   }
 }
 
-function send(target: number, signal: NodeJS.Signals): void {
+function signalGroup(leader: number, signal: NodeJS.Signals | 0): boolean {
+  return HAS_PROCESS_GROUPS ? send(-leader, signal) : send(leader, 'SIGKILL');
+}
+
+/** False if it has ended already. */
+function send(target: number, signal: NodeJS.Signals | 0): boolean {
   try {
-    process.kill(target, signal);
+    return process.kill(target, signal);
   } catch {
-    // It has already ended.
+    return false;
+  }
+}
+
+function catches(pid: number, signal: NodeJS.Signals): boolean {
+  if (!IS_NATIVE) return false;
+  try {
+    const [, mask] = /^SigCgt:\s*(\w+)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))!;
+    return (BigInt(`0x${mask}`) & (1n << BigInt(constants.signals[signal] - 1))) !== 0n;
+  } catch {
+    return false;
   }
 }

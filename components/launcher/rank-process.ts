@@ -1,12 +1,15 @@
-import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import type { Duplex, Readable } from 'node:stream';
-import { setImmediate, setTimeout } from 'node:timers/promises';
+import type { Environment } from '../../config';
+import { INHERITED_FD } from '../../framework/contracts/launcher';
 import { RankwireError } from '../../framework/errors';
-import { LineBuffer } from './line-buffer';
-
-export type OutputStream = 'stdout' | 'stderr';
+import { withAffinity } from './binding';
+import type { OutputStream } from './options';
+import type { Output } from './output';
+import { createPipe, type Pipe } from './pipes';
+import { HAS_PROCESS_GROUPS } from './process-groups';
 
 export interface RankExit {
   readonly rank: number;
@@ -16,47 +19,82 @@ export interface RankExit {
   readonly status: number;
 }
 
-export interface RankProcess {
-  readonly pid: number;
-  readonly pmi: Duplex;
-  readonly exited: Promise<RankExit>;
-  /** Settles after `exited`, once all the output has been delivered. */
-  readonly drained: Promise<unknown>;
+export interface RankPlan {
+  readonly rank: number;
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env: Environment;
+  readonly cwd: string | undefined;
+  readonly stdin: 'inherit' | 'ignore';
+  /** An affinity mask. */
+  readonly cpus: Uint8Array | undefined;
 }
 
-export const PMI_FD = 3;
-const QUIET_MS = 200;
+export interface RankProcess {
+  readonly pid: number;
+  /** The other end of its `INHERITED_FD`, where there is one. */
+  readonly socket: Duplex | undefined;
+  readonly exited: Promise<RankExit>;
+  /** Once it has ended: settles when all its output has been delivered. */
+  drain(): Promise<unknown>;
+}
+
+const STREAMS_BY_MODE = { inherited: [], joined: ['stdout'], apart: ['stdout', 'stderr'] } as const;
 
 export const statusOfSignal = (signal: NodeJS.Signals): number => 128 + constants.signals[signal];
 
-/** Starts one rank as the leader of a new process group, with the launcher's socket on `PMI_FD`. */
-export async function startRank(
-  rank: number,
-  command: string,
-  args: readonly string[],
-  options: Pick<SpawnOptions, 'env' | 'cwd'> & { readonly stdin: 'inherit' | 'ignore' },
-  onOutput: (stream: OutputStream, lines: Buffer) => void,
-): Promise<RankProcess> {
+/** Starts one rank as the leader of a new process group. */
+export async function startRank(plan: RankPlan, output: Output): Promise<RankProcess> {
+  const { rank, command, args, env, cwd, stdin, cpus } = plan;
+  const streams = STREAMS_BY_MODE[output.mode];
+  const pipes = streams.map((stream) => createPipe(output.isForwarded ? process[stream] : undefined));
+  const [stdout, stderr] = [pipes[0], pipes.at(-1)].map((pipe) => pipe?.stdio ?? 'inherit');
+  const socket = process.platform === 'linux' ? 'pipe' : 'ignore';
+  const start = () =>
+    spawn(command, args, { env, cwd, detached: HAS_PROCESS_GROUPS, stdio: [stdin, stdout, stderr, socket] });
   let child: ChildProcess;
   try {
-    child = spawn(command, args, { ...options, detached: true, stdio: [options.stdin, 'pipe', 'pipe', 'pipe'] });
+    child = cpus ? withAffinity(cpus, start) : start();
     if (child.pid === undefined) await once(child, 'spawn');
   } catch (cause) {
+    for (const pipe of pipes) if (pipe.stdio !== 'pipe') await discard(pipe);
     throw startFailure(rank, command, cause as NodeJS.ErrnoException);
   }
-  const pmi = child.stdio[PMI_FD] as Duplex;
-  const exited = new Promise<RankExit>((resolve) => {
-    child.once('exit', (code, signal) => {
-      pmi.destroy();
-      resolve({ rank, code, signal, status: signal ? statusOfSignal(signal) : (code ?? 1) });
-    });
+  // Node cannot give one of its own pipes twice.
+  if (pipes.length === 1 && child.stderr) pipes.push(pipes[0]);
+  const drains = pipes.map((pipe, index) => {
+    const stream = index === 0 ? 'stdout' : 'stderr';
+    return relay(pipe, pipe.open(child[stream]), output, rank, stream);
   });
-  const drained = Promise.all(
-    (['stdout', 'stderr'] as const).map((name) =>
-      relay(child[name] as Readable, exited, (lines) => onOutput(name, lines)),
-    ),
-  );
-  return { pid: child.pid as number, pmi, exited, drained };
+  return {
+    pid: child.pid as number,
+    socket: (child.stdio[INHERITED_FD] as Duplex | null) ?? undefined,
+    exited: new Promise((resolve) => {
+      child.once('exit', (code, signal) => {
+        resolve({ rank, code, signal, status: signal ? statusOfSignal(signal) : (code ?? 1) });
+      });
+    }),
+    drain: () => Promise.all(drains.map((drain) => drain())),
+  };
+}
+
+/** Returns the function that ends it. */
+function relay(pipe: Pipe, reader: Readable, output: Output, rank: number, stream: OutputStream): () => Promise<void> {
+  // What an ended rank has left is no more than its pipe holds.
+  let hasEnded = false;
+  const sink = output.sinkFor(rank, stream, (isHeld) => (isHeld && !hasEnded ? reader.pause() : reader.resume()));
+  reader.on('data', (bytes: Buffer) => sink.write(bytes));
+  reader.on('error', () => reader.destroy());
+  return async () => {
+    hasEnded = true;
+    await pipe.drain(reader.resume());
+    reader.destroy();
+    sink.end();
+  };
+}
+
+function discard(pipe: Pipe): Promise<void> {
+  return pipe.drain(pipe.open(null).destroy());
 }
 
 function startFailure(rank: number, command: string, cause: NodeJS.ErrnoException): RankwireError {
@@ -69,24 +107,4 @@ function startFailure(rank: number, command: string, cause: NodeJS.ErrnoExceptio
     `launch: cannot start ${command} as rank ${rank} (${cause.code}): ${advice}`,
     { cause },
   );
-}
-
-async function relay(source: Readable, exited: Promise<unknown>, deliver: (lines: Buffer) => void): Promise<void> {
-  const lines = new LineBuffer(deliver);
-  let active: boolean;
-  source.on('data', (bytes: Buffer) => {
-    active = true;
-    lines.push(bytes);
-  });
-  source.on('error', () => source.destroy());
-  const closed = new Promise((resolve) => source.once('close', resolve));
-  await exited;
-  // A daemon that left the rank's group may hold the pipe open for ever, so stop once it has gone quiet.
-  active = true;
-  while (active && !source.destroyed) {
-    active = false;
-    await Promise.race([closed, setTimeout(QUIET_MS, null, { ref: false }).then(() => setImmediate())]);
-  }
-  source.destroy();
-  lines.flush();
 }

@@ -1,12 +1,15 @@
 import { types } from 'node:util';
 import { checkInteger, checkOptions, invalidArgument } from '../arguments';
+import type { BootstrapModule } from '../contracts/bootstrap';
 import type { Connections, PlaceOptions } from '../contracts/connections';
 import type { Data, DeviceBuffer } from '../contracts/memory';
 import type { AsyncWaitOptions, PendingOperation, WaitOptions } from '../contracts/progress';
 import type { Packer } from '../contracts/typerep';
 import { RankwireError } from '../errors';
+import { printDiagnostic } from '../logger';
 import { ACCELERATORS, type DeviceOptions } from '../memory/device-buffer';
 import { checkCloseTimeout, type Membership } from '../peers/namespace';
+import { findLocalPlace, type LocalPlace } from '../local-place';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
 import type { Registry } from '../registry/registry';
 import { Communicator } from './communicator';
@@ -19,6 +22,7 @@ export class Runtime implements AsyncDisposable {
   readonly world: Communicator;
   readonly typerep: Packer;
   private readonly connections: Connections<Connection>;
+  private localPlace: LocalPlace | null = null;
   private closing: Promise<void> | null = null;
 
   constructor(
@@ -26,10 +30,21 @@ export class Runtime implements AsyncDisposable {
     readonly registry: Registry,
     private readonly services: Services,
     private readonly job: Membership,
+    private readonly bootstrap: BootstrapModule,
   ) {
     this.typerep = this.services.typerep;
     this.connections = services.resolve(CONNECTIONS);
     this.world = new Communicator(this.services, job.group);
+  }
+
+  /** This rank's place among the job's ranks on its host, from 0. It suits the choice of a GPU. */
+  get localRank(): number {
+    return (this.localPlace ??= findLocalPlace(this.bootstrap)).rank;
+  }
+
+  /** How many of the job's ranks are on this host. */
+  get localSize(): number {
+    return (this.localPlace ??= findLocalPlace(this.bootstrap)).size;
   }
 
   /** Zeroed memory that peers on this host can map, so that a message from it is copied only once. */
@@ -86,11 +101,24 @@ export class Runtime implements AsyncDisposable {
     await (this.closing ??= this.shutDown(timeout));
   }
 
+  /** Prints `message`, and ends every rank of the job, whose launcher then exits with `status`. */
+  abort(status = 1, message = ''): never {
+    checkInteger('status', status, 0, 255);
+    if (typeof message !== 'string') throw invalidArgument('message', 'a string', message);
+    printDiagnostic(`rank ${this.world.rank} aborts the job with status ${status}${message && `: ${message}`}`);
+    try {
+      this.bootstrap.abort?.(status, message);
+    } finally {
+      process.exit(status);
+    }
+  }
+
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
   private async shutDown(timeout: number): Promise<void> {
+    this.bootstrap.launcher?.send({ type: 'leave' });
     await Promise.all([this.job.close(timeout), this.connections.closeAll(timeout)]);
     const error = new RankwireError('CLOSED', 'the runtime was closed before the operation could finish');
     await this.registry.close();

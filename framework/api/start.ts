@@ -3,6 +3,7 @@ import { BOOTSTRAP_FRAMEWORK, type BootstrapModule } from '../contracts/bootstra
 import { FRAMEWORKS } from '../contracts/define-component';
 import { MEMORY } from '../memory/memory';
 import { joinJob } from '../peers/job';
+import { publishHost } from '../local-place';
 import { TRANSPORTS } from '../peers/transports';
 import { HANG_REPORT } from '../progress/hang-report';
 import { PROGRESS } from '../progress/progress';
@@ -30,9 +31,10 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     const bootstrap = job ? (await registry.openBest(BOOTSTRAP_FRAMEWORK)).module : ALONE;
     openNamedComponents(registry);
     registry.resolve(HANG_REPORT).rank = bootstrap.rank;
+    publishHost(bootstrap);
     // Messaging has to be listening before the first peer can call.
     const services = registry.resolve(API_SERVICES);
-    return new Runtime(registry, services, await joinJob(registry, bootstrap));
+    return new Runtime(registry, services, await joinJob(registry, bootstrap), bootstrap);
   } catch (error) {
     await registry.close();
     throw error;

@@ -1,4 +1,5 @@
 import { defineFramework, type Module } from './component';
+import type { LauncherLink } from './launcher';
 
 /** Tells a process its place in the job, and carries the few strings by which ranks find each other. */
 export interface BootstrapModule extends Module {
@@ -12,6 +13,10 @@ export interface BootstrapModule extends Module {
   fence(): void | Promise<void>;
   /** What `rank` put before the last fence. Called on first contact with that rank, possibly inside a Sync call. */
   get(rank: number, key: string): string;
+  /** Asks the launcher to end every rank, and to exit with `status`. This process exits as soon as it returns. */
+  abort?(status: number, message: string): void;
+  /** @internal Only under `rankwire run`. */
+  readonly launcher?: LauncherLink;
 }
 
 export const BOOTSTRAP_FRAMEWORK = defineFramework<BootstrapModule>({

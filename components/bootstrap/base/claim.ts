@@ -1,9 +1,12 @@
 import { isMainThread } from 'node:worker_threads';
+import { makeOutputBlocking } from '../../../framework/blocking-output';
 import type { Availability } from '../../../framework/contracts/component';
+import { pmiSocketId } from './pmi-socket';
 
 // A launcher tells a process its rank through the environment, which children and worker threads inherit. So the
 // record of whose rank it is lives there too, where they and any other installed copy of rankwire will find it.
 const OWNER_VARIABLE = 'RANKWIRE_RANK_OWNER';
+const SOCKET_VARIABLE = 'RANKWIRE_RANK_SOCKET';
 
 /** Variables that place a process in a job, whether or not we speak that launcher's protocol. */
 const RANK_VARIABLES = [
@@ -34,16 +37,27 @@ export function launcherSigns(): string {
 
 function owner(): { pid: number; claimed: boolean } | null {
   const [, pid, state, signs] = /^(\d+) (reserved|claimed) (.*)$/s.exec(process.env[OWNER_VARIABLE] ?? '') ?? [];
-  return signs === launcherSigns() ? { pid: Number(pid), claimed: state === 'claimed' } : null;
+  if (signs !== launcherSigns() || (Number(pid) !== process.pid && hasSocketOfItsOwn())) return null;
+  return { pid: Number(pid), claimed: state === 'claimed' };
+}
+
+/** A job that a rank starts with mpiexec may have the very same variables as that rank. */
+function hasSocketOfItsOwn(): boolean {
+  const socket = pmiSocketId();
+  return socket !== null && socket !== process.env[SOCKET_VARIABLE];
 }
 
 function record(state: 'reserved' | 'claimed'): void {
   process.env[OWNER_VARIABLE] = `${process.pid} ${state} ${launcherSigns()}`;
+  const socket = pmiSocketId();
+  if (socket !== null) process.env[SOCKET_VARIABLE] = socket;
 }
 
 /** The rank belongs to the first process to load rankwire, even if it starts a child before it calls `init()`. */
 export function reserveRank(): void {
-  if (isMainThread && launcherSigns() && !owner()) record('reserved');
+  if (!isMainThread || !launcherSigns() || owner()) return;
+  record('reserved');
+  makeOutputBlocking();
 }
 
 export function claimRank(): void {

@@ -1,9 +1,8 @@
 import { defineComponent } from '../../../framework/contracts/define-component';
 import { claimRank, queryLauncher } from '../base/claim';
-import { FENCE_PARAMS } from '../base/fence';
-import { PmiClient } from '../base/pmi-client';
-
-const VARIABLES = { fd: 'RANKWIRE_FD', rank: 'RANKWIRE_RANK', size: 'RANKWIRE_SIZE', job: 'RANKWIRE_JOB' };
+import { awaitFence, FENCE_PARAMS } from '../base/fence';
+import { placeFrom } from '../base/place';
+import { LauncherClient } from './client';
 
 export const localBootstrap = defineComponent({
   framework: 'bootstrap',
@@ -11,18 +10,22 @@ export const localBootstrap = defineComponent({
   description: 'A job on one host, started by `rankwire run` or launch()',
   priority: 20,
   params: FENCE_PARAMS,
-  query: () => queryLauncher(VARIABLES.job, 'rankwire run'),
-  open({ params, log }) {
-    const client = new PmiClient({ name: 'local', variables: VARIABLES, timeout: params.timeout, log });
+  query: () => queryLauncher('RANKWIRE_JOB', 'rankwire run'),
+  async open({ params: { timeout }, log }) {
+    const { rank, size } = placeFrom('RANKWIRE_RANK', 'RANKWIRE_SIZE');
     claimRank();
+    const client = await LauncherClient.connect(rank);
+    const findAbsent = () => client.findAbsent();
     return {
-      rank: client.rank,
-      size: client.size,
+      rank,
+      size,
       singleHost: true,
+      launcher: client,
       put: (key, value) => client.put(key, value),
-      fence: () => client.fence(),
-      get: (rank, key) => client.get(rank, key),
-      close: () => client.connection.close(),
+      fence: () => awaitFence(client.fence(), { name: 'local', rank, timeout, log, findAbsent }),
+      get: (other, key) => client.get(other, key),
+      abort: (status) => client.send({ type: 'abort', status }),
+      close: () => client.send({ type: 'leave' }),
     };
   },
 });

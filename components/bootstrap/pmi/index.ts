@@ -2,13 +2,8 @@ import { defineComponent } from '../../../framework/contracts/define-component';
 import { claimRank, queryLauncher, whyRankIsTaken } from '../base/claim';
 import { atExit, signingOffAtExit } from '../base/exit';
 import { FENCE_PARAMS } from '../base/fence';
-import { PMI_INIT, PmiClient } from '../base/pmi-client';
-import { PmiConnection } from '../base/pmi-connection';
-
-const VARIABLES = { fd: 'PMI_FD', rank: 'PMI_RANK', size: 'PMI_SIZE', job: 'PMI_FD' };
-
-/** Slurm takes a request in one read of 1,024 bytes, whatever its `vallen_max`. */
-const MAX_REQUEST = 1024;
+import { PMI_INIT, PmiClient } from './client';
+import { PmiConnection } from './connection';
 
 /** A process mapping lists (first host, hosts, ranks on each). This one names host 0 alone. */
 const ONE_HOST = /^\(vector(,\(0,1,\d+\))+\)$/;
@@ -18,11 +13,8 @@ const ONE_HOST = /^\(vector(,\(0,1,\d+\))+\)$/;
  * before init() gets this far, on a bad parameter say, introduces itself on the way out.
  */
 export function reportEarlyFailure(): void {
-  const fd = process.env[VARIABLES.fd];
-  if (!fd || whyRankIsTaken()) return;
-  atExit(
-    (code) => code !== 0 && !whyRankIsTaken() && new PmiConnection('pmi', Number(fd), VARIABLES.job).request(PMI_INIT),
-  );
+  if (!process.env.PMI_FD || whyRankIsTaken()) return;
+  atExit((code) => code !== 0 && !whyRankIsTaken() && new PmiConnection().request(PMI_INIT));
 }
 
 export const pmiBootstrap = defineComponent({
@@ -31,15 +23,9 @@ export const pmiBootstrap = defineComponent({
   description: "PMI-1: MPICH's mpiexec, or Slurm's srun --mpi=pmi2",
   priority: 30,
   params: FENCE_PARAMS,
-  query: () => queryLauncher(VARIABLES.fd, 'a PMI-1 launcher'),
+  query: () => queryLauncher('PMI_FD', 'a PMI-1 launcher'),
   open({ params, log }) {
-    const client = new PmiClient({
-      name: 'pmi',
-      variables: VARIABLES,
-      maxRequest: MAX_REQUEST,
-      timeout: params.timeout,
-      log,
-    });
+    const client = new PmiClient(params.timeout, log);
     claimRank();
     // mpiexec tells survivors of a death by SIGUSR1, which would open Node's debugger port if nobody listened.
     process.on('SIGUSR1', () => {});
@@ -53,6 +39,7 @@ export const pmiBootstrap = defineComponent({
         () => client.connection.request({ cmd: 'finalize' }),
       ),
       get: (rank, key) => client.get(rank, key),
+      abort: (status) => client.connection.send({ cmd: 'abort', exitcode: status }),
     };
   },
 });

@@ -28,6 +28,7 @@ const GET_TIMEOUT_SECONDS = 60;
 interface Functions {
   init(proc: Uint8Array, info: null, infoCount: number): number;
   finalize(info: null, infoCount: number): number;
+  abort(status: number, message: string, procs: null, procCount: number): number;
   put(namespace: number, key: string, value: Uint8Array): number;
   commit(): number;
   fence(procs: null, procCount: number, info: number, infoCount: number, callback: number, data: number): number;
@@ -60,6 +61,7 @@ export class PmixClient {
     this.pmix = bindLibrary<Functions>(path, remedy, {
       init: 'int PMIx_Init(void *, void *, size_t)',
       finalize: 'int PMIx_Finalize(void *, size_t)',
+      abort: 'int PMIx_Abort(int, const char *, void *, size_t)',
       put: 'int PMIx_Put(uint8_t, const char *, void *)',
       commit: 'int PMIx_Commit()',
       fence: 'int PMIx_Fence_nb(void *, size_t, uintptr_t, size_t, uintptr_t, uintptr_t)',
@@ -102,6 +104,11 @@ export class PmixClient {
 
   getJobCount(key: string): number | undefined {
     return this.get(PMIX.rankWildcard, key, PMIX.typeUint32, (value) => value.view.getUint32(PMIX.valueData, true));
+  }
+
+  /** With no list of processes, it ends the caller's whole namespace. */
+  abort(status: number, message: string): void {
+    this.pmix.abort(status, message, null, 0);
   }
 
   finalize(): void {

@@ -4,6 +4,7 @@ import { RankwireError } from '../../../framework/errors';
 import { claimRank, queryLauncher } from '../base/claim';
 import { signingOffAtExit } from '../base/exit';
 import { awaitFence, FENCE_PARAMS, missingValue } from '../base/fence';
+import { pmiSocketId } from '../base/pmi-socket';
 import { PmixClient } from './client';
 
 export const pmixBootstrap = defineComponent({
@@ -15,7 +16,13 @@ export const pmixBootstrap = defineComponent({
     library: param.string({ default: 'libpmix.so.2', help: 'The name or path of the PMIx client library.' }),
     ...FENCE_PARAMS,
   },
-  query: () => queryLauncher('PMIX_NAMESPACE', 'a PMIx launcher'),
+  query() {
+    // MPICH's mpiexec passes an outer launcher's variables on, and adds this one to its own.
+    if (process.env.MPI_LOCALRANKID && pmiSocketId() !== null) {
+      return { available: false, reason: "MPICH's mpiexec started this process" };
+    }
+    return queryLauncher('PMIX_NAMESPACE', 'a PMIx launcher');
+  },
   open({ params, log }) {
     const client = new PmixClient(params.library);
     claimRank();
@@ -29,7 +36,7 @@ export const pmixBootstrap = defineComponent({
       singleHost: client.getJobCount('pmix.local.size') === size,
       put: (key, value) => client.put(`rankwire.${key}`, Buffer.from(value)),
       fence: signingOffAtExit(
-        () => awaitFence(client.fence(), 'pmix', params.timeout, log),
+        () => awaitFence(client.fence(), { name: 'pmix', rank: client.rank, timeout: params.timeout, log }),
         () => client.finalize(),
       ),
       get(rank, key) {
@@ -37,6 +44,7 @@ export const pmixBootstrap = defineComponent({
         if (!bytes) throw missingValue('pmix', rank, key);
         return bytes.toString();
       },
+      abort: (status, message) => client.abort(status, message),
     };
   },
 });

@@ -1,11 +1,8 @@
-import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { execFileSync } from 'node:child_process';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Duplex } from 'node:stream';
 import { PMIX } from '../../../components/bootstrap/pmix/client';
-import { PmiServer } from '../../../components/launcher/pmi-server';
 import { runJob } from '../../support/job';
 import { CLI, execute, missingCommand, rankCommand } from '../../support/launchers';
 import { describeIf } from '../../support/requires';
@@ -45,36 +42,28 @@ describe('joining under rankwire run', () => {
       if (rank === 1) await new Promise((resolve) => setTimeout(resolve, 60_000));
       let ticks = 0;
       setInterval(() => ticks++, 1);
-      const { code } = await rankwire.init().catch((error) => error);
-      console.log(code, ticks > 1);
+      const { code, message } = await rankwire.init().catch((error) => error);
+      console.log(code, ticks > 1, message);
       process.exit(2);
     });
-    expect(ranks[0].stdout).toBe('TIMEOUT true\n');
+    expect(ranks[0].stdout).toMatch(/^TIMEOUT true .*rank 1 did not join in 300ms/);
   });
 
-  test('fails behind a wrapper that replaces the socket', async () => {
+  test('works behind a wrapper that replaces the inherited socket, as npm and tsx do', async () => {
     const relay = `require('child_process').spawn(process.argv[1], process.argv.slice(2), { stdio: [0, 1, 2, 'ipc'] })`;
-    const { results } = await execute([...RUN, '-n', '1', process.execPath, '-e', relay, ...joinOrReport]);
-    expect(results).toEqual([{ code: 'UNREACHABLE', message: expect.stringContaining('launch node itself') }]);
+    const { results } = await execute([...RUN, '-n', '2', process.execPath, '-e', relay, ...joinOrReport]);
+    expect(results).toEqual([0, 1].map((rank) => ({ rank, size: 2 })));
   });
-});
 
-test("PMI-1 requests fit Slurm's one read of 1,024 bytes, whatever vallen_max allows", async () => {
-  const [node, ...args] = rankCommand(async ({ init }) => {
-    const { module } = (await init()).registry.catalogues()[0].entries.find(({ module }) => module);
-    const text = 'address '.repeat(1000);
-    module.put('long', text);
-    await module.fence();
-    process.exitCode = module.get(0, 'long') === text ? 0 : 1;
+  test('starts a new world for each program that a wrapper runs, as under node --watch', async () => {
+    const { results } = await execute([...RUN, '-n', '2', 'sh', '-c', '"$@" && "$@"', 'sh', ...joinOrReport]);
+    expect(results).toEqual([0, 0, 1, 1].map((rank) => ({ rank, size: 2 })));
   });
-  const env = { ...process.env, PMI_FD: '3', PMI_RANK: '0', PMI_SIZE: '1' };
-  const rank = spawn(node, args, { env, stdio: ['ignore', 'inherit', 'inherit', 'pipe'] });
-  const socket = rank.stdio[3] as Duplex;
-  let requests = '';
-  socket.on('data', (bytes) => (requests += bytes));
-  new PmiServer('4294967293.4294967293', 1).serve(0, socket);
-  expect(await once(rank, 'close')).toEqual([0, null]);
-  expect(Math.max(...requests.split(/(?<=\n)/).map(({ length }) => length))).toBe(1024);
+
+  test("refuses a process that lacks the job's token", async () => {
+    const { results } = await execute([...RUN, '-n', '2', 'env', `RANKWIRE_TOKEN=${'x'.repeat(32)}`, ...joinOrReport]);
+    expect(results).toEqual([0, 1].map(() => ({ code: 'UNREACHABLE', message: expect.stringContaining('it hung up') })));
+  });
 });
 
 describe('a launcher that cannot be talked to', () => {

@@ -100,6 +100,19 @@ export function describeLauncher({ name, launcher, passing, keeping, wrapper = [
       expect(stdout).not.toContain('outlived');
     });
 
+    test('ends with the status of an abort', async () => {
+      const aborting = rankCommand(async ({ init }) => {
+        const runtime = await init();
+        await runtime.world.barrier();
+        if (runtime.world.rank === 1) runtime.abort(3, 'the mesh is inverted');
+        setTimeout(() => console.log('outlived'), 60_000);
+      });
+      const flags = name === 'local' ? keeping : [];
+      const { status, stdout, stderr } = await execute([...launcher, ...flags, '-n', '2', ...aborting]);
+      expect([status, stdout]).toEqual([3, expect.not.stringContaining('outlived')]);
+      expect(stderr).toContain('rank 1 aborts the job with status 3: the mesh is inverted');
+    });
+
     test("keeps survivors talking by the manual's recipe", async () => {
       const survive = rankCommand(async ({ init }) => {
         const runtime = await init();

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { LineBuffer } from '../../../components/launcher/line-buffer';
-import { formatPmiLine, parsePmiLine } from '../../../framework/contracts/pmi-line';
+import { formatPmiLine, parsePmiLine } from '../../../components/bootstrap/pmi/line';
 
 const SEEDED = { seed: 1414, numRuns: 500 };
 

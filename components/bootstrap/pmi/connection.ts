@@ -1,32 +1,14 @@
-import { closeSync, fstatSync, readFileSync, readlinkSync, readSync, writeSync } from 'node:fs';
-import { formatPmiLine, parsePmiLine, type PmiFields } from '../../../framework/contracts/pmi-line';
+import { readSync, writeSync } from 'node:fs';
 import { messageOf, RankwireError } from '../../../framework/errors';
 import { libc } from '../../../framework/platform/libc';
 import { watchReadable, type ReadableWatch } from '../../../framework/platform/readable';
+import { pmiSocketId } from '../base/pmi-socket';
+import { formatPmiLine, parsePmiLine, type PmiFields } from './line';
 
 export type PmiReply = ReadonlyMap<string, string>;
 
 const [POLLIN, POLLOUT] = [0x1, 0x4];
 const [F_SETFD, FD_CLOEXEC] = [2, 1];
-
-/** A wrapper that drops the launcher's socket leaves its number to something else, such as Node's IPC channel. */
-function isLaunchersSocket(fd: number, variable: string): boolean {
-  try {
-    if (!fstatSync(fd).isSocket()) return false;
-  } catch {
-    return false;
-  }
-  try {
-    const parent = `/proc/${process.ppid}`;
-    const parentIsWrapper = readFileSync(`${parent}/environ`, 'latin1')
-      .split('\0')
-      .includes(`${variable}=${process.env[variable]}`);
-    return !parentIsWrapper || readlinkSync(`${parent}/fd/${fd}`) === readlinkSync(`/proc/self/fd/${fd}`);
-  } catch {
-    // The parent is another user's, as Slurm's daemon is.
-    return true;
-  }
-}
 
 /** The socket on which a launcher speaks PMI-1: a line asks, a line answers. */
 export class PmiConnection {
@@ -36,23 +18,18 @@ export class PmiConnection {
   private barrierReply?: PmiReply;
   private wake = () => {};
   private watcher: ReadableWatch | null = null;
-  private closed = false;
+  private readonly fd = Number(process.env.PMI_FD);
 
-  /** `variable` is one whose value tells this job from any that encloses it. */
-  constructor(
-    private readonly name: string,
-    private readonly fd: number,
-    variable: string,
-  ) {
-    if (!isLaunchersSocket(fd, variable)) {
+  constructor() {
+    if (pmiSocketId() === null) {
       throw new RankwireError(
         'UNREACHABLE',
-        `${variable} says that a launcher started this process, but descriptor ${fd} is not its ` +
+        `PMI_FD says that a launcher started this process, but descriptor ${process.env.PMI_FD} is not its ` +
           'socket. Wrappers such as npm, npx and tsx close it: launch node itself (node --import tsx app.ts). ' +
           'For a world of one, call init({ job: false })',
       );
     }
-    libc.fcntl(fd, F_SETFD, FD_CLOEXEC);
+    libc.fcntl(this.fd, F_SETFD, FD_CLOEXEC);
   }
 
   /**
@@ -85,14 +62,7 @@ export class PmiConnection {
     this.watcher = null;
   }
 
-  close(): void {
-    this.stopWaiting();
-    if (!this.closed) closeSync(this.fd);
-    this.closed = true;
-  }
-
-  private send(fields: PmiFields): void {
-    if (this.closed) throw new RankwireError('CLOSED', `bootstrap ${this.name}: the runtime is closed`);
+  send(fields: PmiFields): void {
     for (let rest = formatPmiLine(fields); rest !== '';) {
       this.blockUntil(POLLOUT);
       rest = rest.slice(this.attempt(() => writeSync(this.fd, rest, null, 'latin1')) ?? 0);
@@ -125,9 +95,6 @@ export class PmiConnection {
   }
 
   private launcherLost(why: string): RankwireError {
-    return new RankwireError(
-      'PEER_LOST',
-      `bootstrap ${this.name}: lost the launcher (${why}); see its output for the cause`,
-    );
+    return new RankwireError('PEER_LOST', `bootstrap pmi: lost the launcher (${why}); see its output for the cause`);
   }
 }

@@ -1,0 +1,65 @@
+import { fstatSync } from 'node:fs';
+import { StringDecoder } from 'node:string_decoder';
+import { LineBuffer } from './line-buffer';
+import { MergedOutput, type Sink } from './merged-output';
+import type { LaunchOptions, OutputStream } from './options';
+
+/** Where the ranks' output goes, and the launcher's own. */
+export interface Output {
+  /**
+   * `inherited`: the rank gets the launcher's own streams. `joined`: they lead to one place, so it gets one pipe for
+   * both, which keeps their order.
+   */
+  readonly mode: 'inherited' | 'joined' | 'apart';
+  /** Whether it goes to this process's streams. */
+  readonly isForwarded: boolean;
+  sinkFor(rank: number, stream: OutputStream, holdBack: (isHeld: boolean) => void): Sink;
+  print(text: string): void;
+  close(): void;
+}
+
+/** `onBroken` is called if a reader goes away. */
+export function forwardOutput(options: LaunchOptions, size: number, onBroken: () => void): Output {
+  const { label, foreground } = options;
+  const isJoined = isSameFile(1, 2);
+  const stdout = new MergedOutput(process.stdout);
+  const merged = { stdout, stderr: isJoined && foreground ? stdout : new MergedOutput(process.stderr) };
+  const streams = ['stdout', 'stderr'] as const;
+  for (const stream of streams) process[stream].on('error', onBroken);
+  return {
+    mode: !foreground ? 'apart' : size === 1 && !label ? 'inherited' : isJoined ? 'joined' : 'apart',
+    isForwarded: true,
+    sinkFor: (rank, stream, holdBack) => merged[stream].add(label ? `[${rank}] ` : '', holdBack),
+    print: (text) => merged.stderr.print(text),
+    close() {
+      for (const stream of streams) {
+        merged[stream].close();
+        process[stream].off('error', onBroken);
+      }
+    },
+  };
+}
+
+/** Gives each rank's output to `deliver`, in whole lines. */
+export function collectOutput(
+  deliver: (rank: number, stream: OutputStream, lines: string) => void,
+  print: (text: string) => void,
+): Output {
+  return {
+    mode: 'apart',
+    isForwarded: false,
+    sinkFor(rank, stream) {
+      const decoder = new StringDecoder();
+      const lines = new LineBuffer((bytes) => deliver(rank, stream, decoder.write(bytes)));
+      return { write: (bytes) => lines.push(bytes), end: () => lines.flush() };
+    },
+    print,
+    close() {},
+  };
+}
+
+function isSameFile(...fds: [number, number]): boolean {
+  const [first, second] = fds.map((fd) => fstatSync(fd, { bigint: true }));
+  // Windows gives no number to a pipe or a console.
+  return first.ino !== 0n && first.ino === second.ino && first.dev === second.dev;
+}
