@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, type ParseOptionsResult } from 'commander';
-import { parseDuration, type CommandLineParams } from '../config';
+import type { CommandLineParams } from '../config';
+import { parseDuration } from '../config/quantities';
 
 export interface McaOptions {
   readonly mca?: CommandLineParams;

@@ -2,7 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Option } from 'commander';
-import { PARAM_LEVELS, RankwireError } from '../config';
+import { RankwireError } from '../config/errors';
+import { PARAM_LEVELS } from '../config/param';
 import { duration, positiveInteger, RankwireCommand, regularExpression, wholeNumber } from './command';
 
 const { version, description } = JSON.parse(readFileSync(join(__dirname, '../../package.json'), 'utf8'));

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { launch, takesNodeOptions, type LaunchOptions, type Program } from '../components/launcher';
-import { RankwireError } from '../config';
+import { RankwireError } from '../config/errors';
 import type { McaOptions } from './command';
 
 interface InspectOptions {

@@ -7,7 +7,6 @@ interface PipeStream {
  * `process.exit()`. A launcher gives a rank pipes, so this makes them behave as the file would. Node does the same on
  * Windows, and has no public way to ask for it.
  */
-export function makeOutputBlocking(): void {
-  // Both are opened first: opening one undoes the setting if they share a pipe.
-  for (const stream of [process.stdout, process.stderr]) (stream as PipeStream)._handle?.setBlocking?.(true);
+export function makeBlocking(stream: NodeJS.WriteStream): void {
+  (stream as PipeStream)._handle?.setBlocking?.(true);
 }

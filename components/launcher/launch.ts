@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { commandLineEnvironment, type Environment } from '../../config';
+import { commandLineEnvironment, type Environment } from '../../config/sources';
 import { allowedCores } from './binding';
 import { argumentsOfRank, withOwnInspectorPort } from './node-options';
 import { checkLaunchOptions, commandLineOf, programsOf, type LaunchOptions, type OutputStream } from './options';

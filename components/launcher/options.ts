@@ -1,4 +1,4 @@
-import { programSettings, type CommandLineParams, type Environment, type ProgramParams } from '../../config';
+import { programSettings, type CommandLineParams, type Environment, type ProgramParams } from '../../config/sources';
 import {
   checkBoolean,
   checkInteger,

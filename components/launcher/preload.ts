@@ -1,6 +1,16 @@
 // A rank that is Node.js loads this before its program, which need not use rankwire at all.
-import { makeOutputBlocking } from '../../framework/blocking-output';
+import { makeBlocking } from '../../framework/blocking-output';
 
-makeOutputBlocking();
+// Node opens each stream on first use. Opening them this early would cost the rank 2 MB.
+for (const name of ['stdout', 'stderr'] as const) {
+  const original = Object.getOwnPropertyDescriptor(process, name)!;
+  const get = () => {
+    Object.defineProperty(process, name, original);
+    makeBlocking(process[name]);
+    return process[name];
+  };
+  Object.defineProperty(process, name, { ...original, get });
+}
+
 // The processes that the rank forks are not ranks.
 process.execArgv = process.execArgv.filter((option) => option !== `--require=${__filename}`);

@@ -1,4 +1,4 @@
-import { formatDuration } from '../../config';
+import { formatDuration } from '../../config/quantities';
 import type { FromRank } from '../../framework/contracts/launcher';
 import { Census } from './census';
 import { ControlServer, type ControlListener } from './control-server';

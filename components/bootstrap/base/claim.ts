@@ -1,5 +1,5 @@
 import { isMainThread } from 'node:worker_threads';
-import { makeOutputBlocking } from '../../../framework/blocking-output';
+import { makeBlocking } from '../../../framework/blocking-output';
 import type { Availability } from '../../../framework/contracts/component';
 import { pmiSocketId } from './pmi-socket';
 
@@ -57,7 +57,8 @@ function record(state: 'reserved' | 'claimed'): void {
 export function reserveRank(): void {
   if (!isMainThread || !launcherSigns() || owner()) return;
   record('reserved');
-  makeOutputBlocking();
+  // Both are opened first, since opening one undoes the setting if they share a pipe.
+  [process.stdout, process.stderr].forEach(makeBlocking);
 }
 
 export function claimRank(): void {

@@ -62,7 +62,9 @@ describe('joining under rankwire run', () => {
 
   test("refuses a process that lacks the job's token", async () => {
     const { results } = await execute([...RUN, '-n', '2', 'env', `RANKWIRE_TOKEN=${'x'.repeat(32)}`, ...joinOrReport]);
-    expect(results).toEqual([0, 1].map(() => ({ code: 'UNREACHABLE', message: expect.stringContaining('it hung up') })));
+    expect(results).toEqual(
+      [0, 1].map(() => ({ code: 'UNREACHABLE', message: expect.stringContaining('it hung up') })),
+    );
   });
 });
 
