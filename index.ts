@@ -10,6 +10,7 @@ import { singletonBootstrap } from './components/bootstrap/singleton';
 import { collectivesService } from './components/collectives/service';
 import { connectionsService } from './components/connections/service';
 import { groupcacheService } from './components/groupcache/service';
+import type * as Launcher from './components/launcher';
 import { messagingService } from './components/messaging/service';
 import { arrayMrCache } from './components/mrcache/array';
 import { noMrCache } from './components/mrcache/none';
@@ -79,6 +80,12 @@ export async function inspect(options?: AssemblyOptions): Promise<Report> {
   return inspectRegistry(await assemble(BUILT_INS, options));
 }
 
+/** Runs a program on this host as a job of several ranks, and settles when all have ended. */
+export function launch(options: Launcher.LaunchOptions): Promise<Launcher.LaunchResult> {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- a rank should not pay to load it
+  return (require('./components/launcher') as typeof Launcher).launch(options);
+}
+
 // Every export must keep working in later releases. docs/exports.md describes them, and a test pins them.
 
 export type {
@@ -121,7 +128,7 @@ export type { CopyOptions, Packer, PackOptions } from './framework/contracts/typ
 export { types, type Datatype, type ElementKind, type Layout } from './framework/datatype';
 export { RankwireError, type ErrorCode } from './framework/errors';
 export type { ComponentReport } from './framework/registry/inspect';
-export { launch, type LaunchOptions, type LaunchResult, type RankResult } from './components/launcher';
+export type { LaunchOptions, LaunchResult, RankResult } from './components/launcher';
 export type { DeviceOptions } from './framework/memory/device-buffer';
 export type { InitOptions, Report, Runtime };
 
