@@ -1,75 +1,42 @@
-/*
- * A stand-in for the CUDA driver, as unforgiving as the API allows:
- * - device memory faults when the host touches it, starts as junk, and is handed out again at the same address;
- * - no copy runs until something waits for it;
- * - calls need the right current context, ranges are checked, and pitches have limits.
- * It has two devices, one queue for all streams, and no locks.
- */
-#define _GNU_SOURCE
-#ifdef HAVE_CUDA_H
-#include <cuda.h>
-#else
-#include "cuda-subset.h"
-#endif
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
+/* Devices, contexts, memory and copies. */
+#include "stand-in.h"
+#include <fcntl.h>
 
-#define DEVICES 2
-#define ARENA_BYTES (8ULL << 30)
 #define ALIGNMENT 512
 #define MAX_PITCH (1 << 20)
-#define REQUIRE(condition, error) do { if (!(condition)) return error; } while (0)
-#define VALID(condition) REQUIRE(condition, CUDA_ERROR_INVALID_VALUE)
-#define IN_CONTEXT() do { REQUIRE(depth > 0, CUDA_ERROR_INVALID_CONTEXT); REQUIRE(!failure, failure); } while (0)
-#define OWN(handle) do { IN_CONTEXT(); REQUIRE((handle)->context == stack[depth - 1], CUDA_ERROR_INVALID_HANDLE); } while (0)
 
-struct CUctx_st { int references; };
-struct CUstream_st { CUcontext context; };
-struct CUevent_st { CUcontext context; size_t after; };
-
-typedef struct Range {
-  struct Range *next;
-  CUdeviceptr address;
-  size_t length;
-  char *contents;
-  unsigned long long id;
-  int ordinal, managed;
-  unsigned sync_memops;
-} Range;
-
-/* Without `from`, it fills. */
-typedef struct Copy {
-  struct Copy *next;
-  char *to;
-  const char *from;
-  size_t to_pitch, from_pitch, width, height;
-  int fill;
-} Copy;
-
-static struct CUctx_st contexts[DEVICES];
+Counts counts;
+CUresult failure;
+/* Device addresses lie in `arena`, where the host has no access. Their contents are at the same offset in `backing`. */
+CUdeviceptr arena;
+int arena_file;
+Range *allocations;
+static char *backing;
+static const char *faults;
+static struct CUctx_st contexts[DEVICES] = {{.ordinal = 0}, {.ordinal = 1}};
 static __thread CUcontext stack[16];
 static __thread int depth;
-static CUdeviceptr arena;
-static Range *allocations, *pinned;
-static Copy *first, *last;
-static size_t queued, completed;
+static Range *pinned;
 static unsigned long long last_id;
-static CUresult failure;
-static struct { long copies, pageable_copies, copied_bytes, waits, queries, allocations, pinned_bytes, handles; } counts;
 
 /* For tests. */
 const void *stand_in_counts(void) { return &counts; }
-size_t stand_in_pending(void) { return queued - completed; }
 void stand_in_fail(int error) { failure = (CUresult)error; }
 
-static Range *find(Range *range, CUdeviceptr address) {
+CUcontext current(void) { return depth ? stack[depth - 1] : NULL; }
+int has_fault(const char *name) { return faults && strstr(faults, name); }
+
+void undefined_behaviour(const char *what) {
+  fprintf(stderr, "stand-in libcuda: %s\n", what);
+  abort();
+}
+
+Range *find(Range *range, CUdeviceptr address) {
   while (range && address - range->address >= range->length) range = range->next;
   return range;
 }
 
-static Range *take(Range **link, CUdeviceptr address) {
+Range *take(Range **link, CUdeviceptr address) {
   while (*link && (*link)->address != address) link = &(*link)->next;
   Range *range = *link;
   if (range) *link = range->next;
@@ -82,7 +49,7 @@ static Range *insert(Range **link, CUdeviceptr address, size_t length) {
   return *link = range;
 }
 
-static char *on_device(CUdeviceptr address, size_t length) {
+char *on_device(CUdeviceptr address, size_t length) {
   Range *range = find(allocations, address);
   if (!range || length > range->address + range->length - address) return NULL;
   return range->contents + (address - range->address);
@@ -96,43 +63,35 @@ static char *on_host(const void *pointer, size_t length) {
   return (char *)pointer;
 }
 
-static CUresult enqueue(Copy copy) {
-  VALID(copy.to && copy.width && copy.height);
-  Copy *node = malloc(sizeof *node);
-  *node = copy;
-  *(first ? &last->next : &first) = node;
-  last = node;
-  queued++;
-  return CUDA_SUCCESS;
-}
-
-static CUresult enqueue_copy(char *to, size_t to_pitch, const char *from, size_t from_pitch, size_t width, size_t height) {
-  VALID(from);
-  if (height == 1 && to < from + width && from < to + width) return CUDA_ERROR_INVALID_VALUE;
-  counts.copies++;
-  counts.copied_bytes += width * height;
-  return enqueue((Copy){NULL, to, from, to_pitch, from_pitch, width, height, 0});
-}
-
-static CUresult run_until(size_t count) {
-  counts.waits++;
-  for (; completed < count; completed++) {
-    Copy *copy = first;
-    first = copy->next;
-    for (size_t row = 0; row < copy->height && !failure; row++) {
-      if (copy->from) memcpy(copy->to + row * copy->to_pitch, copy->from + row * copy->from_pitch, copy->width);
-      else memset(copy->to, copy->fill, copy->width);
-    }
-    free(copy);
+static void run_copy(const Work *copy) {
+  for (size_t row = 0; row < copy->height; row++) {
+    memcpy(copy->to + row * copy->to_pitch, copy->from + row * copy->from_pitch, copy->width);
   }
-  return failure;
+}
+
+static void run_fill(const Work *fill) { memset(fill->to, fill->variant, fill->width); }
+
+static CUresult enqueue_copy(CUstream stream, int with_host, Work copy) {
+  IN_CONTEXT();
+  VALID(copy.to && copy.from && copy.width && copy.height);
+  VALID(copy.height > 1 || copy.to >= copy.from + copy.width || copy.from >= copy.to + copy.width);
+  counts.copies++;
+  counts.copied_bytes += copy.width * copy.height;
+  counts.host_bytes += with_host * copy.width * copy.height;
+  copy.run = run_copy;
+  return enqueue(stream, copy);
 }
 
 CUresult cuInit(unsigned flags) {
   const char *visible = getenv("CUDA_VISIBLE_DEVICES");
   VALID(flags == 0);
   REQUIRE(!visible || *visible, CUDA_ERROR_NO_DEVICE);
-  if (!arena) arena = (CUdeviceptr)mmap(NULL, ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (arena) return CUDA_SUCCESS;
+  faults = getenv("STAND_IN_CUDA_FAULT");
+  arena_file = memfd_create("stand-in-gpu", MFD_CLOEXEC);
+  REQUIRE(ftruncate(arena_file, ARENA_BYTES) == 0, CUDA_ERROR_OUT_OF_MEMORY);
+  backing = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, arena_file, 0);
+  arena = (CUdeviceptr)mmap(NULL, ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return CUDA_SUCCESS;
 }
 
@@ -142,7 +101,11 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
   NAME(CUDA_ERROR_OUT_OF_MEMORY);
   NAME(CUDA_ERROR_NO_DEVICE);
   NAME(CUDA_ERROR_INVALID_CONTEXT);
+  NAME(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+  NAME(CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
+  NAME(CUDA_ERROR_INVALID_HANDLE);
   NAME(CUDA_ERROR_ILLEGAL_ADDRESS);
+  NAME(CUDA_ERROR_MISALIGNED_ADDRESS);
   *name = NULL;
   return CUDA_ERROR_INVALID_VALUE;
 }
@@ -198,60 +161,34 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context) {
-  *context = depth ? stack[depth - 1] : NULL;
+  *context = current();
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
-  IN_CONTEXT();
-  VALID(flags <= 1);
-  (*stream = malloc(sizeof **stream))->context = stack[depth - 1];
-  counts.handles++;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventCreate(CUevent *event, unsigned flags) {
-  IN_CONTEXT();
-  VALID(flags <= 7);
-  (*event = calloc(1, sizeof **event))->context = stack[depth - 1];
-  counts.handles++;
-  return CUDA_SUCCESS;
-}
-
-static CUresult destroy(void *handle) {
-  free(handle);
-  counts.handles--;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
-CUresult cuEventDestroy(CUevent event) { return destroy(event); }
-CUresult cuStreamSynchronize(CUstream stream) { return stream ? run_until(queued) : CUDA_ERROR_INVALID_HANDLE; }
-CUresult cuEventSynchronize(CUevent event) { return run_until(event->after); }
-
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-  OWN(event);
-  OWN(stream);
-  event->after = queued;
-  return CUDA_SUCCESS;
-}
-
-static CUresult allocate(CUdeviceptr *pointer, size_t length, int managed) {
-  IN_CONTEXT();
-  VALID(length > 0);
+Range *reserve(size_t length) {
   CUdeviceptr address = arena;
   Range **link = &allocations;
   for (; *link && (*link)->address - address < length; link = &(*link)->next) {
     address = ((*link)->address + (*link)->length + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
   }
-  REQUIRE(length <= arena + ARENA_BYTES - address, CUDA_ERROR_OUT_OF_MEMORY);
+  if (length > arena + ARENA_BYTES - address) return NULL;
   Range *range = insert(link, address, length);
-  range->contents = memset(malloc(length), 0xdb, length);
   range->id = ++last_id;
-  range->ordinal = stack[depth - 1] - contexts;
+  range->ordinal = current()->ordinal;
+  return range;
+}
+
+static CUresult allocate(CUdeviceptr *pointer, size_t length, int managed) {
+  IN_CONTEXT();
+  VALID(length > 0);
+  size_t used = length;
+  for (Range *other = allocations; other; other = other->next) used += other->opens ? 0 : other->length;
+  Range *range = has_fault("16-MiB") && used > 16 << 20 ? NULL : reserve(length);
+  REQUIRE(range, CUDA_ERROR_OUT_OF_MEMORY);
+  range->contents = memset(backing + (range->address - arena), 0xdb, length);
   range->managed = managed;
   counts.allocations++;
-  *pointer = address;
+  *pointer = range->address;
   return CUDA_SUCCESS;
 }
 
@@ -263,21 +200,14 @@ CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t length, unsigned flags) 
   return allocate(pointer, length, 1);
 }
 
-/* Freeing need not synchronise, so doing it under a queued copy ends the process. */
-static void check_unused(const char *start, size_t length) {
-  for (Copy *copy = first; copy; copy = copy->next) {
-    if ((size_t)(copy->to - start) >= length && (size_t)(copy->from - start) >= length) continue;
-    fputs("stand-in libcuda: memory was released under a queued copy\n", stderr);
-    abort();
-  }
-}
-
 CUresult cuMemFree(CUdeviceptr address) {
   REQUIRE(depth > 0, CUDA_ERROR_INVALID_CONTEXT);
   Range *range = take(&allocations, address);
   VALID(range);
+  if (range->opens) undefined_behaviour("a peer's memory was freed instead of closed");
   check_unused(range->contents, range->length);
-  free(range->contents);
+  withdraw_export(range);
+  fallocate(arena_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, address - arena, range->length);
   free(range);
   counts.allocations--;
   return CUDA_SUCCESS;
@@ -328,23 +258,22 @@ CUresult cuMemFreeHost(void *pointer) {
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t length, CUstream stream) {
-  OWN(stream);
-  return enqueue((Copy){.to = on_device(to, length), .width = length, .height = 1, .fill = value});
+  VALID(length && on_device(to, length));
+  return enqueue(stream, (Work){.run = run_fill, .to = on_device(to, length), .width = length, .variant = value});
 }
 
+#define ONE_ROW(target, source) (Work){.to = target, .from = source, .width = length, .height = 1}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t length, CUstream stream) {
-  OWN(stream);
-  return enqueue_copy(on_device(to, length), 0, on_host(from, length), 0, length, 1);
+  return enqueue_copy(stream, 1, ONE_ROW(on_device(to, length), on_host(from, length)));
 }
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t length, CUstream stream) {
-  OWN(stream);
-  return enqueue_copy(on_host(to, length), 0, on_device(from, length), 0, length, 1);
+  return enqueue_copy(stream, 1, ONE_ROW(on_host(to, length), on_device(from, length)));
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t length, CUstream stream) {
-  OWN(stream);
-  return enqueue_copy(on_device(to, length), 0, on_device(from, length), 0, length, 1);
+  return enqueue_copy(stream, 0, ONE_ROW(on_device(to, length), on_device(from, length)));
 }
 
 static char *side(CUmemorytype type, const void *host, CUdeviceptr device, size_t x, size_t y, size_t pitch,
@@ -355,17 +284,18 @@ static char *side(CUmemorytype type, const void *host, CUdeviceptr device, size_
   return type == CU_MEMORYTYPE_DEVICE ? on_device(device + start, span) : NULL;
 }
 
-CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *c) {
-  IN_CONTEXT();
-  char *to = side(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstXInBytes, c->dstY, c->dstPitch, c);
-  char *from = side(c->srcMemoryType, c->srcHost, c->srcDevice, c->srcXInBytes, c->srcY, c->srcPitch, c);
-  return enqueue_copy(to, c->dstPitch, from, c->srcPitch, c->WidthInBytes, c->Height);
+static CUresult enqueue_rows(const CUDA_MEMCPY2D *c, CUstream stream) {
+  Work copy = {.to_pitch = c->dstPitch, .from_pitch = c->srcPitch, .width = c->WidthInBytes, .height = c->Height};
+  copy.to = side(c->dstMemoryType, c->dstHost, c->dstDevice, c->dstXInBytes, c->dstY, c->dstPitch, c);
+  copy.from = side(c->srcMemoryType, c->srcHost, c->srcDevice, c->srcXInBytes, c->srcY, c->srcPitch, c);
+  return enqueue_copy(stream, c->srcMemoryType != c->dstMemoryType, copy);
 }
 
+CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *copy) { return enqueue_rows(copy, NULL); }
+
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream) {
-  OWN(stream);
   if (copy->srcMemoryType == copy->dstMemoryType) VALID((copy->srcPitch | copy->dstPitch) % ALIGNMENT == 0);
-  return cuMemcpy2DUnaligned(copy);
+  return enqueue_rows(copy, stream);
 }
 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **data, CUdeviceptr address) {
