@@ -100,6 +100,6 @@ export const CHECKS: Record<string, Check> = {
   },
   'memory can be prepared for RDMA'(runtime) {
     const { lease, address } = runtime.registry.resolve(ACCELERATORS).rangeOf('buffer', runtime.allocDevice(4096))!;
-    assert.equal(lease.allocation.expose(address, 16).allocationLength, 4096);
+    assert.equal(lease.allocation.describe(address, 16).allocationLength, 4096);
   },
 };

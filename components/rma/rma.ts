@@ -1,8 +1,9 @@
-import type { MemoryRegion, Payload } from '../../framework/contracts/memory';
+import { MemoryKind, type MemoryRegion, type Payload } from '../../framework/contracts/memory';
 import { Access } from '../../framework/contracts/mrcache';
 import type { OpenTransport, Peer } from '../../framework/contracts/peers';
 import type { Attachment, Exposure, Rma, RmaCallback, RmaRequest } from '../../framework/contracts/rma';
 import type { AtomicRequest, RemoteRegion } from '../../framework/contracts/transport';
+import type { DeviceData } from '../../framework/contracts/typerep';
 import { messageOf, RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
 import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
@@ -12,19 +13,25 @@ import { libc } from '../../framework/platform/libc';
 import { AtomicJob } from './atomic-job';
 import { decodeDescriptor, encodeDescriptor, MAX_EDGE_BYTES, type Descriptor } from './descriptor';
 import { Domain, type BounceParams } from './domain';
+import type { Ipc } from './ipc/ipc';
 import { MessageGet } from './message-get';
 import { TransferJob } from './transfer-job';
 import { WorkQueue } from './work-queue';
 
+const NOT_BY_IPC = new RankwireError('UNAVAILABLE', "rma: only a device can reach a peer's device memory");
+
 class AttachedRange implements Attachment {
   readonly address: number;
   readonly length: number;
+  readonly onDevice: boolean;
 
   constructor(
     private peer: Peer | null,
     readonly remote: RemoteRegion,
     readonly descriptor: Descriptor,
+    readonly minimum = 0,
   ) {
+    this.onDevice = descriptor.onDevice === true;
     this.address = descriptor.address;
     this.length = descriptor.length;
   }
@@ -38,16 +45,27 @@ class AttachedRange implements Attachment {
 export class RmaService implements Rma {
   private readonly domains = new Map<OpenTransport, Domain>();
   private readonly queues = new Map<Peer, WorkQueue>();
+  private openedIpc: Ipc | undefined;
 
   constructor(
-    private readonly params: BounceParams,
+    private readonly params: BounceParams & { readonly ipcMinimum: number },
     private readonly memory: Memory,
     private readonly log: Logger,
+    private readonly openIpc: () => Ipc,
   ) {}
+
+  prepare({ transport }: Peer, payload: Payload): boolean {
+    const data = payload.device as DeviceData;
+    const isExposed = this.usesIpc(transport, data, payload.size)
+      ? data.packOnDevice() !== null
+      : registersDevices(transport);
+    return !isExposed || data.isReady();
+  }
 
   expose(peer: Peer, payload: Payload): Exposure | null {
     'no inline';
     if (!peer.transport.attributes.capabilities.includes('get')) return null;
+    if (payload.device && !registersDevices(peer.transport)) return this.exposeByIpc(peer, payload);
     const domain = this.domainOf(peer.transport);
     const source = describeMessage(payload, domain.get.alignment);
     if (source?.region.sharesPage && peer.transport.attributes.registrationGranularity > 1) return null;
@@ -60,6 +78,10 @@ export class RmaService implements Rma {
   }
 
   exposeExactly(transport: OpenTransport, region: MemoryRegion, access: number): Exposure | null {
+    if (!(region.kind & MemoryKind.Host) && this.offersIpc(transport, region.length)) {
+      const descriptor = this.ipc.describeWindow(region);
+      return descriptor && { descriptor, release() {} };
+    }
     // The pages of a resizable buffer can change under a registration.
     if (region.bufferId === 0 || !isExact(region, transport.attributes.registrationGranularity)) return null;
     // What a mapping transport cannot map, it reaches by address, and such a key would never die.
@@ -76,6 +98,7 @@ export class RmaService implements Rma {
     'no inline';
     const descriptor = decodeDescriptor(encoded);
     if (descriptor === null || peer.lost || !peer.endpoint.attach) return null;
+    if (descriptor.onDevice) return new AttachedRange(null, {}, descriptor, this.params.ipcMinimum);
     try {
       const remote = peer.endpoint.attach(descriptor.key, descriptor.address, descriptor.length);
       return new AttachedRange(peer, remote, descriptor);
@@ -103,6 +126,7 @@ export class RmaService implements Rma {
 
   transfer(peer: Peer, attachment: Attachment, request: RmaRequest): void {
     if (peer.lost) return request.done(peer.lost);
+    if (attachment.onDevice) return this.transferByIpc(peer, attachment as AttachedRange, request);
     const queue = this.queueTo(peer);
     queue.submit(new TransferJob(queue, attachment, request));
   }
@@ -116,6 +140,32 @@ export class RmaService implements Rma {
   onLost(peer: Peer): void {
     this.queues.get(peer)?.close(peer.lost!);
     this.queues.delete(peer);
+  }
+
+  private get ipc(): Ipc {
+    return (this.openedIpc ??= this.openIpc());
+  }
+
+  /** A transport that maps its peers' memory has them on this host. */
+  private offersIpc(transport: OpenTransport, length: number): boolean {
+    const { capabilities } = transport.attributes;
+    return length >= this.params.ipcMinimum && capabilities.includes('map') && !registersDevices(transport);
+  }
+
+  private usesIpc(transport: OpenTransport, data: DeviceData | undefined, length: number): boolean {
+    return data?.allocation.device.ipc !== undefined && this.offersIpc(transport, length);
+  }
+
+  private exposeByIpc(peer: Peer, { device, size }: Payload): Exposure | null {
+    const data = device as DeviceData;
+    const descriptor = this.usesIpc(peer.transport, data, size) ? this.ipc.describeMessage(peer, data, size) : null;
+    return descriptor && { descriptor, release() {} };
+  }
+
+  private transferByIpc(peer: Peer, { descriptor }: AttachedRange, request: RmaRequest): void {
+    const data = request.payload.device as DeviceData | undefined;
+    if (this.usesIpc(peer.transport, data, request.length)) this.ipc.transfer(peer, descriptor, request);
+    else request.done(NOT_BY_IPC);
   }
 
   private queueTo(peer: Peer): WorkQueue {
@@ -135,6 +185,10 @@ export class RmaService implements Rma {
     }
     return domain;
   }
+}
+
+function registersDevices({ attributes }: OpenTransport): boolean {
+  return attributes.capabilities.includes('device');
 }
 
 function exposure(descriptor: Uint8Array, release: () => void): Exposure {

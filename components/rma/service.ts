@@ -1,8 +1,13 @@
 import { param } from '../../config';
 import { defineService } from '../../framework/contracts/component';
+import { MRCACHE_FRAMEWORK } from '../../framework/contracts/mrcache';
+import type { OpenTransport } from '../../framework/contracts/peers';
 import { RMA } from '../../framework/contracts/rma';
+import { ACCELERATORS } from '../../framework/memory/device-buffer';
 import { MEMORY } from '../../framework/memory/memory';
 import { PEERS } from '../../framework/peers/peer-table';
+import { REGISTRY } from '../../framework/registry/registry';
+import type * as IpcModule from './ipc/ipc';
 import { RmaService } from './rma';
 
 export const rmaService = defineService({
@@ -27,10 +32,21 @@ export const rmaService = defineService({
       level: 'tuner',
       help: 'How many bounce buffers may be in flight to one peer.',
     }),
+    ipcMinimum: param.size({
+      default: '4k',
+      level: 'tuner',
+      help: "From this size on, ranks on one host copy from device to device, by opening each other's memory. A message must also be above its transport's eager limit. `inf` never tries.",
+    }),
   },
   needs: { memory: MEMORY, peers: PEERS },
-  create({ params, log, memory, peers }) {
-    const rma = new RmaService(params, memory, log);
+  create({ params, log, counters, resolve, memory, peers }) {
+    const cacheModuleOf = ({ mrcache }: OpenTransport) =>
+      resolve(REGISTRY).openNamedSync(MRCACHE_FRAMEWORK, mrcache).module;
+    const rma = new RmaService(params, memory, log, () => {
+      // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program with no device should not pay to load it
+      const { Ipc } = require('./ipc/ipc') as typeof IpcModule;
+      return new Ipc({ accelerators: resolve(ACCELERATORS), peers, counters, log, cacheModuleOf });
+    });
     peers.onLost((peer) => rma.onLost(peer));
     return rma;
   },

@@ -62,6 +62,7 @@ export class TransferJob implements Job {
 
   advance(): Outcome {
     'no inline';
+    if (this.way === null && this.request.payload.device?.isReady() === false) return 'full';
     if (this.way === null && !this.request.start()) return 'posted';
     try {
       if (this.way === null) this.rules.counts[(this.way = this.chooseWay())].value++;

@@ -8,8 +8,8 @@ const JOBS_PER_TURN = 256;
 export const BYTES_PER_TURN = 2 ** 22;
 
 /**
- * `posted`: nothing is left to post. `full`: the transport has no room. `starved`: one of the queue's bounce buffers
- * must come back first. `paused`: it has had its share of this turn.
+ * `posted`: nothing is left to post. `full`: the transport has no room, or a device is busy. `starved`: one of the
+ * queue's bounce buffers must come back first. `paused`: it has had its share of this turn.
  */
 export type Outcome = 'posted' | 'full' | 'starved' | 'paused';
 

@@ -1,3 +1,4 @@
+import type { ElementKind, Shape } from '../datatype';
 import { defineFramework, type Module } from './component';
 
 /** An allocation as its driver knows it. Host and device addresses are numbers in one address space. */
@@ -27,6 +28,51 @@ export interface RowCopy {
 export interface Fence {
   /** Blocks until all that was queued before the fence is done, and throws if any of it failed. Called exactly once. */
   wait(): void;
+  /** Whether `wait` would return or throw at once. It never blocks. Without it, promise calls block in `wait`. */
+  isDone?(): boolean;
+}
+
+/** The bytes from `position` up to `position + length` of the packed stream of a row of items, `extent` bytes apart. */
+export interface LayoutCopy {
+  /** Whether they go to `packed`, or come from there. A layout that is written to lists no byte twice. */
+  readonly packing: boolean;
+  readonly shape: Shape;
+  readonly extent: number;
+  /** The device address of the first item's origin. */
+  readonly origin: number;
+  readonly position: number;
+  /** The device address that corresponds to `position`. */
+  readonly packed: number;
+  readonly length: number;
+}
+
+export type DeviceOperator = 'sum' | 'product' | 'min' | 'max' | 'and' | 'or' | 'xor';
+
+/** Over `length` bytes, at device addresses that are aligned for the element. The target may be one of the operands. */
+export interface Reduction {
+  readonly operator: DeviceOperator;
+  readonly element: ElementKind;
+  readonly target: number;
+  readonly left: number;
+  readonly right: number;
+  readonly length: number;
+}
+
+/** Both are queued as copies are. Each is compared with the host's result on first use, and left unused if it differs. */
+export interface DeviceKernels {
+  /** Touches nothing in the layout's gaps. */
+  copyLayout(copy: LayoutCopy): void;
+  reduce(reduction: Reduction): void;
+}
+
+/** Lets the processes of one host reach each other's device memory. `export` and `open` throw where that cannot work. */
+export interface DeviceIpc {
+  /** A handle of at most 128 bytes. The allocation is not freed while a peer has it open. */
+  export(allocation: DriverAllocation): Uint8Array;
+  /** Gives an address of the allocation's first byte, which this device's copies and kernels can use. */
+  open(handle: Uint8Array): number;
+  /** Once for each `open`, when nothing in the queue uses the memory. */
+  close(address: number): void;
 }
 
 /**
@@ -53,8 +99,13 @@ export interface Device {
   synchronize(): void;
   /** Page-locks host memory that shares no page with other data. Returns what undoes that, or null if refused. */
   pin?(address: number, bytes: number): (() => void) | null;
-  /** Called once for an allocation, before a network GPU is first given its address. */
+  /** Called once for an allocation, before a network card is first given its address. */
   prepareForRdma?(allocation: DriverAllocation): void;
+  /** Makes what is queued from now on wait for the work that is now in a program's stream. It does not block. */
+  waitForStream?(stream: number): void;
+  /** Called once, when a kernel is first wanted. */
+  openKernels?(): DeviceKernels;
+  readonly ipc?: DeviceIpc;
 }
 
 /** Opens synchronously, when a program first asks for device memory. Its allocations are freed before it closes. */

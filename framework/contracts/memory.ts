@@ -18,6 +18,11 @@ export interface DeviceBuffer {
   readonly pointer: bigint;
   /** A view of the same memory. The bounds are in bytes, and must lie within this buffer. */
   subarray(begin?: number, end?: number): DeviceBuffer;
+  /**
+   * Makes later operations on this buffer's device wait for the work that is now in `stream`, a `CUstream` or
+   * `cudaStream_t`. The device does the waiting, and this returns the buffer at once.
+   */
+  after(stream: bigint | number): DeviceBuffer;
 }
 
 export type TypedArray = NodeJS.TypedArray;
@@ -70,6 +75,23 @@ export interface MemoryRegion {
   readonly device?: { readonly accelerator: string; readonly ordinal: number };
 }
 
+/**
+ * How to use a payload in device memory without blocking. Ask again after each round of progress, which does not sleep
+ * for long meanwhile. None of these throws: after a failure they say to go on, and the next step reports it.
+ */
+export interface DeviceWork {
+  /** Starts to fetch the front of the data, if a staging buffer is free. */
+  prefetch(): void;
+  /** Whether `read` can take the range at once. It starts to fetch it. */
+  canRead(position: number, length: number): boolean;
+  /** Whether the device has done the work that was queued before the first such call, which `region` waits for. */
+  isReady(): boolean;
+  /** False if it is ready. Otherwise progress calls `listener` once it is. */
+  deferUntilReady(listener: () => void): boolean;
+  /** False if `finish` would not wait. Otherwise progress calls `listener` once that is so. */
+  deferUntilIdle(listener: () => void): boolean;
+}
+
 /** One operation's data as a stream of packed bytes, whatever its layout and wherever it lives. */
 export interface Payload {
   readonly size: number;
@@ -78,6 +100,8 @@ export interface Payload {
   /** For contiguous host data, the bytes themselves, from `offset` on; otherwise null. */
   readonly bytes: Uint8Array | null;
   readonly offset: number;
+  /** Only for device memory. */
+  readonly device?: DeviceWork;
   /** Throws `INVALID_ARGUMENT` if the memory was detached, shrunk or freed. `read` and `write` check for themselves. */
   checkIntact(): void;
   read(position: number, into: Uint8Array, intoOffset: number, length: number): void;

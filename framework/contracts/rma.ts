@@ -16,6 +16,10 @@ export interface Attachment {
   /** The owner's address of the first byte, which alignment depends on. */
   readonly address: number;
   readonly length: number;
+  /** Device memory that only a local device reaches, not the transport. Other transfers end with `UNAVAILABLE`. */
+  readonly onDevice: boolean;
+  /** So does any transfer of fewer bytes than this. */
+  readonly minimum: number;
   release(): void;
 }
 
@@ -40,6 +44,8 @@ export interface RmaRequest {
 
 /** The code between a protocol and a transport's put and get: thresholds, bounce buffers, the MR cache, limits, alignment. */
 export interface Rma {
+  /** For a payload on a device: whether `expose` would not wait. If it would, ask again after progress. */
+  prepare(peer: Peer, payload: Payload): boolean;
   /** Lets `peer` get a message, through the MR cache. Null if it cannot, for any reason: the message is then copied. */
   expose(peer: Peer, payload: Payload): Exposure | null;
   /** A registration of its own, whose key reaches no other bytes and dies at `release`. Null if there can be none. */

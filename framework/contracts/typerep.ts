@@ -1,6 +1,8 @@
-import type { Datatype, Layout, Shape } from '../datatype';
+import type { Datatype, ElementKind, Layout, Shape } from '../datatype';
+import type { DeviceAllocation, DeviceRange } from '../memory/device-buffer';
+import type { DeviceOperator } from './accelerator';
 import { defineFramework, type Module, type Token } from './component';
-import type { Data, Payload } from './memory';
+import type { Data, DeviceWork, Payload } from './memory';
 
 export type { Layout };
 
@@ -58,6 +60,36 @@ export interface Packer {
   unpack(packed: Data, into: Data, options?: PackOptions): number;
   /** Like a pack and an unpack, with no full-size temporary. A target whose layout is too short is `TRUNCATED`. */
   copy(data: Data, into: Data, options?: CopyOptions): number;
+}
+
+/** What a payload's `device` offers to those who move data between devices. */
+export interface DeviceData extends DeviceWork {
+  readonly allocation: DeviceAllocation;
+  /**
+   * Where the packed stream lies on the device, from when `isReady` says so until `finish`: the data itself, which
+   * cannot be freed meanwhile, or a packed copy of it. Null if no copy can be made, or after a failure.
+   */
+  packOnDevice(): DeviceRange | null;
+  /**
+   * Queues a copy between a range of the packed stream and another allocation that the device reaches. `finish` waits
+   * for it. Returns false, having done nothing, if it is better done through the host.
+   */
+  copyOnDevice(packing: boolean, position: number, length: number, address: number): boolean;
+}
+
+/** A built-in reduction, with the host's way of doing it, which a kernel is checked against. */
+export interface DeviceReducer {
+  readonly operator: DeviceOperator;
+  readonly element: ElementKind;
+  combine(
+    target: Uint8Array,
+    targetOffset: number,
+    left: Uint8Array,
+    leftOffset: number,
+    right: Uint8Array,
+    rightOffset: number,
+    length: number,
+  ): void;
 }
 
 export interface Typerep extends Packer {

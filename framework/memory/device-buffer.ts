@@ -14,9 +14,11 @@ export class DeviceAllocation {
   readonly device: Device;
   readonly kind: number;
   leases = 0;
-  /** How many operations and windows have given its address to a network GPU. */
+  /** How many operations and windows have given its address to a network card or a peer. */
   exposures = 0;
   gone = false;
+  /** Set once a peer may have opened the memory. It has the peers close it, and calls `free` when they have. */
+  closeInPeers: ((free: () => void) => void) | null = null;
   private preparedForRdma = false;
 
   constructor(
@@ -30,13 +32,11 @@ export class DeviceAllocation {
     this.kind = driver.managed ? MemoryKind.Managed : MemoryKind.Device;
   }
 
-  /** Describes a range for a network GPU, which is outside the device's queue, so that is drained first. */
-  expose(address: number, length: number): MemoryRegion {
+  /** Describes a range for a network card. */
+  describe(address: number, length: number): MemoryRegion {
     const { driver, device } = this;
     if (!this.preparedForRdma) device.prepareForRdma?.(driver);
     this.preparedForRdma = true;
-    device.synchronize();
-    this.exposures++;
     return {
       kind: this.kind,
       address,
@@ -103,6 +103,16 @@ export class DeviceView implements DeviceBuffer {
     return new DeviceView(lease, address + begin, end - begin);
   }
 
+  after(stream: bigint | number): DeviceBuffer {
+    const { device } = this.#liveRange().lease.allocation;
+    const handle = checkInteger('stream', typeof stream === 'bigint' ? Number(stream) : stream);
+    if (!device.waitForStream) {
+      throw new RankwireError('UNAVAILABLE', `accelerator ${this.accelerator} cannot wait for a program's stream`);
+    }
+    device.waitForStream(handle);
+    return this;
+  }
+
   #liveRange(): DeviceRange {
     if (!this.#range.lease.live) throw usedAfterFree('this');
     return this.#range;
@@ -128,6 +138,11 @@ export interface Accelerators {
   rangeOf(argument: string, data: unknown): DeviceRange | null;
   /** False if `data` is no device buffer. */
   free(data: unknown): boolean;
+  /** For the library's own use. It lasts until `release`, or until nothing refers to the range. */
+  allocateOn(accelerator: OpenAccelerator, ordinal: number, bytes: number): DeviceRange;
+  release(lease: Lease): void;
+  /** The live allocation that a region's `bufferId` names. */
+  allocationOf(bufferId: number): DeviceAllocation;
   /** `listener` runs before the buffers are freed and the accelerators closed. */
   onClosing(listener: () => void): void;
 }

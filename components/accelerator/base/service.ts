@@ -7,7 +7,7 @@ import {
 import { defineService, type ComponentContext, type Resolved } from '../../../framework/contracts/component';
 import type { DeviceBuffer } from '../../../framework/contracts/memory';
 import type { Counter } from '../../../framework/counters';
-import { messageOf, RankwireError } from '../../../framework/errors';
+import { isShortage, messageOf, RankwireError } from '../../../framework/errors';
 import {
   ACCELERATORS,
   DeviceAllocation,
@@ -21,9 +21,15 @@ import {
 } from '../../../framework/memory/device-buffer';
 import { MEMORY, type Memory } from '../../../framework/memory/memory';
 import { ballastOf } from '../../../framework/platform/mapping';
+import { Condition } from '../../../framework/progress/condition';
+import { clock } from '../../../framework/progress/event-loop';
+import { PROGRESS } from '../../../framework/progress/progress';
 import { REGISTRY, type Registry } from '../../../framework/registry/registry';
 
 const needs = { registry: REGISTRY, memory: MEMORY };
+
+/** How long an allocation that finds no room waits for peers to close what was freed. */
+const FREEING_MS = 1000;
 
 const keyOf = (accelerator: OpenAccelerator, { id }: DriverAllocation) => `${accelerator.name}:${id}`;
 
@@ -33,6 +39,8 @@ class AcceleratorService implements Accelerators {
   private readonly memory: Memory;
   private readonly allocatedBytes: Counter;
   private readonly allocations = new Map<string, DeviceAllocation>();
+  /** Freed, but still open in a peer. */
+  private readonly freeing = new Set<DeviceAllocation>();
   private readonly used = new Set<AcceleratorModule>();
   private readonly closingListeners: (() => void)[] = [];
   /** The garbage collector cannot see device memory, and would otherwise find no reason to run for it. */
@@ -51,13 +59,30 @@ class AcceleratorService implements Accelerators {
     if (name !== undefined && typeof name !== 'string') throw invalidArgument('accelerator', 'a name', name);
     checkBoolean('managed', managed);
     const accelerator = this.open(name);
-    const { module } = accelerator;
-    // No driver allocates 0 bytes.
-    const driver = module.device(module.defaultOrdinal).allocate(Math.max(bytes, 1), managed);
+    const attempt = () => {
+      // No driver allocates 0 bytes.
+      const { lease, address } = this.allocateOn(
+        accelerator,
+        accelerator.module.defaultOrdinal,
+        Math.max(bytes, 1),
+        managed,
+      );
+      this.ballast.set(lease, ballastOf(lease.allocation.driver.length));
+      return new DeviceView(lease, address, bytes);
+    };
+    try {
+      return attempt();
+    } catch (thrown) {
+      if (!isShortage(thrown) || this.freeing.size === 0) throw thrown;
+      this.waitForFreeing();
+      return attempt();
+    }
+  }
+
+  allocateOn(accelerator: OpenAccelerator, ordinal: number, bytes: number, managed = false): DeviceRange {
+    const driver = accelerator.module.device(ordinal).allocate(bytes, managed);
     this.allocatedBytes.value += driver.length;
-    const lease = this.lease(this.add(accelerator, driver, false), true);
-    this.ballast.set(lease, ballastOf(driver.length));
-    return new DeviceView(lease, driver.address, bytes);
+    return { lease: this.lease(this.add(accelerator, driver, false), true), address: driver.address };
   }
 
   wrap(pointer: bigint | number, bytes: number): DeviceBuffer {
@@ -84,7 +109,12 @@ class AcceleratorService implements Accelerators {
   /** Freeing twice is harmless. Returns false if `data` is no device buffer. */
   free(data: unknown): boolean {
     const lease = this.ownRangeOf('data', data)?.lease;
-    if (!lease?.live) return lease !== undefined;
+    if (lease) this.release(lease);
+    return lease !== undefined;
+  }
+
+  release(lease: Lease): void {
+    if (!lease.live) return;
     const { allocation } = lease;
     const last = lease.owning || allocation.leases === 1;
     if (last && allocation.exposures > 0) {
@@ -100,7 +130,10 @@ class AcceleratorService implements Accelerators {
     if (last) this.remove(allocation);
     // Its owner may free it next.
     if (allocation.foreign) allocation.device.synchronize();
-    return true;
+  }
+
+  allocationOf(bufferId: number): DeviceAllocation {
+    return [...this.allocations.values()].find((allocation) => allocation.bufferId === bufferId)!;
   }
 
   /** `listener` runs at close, while the devices and their memory are still there. It may run more than once. */
@@ -111,6 +144,13 @@ class AcceleratorService implements Accelerators {
   private freeAll(): void {
     for (const listener of this.closingListeners) listener();
     for (const allocation of this.allocations.values()) this.removeQuietly(allocation);
+  }
+
+  private waitForFreeing(): void {
+    const progress = this.context.resolve(PROGRESS);
+    const deadline = clock() + FREEING_MS;
+    const isOver = () => this.freeing.size === 0 || clock() > deadline;
+    progress.waitSync(new Condition('allocDevice', isOver, progress), undefined);
   }
 
   private open(name?: string): OpenAccelerator {
@@ -167,14 +207,20 @@ class AcceleratorService implements Accelerators {
     if (--allocation.leases === 0 && !allocation.gone) this.removeQuietly(allocation);
   }
 
-  /** Registrations go before the memory does. */
+  /** Registrations and peers' mappings go before the memory does. */
   private remove(allocation: DeviceAllocation): void {
     allocation.gone = true;
     this.allocations.delete(keyOf(allocation.accelerator, allocation.driver));
     this.memory.retire(allocation.bufferId);
-    if (allocation.foreign) return;
-    this.allocatedBytes.value -= allocation.driver.length;
-    allocation.device.free(allocation.driver);
+    const free = () => {
+      this.freeing.delete(allocation);
+      if (allocation.foreign) return;
+      this.allocatedBytes.value -= allocation.driver.length;
+      allocation.device.free(allocation.driver);
+    };
+    this.freeing.add(allocation);
+    if (allocation.closeInPeers) allocation.closeInPeers(free);
+    else free();
   }
 
   private removeQuietly(allocation: DeviceAllocation): void {

@@ -2,6 +2,8 @@ import type { CopyDirection, Device, DriverAllocation, Fence, RowCopy } from '..
 import { RankwireError } from '../../../framework/errors';
 import { Block } from '../../../framework/platform/block';
 import { CU, MEMCPY2D, MEMCPY2D_BYTES, type Driver } from './driver';
+import { CudaIpc } from './ipc';
+import { CudaKernels } from './kernels';
 import type { PointerQuery } from './pointer-query';
 
 const COPIES = { h2d: 'cuMemcpyHtoDAsync', d2h: 'cuMemcpyDtoHAsync', d2d: 'cuMemcpyDtoDAsync' } as const;
@@ -11,6 +13,8 @@ const NAME_BYTES = 256;
 export class CudaDevice implements Device {
   readonly name: string;
   readonly maxPitch: number;
+  readonly ipc: CudaIpc;
+  private kernels: CudaKernels | undefined;
   private readonly handle: number;
   private readonly context: number;
   private readonly stream: number;
@@ -25,6 +29,7 @@ export class CudaDevice implements Device {
     private readonly pointers: PointerQuery,
     ordinal: number,
   ) {
+    this.ipc = new CudaIpc(driver, (action) => this.inContext(action));
     this.handle = driver.get('cuDeviceGet', ordinal);
     const name = Buffer.alloc(NAME_BYTES);
     driver.call('cuDeviceGetName', name, NAME_BYTES - 1, this.handle);
@@ -114,6 +119,7 @@ export class CudaDevice implements Device {
     const event = this.idleEvents.pop() ?? this.createEvent();
     this.inContext(() => this.driver.call('cuEventRecord', event, this.stream));
     return {
+      isDone: () => this.inContext(() => this.driver.attempt('cuEventQuery', event)) !== CU.CUDA_ERROR_NOT_READY,
       wait: () => {
         this.idleEvents.push(event);
         this.inContext(() => this.driver.call('cuEventSynchronize', event));
@@ -126,6 +132,20 @@ export class CudaDevice implements Device {
     this.fence().wait();
   }
 
+  /** The wait is for what the event holds now, so the event can be used again at once. */
+  waitForStream(stream: number): void {
+    const event = this.idleEvents.pop() ?? this.createEvent();
+    this.idleEvents.push(event);
+    this.inContext(() => {
+      this.driver.call('cuEventRecord', event, stream);
+      this.driver.call('cuStreamWaitEvent', this.stream, event, 0);
+    });
+  }
+
+  openKernels(): CudaKernels {
+    return (this.kernels = new CudaKernels(this, this.driver, this.stream));
+  }
+
   pin(address: number, bytes: number): (() => void) | null {
     const { driver } = this;
     const result = this.inContext(() =>
@@ -134,7 +154,7 @@ export class CudaDevice implements Device {
     return result === 0 ? () => this.inContext(() => driver.attempt('cuMemHostUnregister', address)) : null;
   }
 
-  /** Without SYNC_MEMOPS, a program's cuMemcpy may return before the GPU can see what it wrote. */
+  /** Without SYNC_MEMOPS, a program's cuMemcpy may return before the network card can see what it wrote. */
   prepareForRdma({ address }: DriverAllocation): void {
     const result = this.inContext(() =>
       this.driver.attempt('cuPointerSetAttribute', Uint32Array.of(1), CU.CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address),
@@ -147,6 +167,7 @@ export class CudaDevice implements Device {
     const { driver } = this;
     this.inContext(() => {
       driver.attempt('cuStreamSynchronize', this.stream);
+      this.kernels?.close();
       for (const event of this.events) driver.attempt('cuEventDestroy', event);
       for (const address of this.staging) driver.attempt('cuMemFreeHost', address);
       driver.attempt('cuStreamDestroy', this.stream);

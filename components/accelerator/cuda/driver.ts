@@ -1,4 +1,5 @@
 import { RankwireError, type ErrorCode } from '../../../framework/errors';
+import { koffi } from '../../../framework/platform/koffi';
 import { bindLibrary } from '../../../framework/platform/library';
 
 /** Values from cuda.h, under its names. */
@@ -6,11 +7,14 @@ export const CU = {
   CUDA_ERROR_INVALID_VALUE: 1,
   CUDA_ERROR_OUT_OF_MEMORY: 2,
   CUDA_ERROR_INVALID_CONTEXT: 201,
+  CUDA_ERROR_NOT_READY: 600,
   CUDA_ERROR_NOT_SUPPORTED: 801,
   CU_DEVICE_ATTRIBUTE_MAX_PITCH: 11,
   CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: 41,
   CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY: 83,
   CU_EVENT_DISABLE_TIMING: 2,
+  CU_IPC_HANDLE_SIZE: 64,
+  CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS: 1,
   CU_MEM_ATTACH_GLOBAL: 1,
   CU_MEMHOSTALLOC_PORTABLE: 1,
   CU_MEMHOSTREGISTER_PORTABLE: 1,
@@ -22,6 +26,7 @@ export const CU = {
   CU_POINTER_ATTRIBUTE_IS_MANAGED: 8,
   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: 9,
   CU_STREAM_DEFAULT: 0,
+  CU_STREAM_NON_BLOCKING: 1,
 } as const;
 
 export const MEMCPY2D_BYTES = 128;
@@ -54,9 +59,11 @@ export const DECLARATIONS = {
   cuCtxPopCurrent: 'int cuCtxPopCurrent_v2(void *)',
   cuStreamCreate: 'int cuStreamCreate(void *, unsigned int)',
   cuStreamSynchronize: 'int cuStreamSynchronize(uintptr_t)',
+  cuStreamWaitEvent: 'int cuStreamWaitEvent(uintptr_t, uintptr_t, unsigned int)',
   cuStreamDestroy: 'int cuStreamDestroy_v2(uintptr_t)',
   cuEventCreate: 'int cuEventCreate(void *, unsigned int)',
   cuEventRecord: 'int cuEventRecord(uintptr_t, uintptr_t)',
+  cuEventQuery: 'int cuEventQuery(uintptr_t)',
   cuEventSynchronize: 'int cuEventSynchronize(uintptr_t)',
   cuEventDestroy: 'int cuEventDestroy_v2(uintptr_t)',
   cuMemAlloc: 'int cuMemAlloc_v2(void *, size_t)',
@@ -75,11 +82,27 @@ export const DECLARATIONS = {
   cuMemcpy2DUnaligned: 'int cuMemcpy2DUnaligned_v2(uintptr_t)',
   cuPointerGetAttributes: 'int cuPointerGetAttributes(unsigned int, void *, uintptr_t, uintptr_t)',
   cuPointerSetAttribute: 'int cuPointerSetAttribute(void *, int, uintptr_t)',
+  cuIpcGetMemHandle: 'int cuIpcGetMemHandle(void *, uintptr_t)',
+  cuIpcOpenMemHandle: 'int cuIpcOpenMemHandle_v2(void *, RankwireIpcHandle, unsigned int)',
+  cuIpcCloseMemHandle: 'int cuIpcCloseMemHandle(uintptr_t)',
+  cuModuleLoadData: 'int cuModuleLoadData(void *, void *)',
+  cuModuleGetFunction: 'int cuModuleGetFunction(void *, uintptr_t, void *)',
+  cuModuleUnload: 'int cuModuleUnload(uintptr_t)',
+  cuLaunchKernel: `int cuLaunchKernel(uintptr_t, ${'unsigned int, '.repeat(7)}uintptr_t, uintptr_t, uintptr_t)`,
 };
 
 export type DriverFunction = keyof typeof DECLARATIONS;
-type Argument = number | ArrayBufferView | (string | null)[];
+type Argument = number | ArrayBufferView | (string | null)[] | { reserved: Uint8Array };
 type Functions = Record<DriverFunction, (...args: Argument[]) => number>;
+
+/** A handle is passed by value. koffi's names are global, and another copy of rankwire may have declared this one. */
+function declareIpcHandle(): void {
+  try {
+    koffi.type('RankwireIpcHandle');
+  } catch {
+    koffi.struct('RankwireIpcHandle', { reserved: koffi.array('uint8_t', CU.CU_IPC_HANDLE_SIZE) });
+  }
+}
 
 /** The CUDA driver API, with results turned into errors. */
 export class Driver {
@@ -87,6 +110,7 @@ export class Driver {
   private readonly output = new BigUint64Array(1);
 
   constructor(path: string) {
+    declareIpcHandle();
     this.functions = bindLibrary<Functions>(
       path,
       'install the NVIDIA driver, or set accelerator_cuda_library',

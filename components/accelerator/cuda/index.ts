@@ -1,6 +1,6 @@
 import { param } from '../../../config';
 import { defineComponent } from '../../../framework/contracts/define-component';
-import { CudaModule } from './module';
+import type * as Cuda from './module';
 
 export const cudaAccelerator = defineComponent({
   framework: 'accelerator',
@@ -11,5 +11,9 @@ export const cudaAccelerator = defineComponent({
     library: param.string({ default: 'libcuda.so.1', help: 'The name or path of the CUDA driver library.' }),
     device: param.integer({ default: 0, min: 0, help: 'The ordinal of the GPU that `allocDevice` allocates on.' }),
   },
-  open: ({ params }) => new CudaModule(params.library, params.device),
+  open({ params }) {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program with no device should not pay to load it
+    const { CudaModule } = require('./module') as typeof Cuda;
+    return new CudaModule(params.library, params.device);
+  },
 });

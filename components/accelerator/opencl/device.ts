@@ -1,6 +1,7 @@
 import type { CopyDirection, Device, DriverAllocation, Fence, RowCopy } from '../../../framework/contracts/accelerator';
 import { RankwireError } from '../../../framework/errors';
 import { CL, outOfMemory, type Driver } from './driver';
+import { OpenClKernels } from './kernels';
 
 const [NON_BLOCKING, BLOCKING] = [0, 1];
 const NAME_BYTES = 1024;
@@ -21,6 +22,8 @@ export class OpenClDevice implements Device {
   private readonly queue: number;
   private readonly allocations = new Map<number, SvmAllocation>();
   private readonly staging: { buffer: number; address: number }[] = [];
+  private readonly status = new Int32Array(1);
+  private kernels: OpenClKernels | undefined;
   private lastId = 0;
 
   constructor(
@@ -112,12 +115,18 @@ export class OpenClDevice implements Device {
   }
 
   fence(): Fence {
-    const { driver } = this;
+    const { driver, status } = this;
     const event = new BigUint64Array(1);
     driver.call('clEnqueueMarkerWithWaitList', this.queue, 0, null, event);
     // Nothing need start before a flush.
     driver.call('clFlush', this.queue);
     return {
+      isDone() {
+        const query = CL.CL_EVENT_COMMAND_EXECUTION_STATUS;
+        const result = driver.attempt('clGetEventInfo', Number(event[0]), query, status.byteLength, status, null);
+        // The status counts down to CL_COMPLETE, and a failure is below that.
+        return result !== 0 || status[0] <= CL.CL_COMPLETE;
+      },
       wait() {
         try {
           driver.call('clWaitForEvents', 1, event);
@@ -132,8 +141,13 @@ export class OpenClDevice implements Device {
     this.driver.call('clFinish', this.queue);
   }
 
+  openKernels(): OpenClKernels {
+    return (this.kernels = new OpenClKernels(this, this.driver, this.context, this.queue));
+  }
+
   close(): void {
     const { driver, queue } = this;
+    this.kernels?.close();
     for (const { buffer, address } of this.staging) {
       driver.attempt('clEnqueueUnmapMemObject', queue, buffer, address, 0, null, null);
       driver.attempt('clReleaseMemObject', buffer);

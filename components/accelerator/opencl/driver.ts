@@ -15,6 +15,8 @@ export const CL = {
   CL_MEM_USE_HOST_PTR: 8,
   CL_MEM_ALLOC_HOST_PTR: 16,
   CL_MEM_SVM_FINE_GRAIN_BUFFER: 1024,
+  CL_EVENT_COMMAND_EXECUTION_STATUS: 0x11d3,
+  CL_COMPLETE: 0,
   CL_MAP_READ: 1,
   CL_MAP_WRITE: 2,
 } as const;
@@ -44,6 +46,15 @@ export const DECLARATIONS = {
   clEnqueueWriteBufferRect: `int clEnqueueWriteBufferRect(${HOST_RECTANGLE})`,
   clEnqueueCopyBufferRect: `int clEnqueueCopyBufferRect(uintptr_t, uintptr_t, uintptr_t, ${RECTANGLE}, ${WAIT_LIST_AND_EVENT})`,
   clEnqueueMarkerWithWaitList: `int clEnqueueMarkerWithWaitList(uintptr_t, ${WAIT_LIST_AND_EVENT})`,
+  clCreateProgramWithSource: 'uintptr_t clCreateProgramWithSource(uintptr_t, uint32_t, const char **, void *, void *)',
+  clBuildProgram: 'int clBuildProgram(uintptr_t, uint32_t, void *, void *, void *, void *)',
+  clReleaseProgram: 'int clReleaseProgram(uintptr_t)',
+  clCreateKernel: 'uintptr_t clCreateKernel(uintptr_t, void *, void *)',
+  clReleaseKernel: 'int clReleaseKernel(uintptr_t)',
+  clSetKernelArg: 'int clSetKernelArg(uintptr_t, uint32_t, size_t, void *)',
+  clSetKernelArgSVMPointer: 'int clSetKernelArgSVMPointer(uintptr_t, uint32_t, uintptr_t)',
+  clEnqueueNDRangeKernel: `int clEnqueueNDRangeKernel(uintptr_t, uintptr_t, uint32_t, void *, void *, void *, ${WAIT_LIST_AND_EVENT})`,
+  clGetEventInfo: 'int clGetEventInfo(uintptr_t, uint32_t, size_t, void *, void *)',
   clWaitForEvents: 'int clWaitForEvents(uint32_t, void *)',
   clReleaseEvent: 'int clReleaseEvent(uintptr_t)',
   clFlush: 'int clFlush(uintptr_t)',
@@ -51,7 +62,7 @@ export const DECLARATIONS = {
 };
 
 type DriverFunction = keyof typeof DECLARATIONS;
-type Argument = number | ArrayBufferView | null;
+type Argument = number | ArrayBufferView | string[] | null;
 type Functions = Record<DriverFunction, (...args: Argument[]) => number>;
 
 const EXHAUSTED: number[] = [CL.CL_MEM_OBJECT_ALLOCATION_FAILURE, CL.CL_OUT_OF_RESOURCES, CL.CL_OUT_OF_HOST_MEMORY];

@@ -1,6 +1,6 @@
 import { param } from '../../../config';
 import { defineComponent } from '../../../framework/contracts/define-component';
-import { OpenClModule } from './module';
+import type * as OpenCl from './module';
 
 export const openClAccelerator = defineComponent({
   framework: 'accelerator',
@@ -15,5 +15,9 @@ export const openClAccelerator = defineComponent({
       help: 'Which device `allocDevice` allocates on, counting those with shared virtual memory across all platforms.',
     }),
   },
-  open: ({ params }) => new OpenClModule(params.library, params.device),
+  open({ params }) {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program with no device should not pay to load it
+    const { OpenClModule } = require('./module') as typeof OpenCl;
+    return new OpenClModule(params.library, params.device);
+  },
 });

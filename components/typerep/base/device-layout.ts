@@ -1,30 +1,38 @@
-import type { CopyDirection, Device } from '../../../framework/contracts/accelerator';
+import type { CopyDirection } from '../../../framework/contracts/accelerator';
 import type { Placement } from '../../../framework/datatype';
 import { bufferGone, copyBytes } from '../../../framework/memory/bytes';
 import type { DeviceAllocation, DeviceRange } from '../../../framework/memory/device-buffer';
 import type { Block } from '../../../framework/platform/block';
 import { patchesOf, splitIntoRuns, type Patch, type Stretch } from './device-patches';
+import type { DeviceQueue } from './device-queue';
+import { isThinOrIrregular, LONG_RUN_BYTES, overlapsItself } from './device-runs';
+import type { Staged } from './device-stage';
 
-/** Up to this many patches are each given a driver call, however small they are. */
+/** Without a kernel, up to this many patches are each given a driver call, however small they are. */
 const FEW_PATCHES = 32;
 /** Among more, a patch earns a call of its own by its rows or its bytes. */
-const [TALL_ROWS, LARGE_BYTES] = [8, 16 * 1024];
-/** Staging a span takes up to two calls. */
-const FEW_RUNS = 2;
+const TALL_ROWS = 8;
 
-const earnsCall = ({ width, height }: Patch) => height >= TALL_ROWS || width * height >= LARGE_BYTES;
+const earnsCall = ({ width, height }: Patch) => height >= TALL_ROWS || width * height >= LONG_RUN_BYTES;
 
 /** A layout in device memory. It queues the copies between any range of its packed stream and contiguous memory. */
-export class DeviceLayout {
+export class DeviceLayout implements Staged {
   readonly allocation: DeviceAllocation;
-  readonly device: Device;
+  readonly size: number;
+  private readonly isThin: boolean;
 
   constructor(
+    readonly queue: DeviceQueue,
     readonly range: DeviceRange,
     readonly placement: Placement,
   ) {
     this.allocation = range.lease.allocation;
-    this.device = this.allocation.device;
+    this.size = placement.size;
+    this.isThin = !placement.contiguous && isThinOrIrregular(placement, queue.device.maxPitch);
+  }
+
+  get usesKernel(): boolean {
+    return this.isThin && this.queue.kernels.canCopyLayouts();
   }
 
   /** Of a byte of the packed stream, if the layout is contiguous. */
@@ -36,27 +44,63 @@ export class DeviceLayout {
     if (!this.range.lease.live) throw bufferGone();
   }
 
-  /** To or from the start of `packed`. `scratch` gives more pinned memory, which is only touched with the queue idle. */
-  stage(direction: 'h2d' | 'd2h', stretches: readonly Stretch[], packed: Block, scratch: () => Block): void {
+  stage(direction: 'h2d' | 'd2h', stretches: readonly Stretch[], packed: Block): void {
     this.checkIntact();
     const packing = direction === 'd2h';
-    const patches = patchesOf(this.placement, stretches, this.device.maxPitch);
-    // Writing a span back would undo whatever a network GPU put in its gaps meanwhile.
-    const direct = patches.length <= FEW_PATCHES || (!packing && this.allocation.exposures > 0);
+    if (this.takesKernel(packing)) return this.stageByKernel(packing, stretches, packed.address);
+    const patches = this.patchesOf(packing, stretches);
     const runs: Patch[] = [];
     for (const patch of patches) {
-      if (direct || earnsCall(patch)) this.copyPatch(direction, packing, patch, packed.address);
+      if (!packing || patches.length <= FEW_PATCHES || earnsCall(patch))
+        this.copyPatch(direction, packing, patch, packed.address);
       else splitIntoRuns(patch, runs);
     }
-    if (runs.length > 0) this.stageRuns(direction, runs, packed, scratch());
+    if (runs.length > 0) this.gatherOnHost(runs, packed);
   }
 
-  /** To or from another allocation on the same device. Returns false, having done nothing, if it is too irregular. */
+  /** To or from another allocation that the device reaches. Returns false, having done nothing, if that would be slow. */
   copyOnDevice(packing: boolean, position: number, length: number, packedAddress: number): boolean {
-    const patches = patchesOf(this.placement, [{ position, length }], this.device.maxPitch);
+    this.checkIntact();
+    if (this.takesKernel(packing)) {
+      this.launch(packing, position, length, packedAddress);
+      return true;
+    }
+    const patches = this.patchesOf(packing, [{ position, length }]);
     if (patches.length > FEW_PATCHES && !patches.every(earnsCall)) return false;
     for (const patch of patches) this.copyPatch('d2d', packing, patch, packedAddress);
     return true;
+  }
+
+  private takesKernel(packing: boolean): boolean {
+    return this.usesKernel && (packing || !overlapsItself(this.placement));
+  }
+
+  private launch(packing: boolean, position: number, length: number, packed: number): void {
+    const { shape, type } = this.placement;
+    const origin = this.addressAt(0);
+    this.queue.kernels.copyLayout({ packing, shape, extent: type.extent, origin, position, packed, length });
+  }
+
+  private stageByKernel(packing: boolean, stretches: readonly Stretch[], onHost: number): void {
+    const { queue } = this;
+    const total = stretches.reduce((sum, { length }) => sum + length, 0);
+    if (!packing) queue.copy('h2d', queue.relay, onHost, total);
+    let at = 0;
+    for (const { position, length } of stretches) {
+      this.launch(packing, position, length, queue.relay + at);
+      at += length;
+    }
+    if (packing) queue.copy('d2h', onHost, queue.relay, total);
+  }
+
+  /** A layout that lists a byte twice is written run by run, in the order of its stream. */
+  private patchesOf(packing: boolean, stretches: readonly Stretch[]): Patch[] {
+    const { placement } = this;
+    const patches = patchesOf(placement, stretches, this.queue.device.maxPitch);
+    if (packing || placement.contiguous || !overlapsItself(placement)) return patches;
+    const runs: Patch[] = [];
+    for (const patch of patches) splitIntoRuns(patch, runs);
+    return runs.sort((a, b) => a.at - b.at);
   }
 
   private copyPatch(direction: CopyDirection, packing: boolean, patch: Patch, packedAddress: number): void {
@@ -65,33 +109,23 @@ export class DeviceLayout {
     const [to, toPitch, from, fromPitch] = packing
       ? [packed, packedPitch, data, pitch]
       : [data, pitch, packed, packedPitch];
-    if (height === 1) this.device.copy(direction, to, from, width);
-    else this.device.copyRows(direction, { to, toPitch, from, fromPitch, width, height });
+    if (height === 1) this.queue.copy(direction, to, from, width);
+    else this.queue.copyRows(direction, { to, toPitch, from, fromPitch, width, height });
   }
 
-  /** Runs that make no rows go in bulk: as many at once as lie within a span that `scratch` can hold. */
-  private stageRuns(direction: 'h2d' | 'd2h', runs: Patch[], packed: Block, scratch: Block): void {
-    const packing = direction === 'd2h';
+  /** Fetches as many runs at once as lie within a span that the pinned memory can hold. */
+  private gatherOnHost(runs: Patch[], packed: Block): void {
+    const { queue } = this;
+    const { span } = queue;
     runs.sort((a, b) => a.offset - b.offset);
     for (let first = 0, next = 1; first < runs.length; first = next++) {
       const start = runs[first].offset;
-      while (next < runs.length && runs[next].offset + runs[next].width - start <= scratch.bytes.length) next++;
+      while (next < runs.length && runs[next].offset + runs[next].width - start <= span.bytes.length) next++;
       const batch = runs.slice(first, next);
-      if (batch.length > FEW_RUNS) this.stageSpan(packing, batch, packed.bytes, scratch);
-      else for (const run of batch) this.copyPatch(direction, packing, run, packed.address);
+      const end = batch.reduce((most, { offset, width }) => Math.max(most, offset + width), start);
+      queue.copy('d2h', span.address, this.range.address + start, end - start);
+      queue.device.synchronize();
+      for (const { offset, at, width } of batch) copyBytes(packed.bytes, at, span.bytes, offset - start, width);
     }
-  }
-
-  /** Unpacking writes the gaps back as they were just read. No other copy of ours can come between the two. */
-  private stageSpan(packing: boolean, runs: readonly Patch[], packed: Uint8Array, scratch: Block): void {
-    const start = runs[0].offset;
-    const length = runs.reduce((end, { offset, width }) => Math.max(end, offset + width), start) - start;
-    this.device.copy('d2h', scratch.address, this.range.address + start, length);
-    this.device.synchronize();
-    for (const { offset, at, width } of runs) {
-      if (packing) copyBytes(packed, at, scratch.bytes, offset - start, width);
-      else copyBytes(scratch.bytes, offset - start, packed, at, width);
-    }
-    if (!packing) this.device.copy('h2d', this.range.address + start, scratch.address, length);
   }
 }

@@ -1,4 +1,5 @@
-import { repeat, type Placement, type Shape } from '../../../framework/datatype';
+import type { Placement, Shape } from '../../../framework/datatype';
+import { itemsOf } from './device-runs';
 import { offsetOf, pieceAt, pieceOf, startOf, type Composite } from './walker';
 
 /** `height` rows: `pitch` apart in the buffer, and `packedPitch` apart in the packed stream. */
@@ -67,7 +68,7 @@ export function patchesOf(placement: Placement, stretches: readonly Stretch[], m
     else splitIntoRuns(patch, patches);
   }
 
-  const items = repeat(placement.shape, placement.count, placement.type.extent);
+  const items = itemsOf(placement);
   let at = 0;
   for (const { position, length } of stretches) {
     coverRange(items, placement.origin, position, position + length, at);

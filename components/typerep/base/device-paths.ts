@@ -1,58 +1,33 @@
-import { param, type ParamValues } from '../../../config';
 import type { Device } from '../../../framework/contracts/accelerator';
-import type { ComponentContext } from '../../../framework/contracts/component';
-import type { Data, DeviceBuffer, MemoryRegion, Payload } from '../../../framework/contracts/memory';
-import { place, type Layout } from '../../../framework/datatype';
-import { ACCELERATORS, type Accelerators } from '../../../framework/memory/device-buffer';
+import type { MemoryRegion, Payload } from '../../../framework/contracts/memory';
+import type { Placement } from '../../../framework/datatype';
+import type { Accelerators, DeviceAllocation, DeviceRange } from '../../../framework/memory/device-buffer';
 import type { Memory } from '../../../framework/memory/memory';
+import type { Progress } from '../../../framework/progress/progress';
 import { DeviceLayout } from './device-layout';
+import type { DeviceContext } from './device-params';
 import { DevicePayload } from './device-payload';
-import { StagePool } from './device-stage';
+import { DeviceQueue } from './device-queue';
 
-export const DEVICE_PARAMS = {
-  stagingChunk: param.size({
-    default: '512k',
-    min: '1k',
-    max: '256m',
-    level: 'tuner',
-    help: 'The most that one copy moves between a device and a pinned staging buffer. A transfer uses two such buffers.',
-  }),
-  stagingTransfers: param.integer({
-    default: 8,
-    min: 2,
-    level: 'tuner',
-    help: 'How many transfers can hold staging buffers on a device at once. Further ones take turns.',
-  }),
-  pinMinimum: param.size({
-    default: '1m',
-    level: 'tuner',
-    help: 'A device copy of this size pins memory from `runtime.alloc` until it is freed. `inf`: never.',
-  }),
-};
-
-export type DeviceContext = ComponentContext<ParamValues<typeof DEVICE_PARAMS>> & { readonly memory: Memory };
-
-/** The part of typerep that handles device memory. */
+/** The part of typerep that handles device memory. It is loaded with the first device buffer. */
 export class DevicePaths {
-  private readonly accelerators: Accelerators;
   private readonly memory: Memory;
-  private readonly pools = new Map<Device, StagePool>();
+  private readonly queues = new Map<Device, DeviceQueue>();
   /** By buffer id, what unpins it; null where the driver refused. */
   private readonly pinned = new Map<number, (() => void) | null>();
 
-  constructor(private readonly context: DeviceContext) {
-    this.accelerators = context.resolve(ACCELERATORS);
-    this.accelerators.onClosing(() => this.close());
+  constructor(
+    private readonly context: DeviceContext,
+    private readonly accelerators: Accelerators,
+    private readonly progress: Progress,
+  ) {
+    accelerators.onClosing(() => this.close());
     this.memory = context.memory;
     this.memory.onRetired((bufferId) => this.unpin(bufferId));
   }
 
-  /** Null if `data` is no device buffer. */
-  payloadOf(argument: string, data: Data, layout: Layout): Payload | null {
-    const range = this.accelerators.rangeOf(argument, data);
-    if (range === null) return null;
-    const deviceLayout = new DeviceLayout(range, place(argument, (data as DeviceBuffer).byteLength, layout));
-    return new DevicePayload(deviceLayout, this.poolOf(deviceLayout.device));
+  payloadOf(range: DeviceRange, placement: Placement): Payload {
+    return new DevicePayload(new DeviceLayout(this.queueOf(range.lease.allocation), range, placement));
   }
 
   /** Makes a blocking copy if the driver can do it with no staging. Returns false, having done nothing, if not. */
@@ -74,11 +49,12 @@ export class DevicePaths {
   ): boolean {
     const region = layout.placement.contiguous ? host.region() : null;
     if (region === null) return false;
-    const { device } = layout;
+    const { queue } = layout;
+    const { device } = queue;
     if (length >= this.context.params.pinMinimum) this.pin(device, region, host.bytes!.buffer);
     const [onDevice, onHost] = [layout.addressAt(position), region.address + hostPosition];
-    if (direction === 'h2d') device.copy(direction, onDevice, onHost, length);
-    else device.copy(direction, onHost, onDevice, length);
+    if (direction === 'h2d') queue.copy(direction, onDevice, onHost, length);
+    else queue.copy(direction, onHost, onDevice, length);
     device.synchronize();
     return true;
   }
@@ -97,35 +73,45 @@ export class DevicePaths {
     this.pinned.delete(bufferId);
   }
 
-  private poolOf(device: Device): StagePool {
-    const { stagingChunk, stagingTransfers } = this.context.params;
-    let pool = this.pools.get(device);
-    if (!pool) {
-      pool = new StagePool(device, stagingChunk, stagingTransfers);
-      this.pools.set(device, pool);
+  private queueOf(allocation: DeviceAllocation): DeviceQueue {
+    let queue = this.queues.get(allocation.device);
+    if (!queue) {
+      queue = new DeviceQueue(allocation, this.context, this.accelerators, this.progress);
+      this.queues.set(allocation.device, queue);
     }
-    return pool;
+    return queue;
   }
 
   private close(): void {
-    for (const pool of this.pools.values()) pool.recallAll();
+    for (const queue of this.queues.values()) queue.close();
     for (const bufferId of this.pinned.keys()) this.unpin(bufferId);
   }
 }
 
 function copyOnDevice(source: DeviceLayout, from: number, target: DeviceLayout, to: number, length: number): boolean {
-  const { device } = source;
-  if (target.device !== device) return false;
-  let queued = false;
+  const { queue } = source;
+  if (target.queue !== queue) return false;
+  const areApart = source.allocation !== target.allocation;
+  let isDone = true;
   if (source.placement.contiguous && target.placement.contiguous) {
-    moveBytes(device, target.addressAt(to), source.addressAt(from), length);
-    queued = true;
-  } else if (source.allocation !== target.allocation) {
-    if (target.placement.contiguous) queued = source.copyOnDevice(true, from, length, target.addressAt(to));
-    else if (source.placement.contiguous) queued = target.copyOnDevice(false, to, length, source.addressAt(from));
+    moveBytes(queue.device, target.addressAt(to), source.addressAt(from), length);
+  } else if (areApart && target.placement.contiguous) {
+    isDone = source.copyOnDevice(true, from, length, target.addressAt(to));
+  } else if (areApart && source.placement.contiguous) {
+    isDone = target.copyOnDevice(false, to, length, source.addressAt(from));
+  } else {
+    const packed = queue.scratch.take(length);
+    if (packed === null) return false;
+    try {
+      isDone =
+        source.copyOnDevice(true, from, length, packed.address) &&
+        target.copyOnDevice(false, to, length, packed.address);
+    } finally {
+      queue.scratch.giveBack(packed);
+    }
   }
-  if (queued) device.synchronize();
-  return queued;
+  queue.device.synchronize();
+  return isDone;
 }
 
 /** Like a copy between contiguous host buffers, and unlike a driver's, it allows the two sides to overlap. */

@@ -1,19 +1,30 @@
-import type { Device, Fence } from '../../../framework/contracts/accelerator';
 import { copyBytes } from '../../../framework/memory/bytes';
 import { Block } from '../../../framework/platform/block';
-import type { DeviceLayout } from './device-layout';
 import type { Stretch } from './device-patches';
+import type { Mark, Timeline, Wait } from './device-timeline';
 
 /** Reading ahead starts here and doubles, so that the first fragment leaves early. */
 const FIRST_FETCH_BYTES = 64 * 1024;
 
-/** Pinned memory that the host may touch once its fence has passed. A fetch leaves the stream from `start` on in it. */
+/** The packed stream of some data on the device. */
+export interface Staged {
+  readonly size: number;
+  /** Whether each piece costs a kernel launch, so that few long ones are best. */
+  readonly usesKernel: boolean;
+  /** Queues the copies between stretches of the stream and the start of `packed`, where they lie end to end. */
+  stage(direction: 'h2d' | 'd2h', stretches: readonly Stretch[], packed: Block): void;
+}
+
+/** Pinned memory that the host may touch once its mark has passed. A fetch leaves the stream from `start` on in it. */
 class Chunk {
   start = 0;
   length = 0;
-  fence: Fence | null = null;
+  mark: Mark | null = null;
 
-  constructor(readonly block: Block) {}
+  constructor(
+    readonly block: Block,
+    private readonly timeline: Timeline,
+  ) {}
 
   get end(): number {
     return this.start + this.length;
@@ -23,10 +34,14 @@ class Chunk {
     return position >= this.start && position < this.end;
   }
 
-  wait(): void {
-    const { fence } = this;
-    this.fence = null;
-    fence?.wait();
+  /** Throws if its copy failed. */
+  isDone(wait: Wait): boolean {
+    const { mark } = this;
+    if (mark === null) return true;
+    if (!this.timeline.reach(mark, wait)) return false;
+    this.mark = null;
+    if (mark.failure !== null) throw mark.failure;
+    return true;
   }
 }
 
@@ -39,21 +54,27 @@ export class Stage {
   private writing = false;
   private fetchBytes = FIRST_FETCH_BYTES;
 
+  /** `address` is that of two chunks. */
   constructor(
-    private readonly device: Device,
+    private readonly timeline: Timeline,
+    address: number,
     private readonly chunkBytes: number,
-    private readonly scratch: () => Block,
   ) {
-    const address = device.allocateStaging(2 * chunkBytes);
-    this.front = new Chunk(Block.at(address, chunkBytes));
-    this.back = new Chunk(Block.at(address + chunkBytes, chunkBytes));
+    this.front = new Chunk(Block.at(address, chunkBytes), timeline);
+    this.back = new Chunk(Block.at(address + chunkBytes, chunkBytes), timeline);
   }
 
-  read(layout: DeviceLayout, position: number, into: Uint8Array, intoOffset: number, length: number): void {
-    if (this.writing) this.settle(layout);
+  /** Starts to fetch the range, and says whether it has come. */
+  canRead(data: Staged, position: number, length: number): boolean {
+    this.seek(data, position, length);
+    return this.front.isDone('never') && (position + length <= this.front.end || this.back.isDone('never'));
+  }
+
+  read(data: Staged, position: number, into: Uint8Array, intoOffset: number, length: number): void {
     for (let done = 0; done < length;) {
       const next = position + done;
-      if (!this.front.holds(next)) this.advance(layout, next, length - done);
+      this.seek(data, next, length - done);
+      this.front.isDone('always');
       const { block, start, end } = this.front;
       const count = Math.min(length - done, end - next);
       copyBytes(into, intoOffset + done, block.bytes, next - start, count);
@@ -61,75 +82,80 @@ export class Stage {
     }
   }
 
-  write(layout: DeviceLayout, position: number, from: Uint8Array, fromOffset: number, length: number): void {
-    if (!this.writing) this.settle(layout);
+  /** Returns how many of the bytes it took, which is all unless it would have had to wait longer. */
+  write(data: Staged, position: number, from: Uint8Array, fromOffset: number, length: number, wait: Wait): number {
+    if (!this.writing) this.forget();
     this.writing = true;
     for (let done = 0; done < length;) {
       const next = position + done;
       const last = this.written.at(-1);
       const gap = last ? next - (last.position + last.length) : Infinity;
-      if (gap < 0) this.flush(layout);
+      if (gap < 0) this.flush(data);
       const { front } = this;
-      front.wait();
+      if (!front.isDone(wait)) return done;
       const count = Math.min(length - done, this.chunkBytes - front.length);
       copyBytes(front.block.bytes, front.length, from, fromOffset + done, count);
       if (gap === 0) last!.length += count;
       else this.written.push({ position: next, length: count });
       front.length += count;
       done += count;
-      if (front.length === this.chunkBytes) this.flush(layout);
+      if (front.length === this.chunkBytes) this.flush(data);
     }
+    return length;
   }
 
-  /** Completes what was written and forgets what was read, even if it throws. */
-  settle(layout: DeviceLayout): void {
-    try {
-      if (this.writing) this.flush(layout);
-    } finally {
-      this.writing = false;
-      this.fetchBytes = FIRST_FETCH_BYTES;
-      this.front.start = this.front.length = this.back.length = 0;
-      try {
-        this.front.wait();
-      } finally {
-        this.back.wait();
-      }
-    }
+  /** Queues what was written, and says whether all of the stage's copies are done. */
+  drain(data: Staged, wait: Wait): boolean {
+    this.flush(data);
+    return this.front.isDone(wait) && this.back.isDone(wait);
   }
 
-  private advance(layout: DeviceLayout, position: number, wanted: number): void {
+  /** Drops what the chunks hold. */
+  forget(): void {
+    this.writing = false;
+    this.written = [];
+    this.fetchBytes = FIRST_FETCH_BYTES;
+    this.front.start = this.front.length = this.back.length = 0;
+  }
+
+  /** Makes the front chunk the one for `position`. A fetch need not wait for a chunk, since the queue runs in order. */
+  private seek(data: Staged, position: number, wanted: number): void {
+    if (this.writing) {
+      this.drain(data, 'always');
+      this.forget();
+    }
+    if (this.front.holds(position)) return;
     const streaming = position === this.front.end;
     if (this.back.holds(position)) this.swap();
-    else this.fetch(layout, this.front, position, wanted);
-    if (streaming && this.front.end < layout.placement.size) this.fetch(layout, this.back, this.front.end, wanted);
-    this.front.wait();
+    else this.fetch(data, this.front, position, wanted);
+    if (streaming && this.front.end < data.size) this.fetch(data, this.back, this.front.end, wanted);
   }
 
-  private fetch(layout: DeviceLayout, chunk: Chunk, position: number, wanted: number): void {
-    const length = Math.min(Math.max(this.fetchBytes, wanted), this.chunkBytes, layout.placement.size - position);
+  private fetch(data: Staged, chunk: Chunk, position: number, wanted: number): void {
+    const ahead = data.usesKernel ? Infinity : this.fetchBytes;
+    const length = Math.min(Math.max(ahead, wanted), this.chunkBytes, data.size - position);
     this.fetchBytes = 2 * length;
     chunk.length = 0;
-    chunk.wait();
-    this.queue(layout, 'd2h', chunk, [{ position, length }]);
+    this.queue(data, 'd2h', chunk, [{ position, length }]);
     chunk.start = position;
     chunk.length = length;
   }
 
-  private flush(layout: DeviceLayout): void {
+  private flush(data: Staged): void {
     const { front, written } = this;
     if (written.length === 0) return;
     this.written = [];
     front.length = 0;
     this.swap();
-    this.queue(layout, 'h2d', front, written);
+    this.queue(data, 'h2d', front, written);
   }
 
-  private queue(layout: DeviceLayout, direction: 'h2d' | 'd2h', chunk: Chunk, stretches: readonly Stretch[]): void {
+  private queue(data: Staged, direction: 'h2d' | 'd2h', chunk: Chunk, stretches: readonly Stretch[]): void {
     try {
-      layout.stage(direction, stretches, chunk.block, this.scratch);
+      data.stage(direction, stretches, chunk.block);
     } finally {
       // After a failure too, since some of the copies may be in the queue.
-      chunk.fence = this.device.fence();
+      chunk.mark = this.timeline.mark();
     }
   }
 
@@ -139,40 +165,39 @@ export class Stage {
 }
 
 export interface Borrower {
-  /** Settles the stage and gives it back, without throwing. */
-  returnStage(): void;
+  /** Gives its stage back if it can, and says whether it did. It does not throw. */
+  yieldStage(wait: Wait): boolean;
 }
 
-/** A device's stages. When all are lent, the oldest loan is called in, so pinned memory is bounded and no one waits. */
+/** A device's stages. When all are lent, the oldest loan that can end is called in, so pinned memory is bounded. */
 export class StagePool {
   private readonly idle: Stage[] = [];
   private readonly borrowers = new Set<Borrower>();
-  private scratch: Block | undefined;
 
   constructor(
-    private readonly device: Device,
-    private readonly chunkBytes: number,
     private readonly limit: number,
+    private readonly createStage: () => Stage,
   ) {}
 
-  lend(borrower: Borrower): Stage {
-    if (this.borrowers.size >= this.limit) this.borrowers.values().next().value!.returnStage();
-    const stage = this.idle.pop() ?? new Stage(this.device, this.chunkBytes, () => this.scratchBlock());
+  get hasRoom(): boolean {
+    return this.borrowers.size < this.limit;
+  }
+
+  /** Null if it would have to wait longer. */
+  lend(borrower: Borrower, wait: Wait): Stage | null {
+    if (!this.hasRoom && ![...this.borrowers].some((other) => other.yieldStage(wait))) return null;
+    const stage = this.idle.pop() ?? this.createStage();
     this.borrowers.add(borrower);
     return stage;
   }
 
   takeBack(borrower: Borrower, stage: Stage): void {
+    stage.forget();
     this.borrowers.delete(borrower);
     this.idle.push(stage);
   }
 
   recallAll(): void {
-    for (const borrower of this.borrowers) borrower.returnStage();
-  }
-
-  private scratchBlock(): Block {
-    const bytes = 2 * this.chunkBytes;
-    return (this.scratch ??= Block.at(this.device.allocateStaging(bytes), bytes));
+    for (const borrower of this.borrowers) borrower.yieldStage('always');
   }
 }

@@ -1,6 +1,6 @@
 import { checkBoolean, checkInteger, checkOptions, invalidArgument } from '../../../framework/arguments';
 import { defineService } from '../../../framework/contracts/component';
-import type { Data, Payload } from '../../../framework/contracts/memory';
+import type { Data, DeviceBuffer, Payload } from '../../../framework/contracts/memory';
 import {
   TYPEREP,
   TYPEREP_FRAMEWORK,
@@ -15,10 +15,13 @@ import { checkDatatype, type Datatype } from '../../../framework/datatype/dataty
 import { place, withExplicitType, type Layout, type Placement } from '../../../framework/datatype/placement';
 import { RankwireError } from '../../../framework/errors';
 import { bytesOf } from '../../../framework/memory/bytes';
+import { ACCELERATORS, type Accelerators } from '../../../framework/memory/device-buffer';
 import { HostPayload } from '../../../framework/memory/host-payload';
 import { MEMORY, type Memory } from '../../../framework/memory/memory';
+import { PROGRESS } from '../../../framework/progress/progress';
 import { REGISTRY } from '../../../framework/registry/registry';
-import { DEVICE_PARAMS, DevicePaths, type DeviceContext } from './device-paths';
+import { DEVICE_PARAMS, type DeviceContext } from './device-params';
+import type * as Devices from './device-paths';
 import { knownBytesOf } from './lanes';
 import { StridedPayload } from './strided-payload';
 
@@ -35,7 +38,8 @@ class TyperepService implements Typerep {
   private module: TyperepModule | undefined;
   private relay: Uint8Array | undefined;
   private closed = false;
-  private devices: DevicePaths | undefined;
+  private accelerators: Accelerators | undefined;
+  private devices: Devices.DevicePaths | undefined;
 
   constructor(private readonly context: DeviceContext) {
     this.memory = context.memory;
@@ -85,9 +89,17 @@ class TyperepService implements Typerep {
 
   /** Anything that is not host memory comes here, once for an operation. */
   private devicePayloadOf(argument: string, data: Data, layout: Layout): Payload {
-    const payload = (this.devices ??= new DevicePaths(this.context)).payloadOf(argument, data, layout);
-    if (payload !== null) return payload;
-    throw invalidArgument(argument, 'a typed array, Buffer, DataView, ArrayBuffer or device buffer', data);
+    const accelerators = (this.accelerators ??= this.context.resolve(ACCELERATORS));
+    const range = accelerators.rangeOf(argument, data);
+    if (range === null) {
+      throw invalidArgument(argument, 'a typed array, Buffer, DataView, ArrayBuffer or device buffer', data);
+    }
+    if (this.devices === undefined) {
+      // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program with no device should not pay to load it
+      const { DevicePaths } = require('./device-paths') as typeof Devices;
+      this.devices = new DevicePaths(this.context, accelerators, this.context.resolve(PROGRESS));
+    }
+    return this.devices.payloadOf(range, place(argument, (data as DeviceBuffer).byteLength, layout));
   }
 
   private kernelOf({ type, shape }: Placement): Kernel {

@@ -20,7 +20,7 @@ function complaintsAbout(header, lines, extraFlags = []) {
 
 /** What a call depends on: a parameter's width. All of ours are integers or pointers. */
 const widthOf = (type) =>
-  /\*|size_t|64|uintptr_t|CU(deviceptr|context|stream|event)|cl_(platform_id|device_(id|type)|context|command_queue|mem|event|\w+_flags)/.test(
+  /\*|size_t|64|uintptr_t|CU(deviceptr|context|stream|event|module|function)|cl_(platform_id|device_(id|type)|context|command_queue|mem|program|kernel|event\b|\w+_flags)/.test(
     type,
   )
     ? 8
@@ -65,7 +65,8 @@ const layoutOfMemcpy2d = [
 
 describeIf(NO_COMPILER)('the stand-in CUDA driver', () => {
   it('compiles without the toolkit, to the same layout', () => {
-    const source = `#include "${join(__dirname, '../../doubles/cuda/libcuda.c')}"\n`;
+    const include = (file) => `#include "${join(__dirname, '../../doubles/cuda', file)}.c"\n`;
+    const source = ['libcuda', 'streams', 'ipc', 'kernels'].map(include).join('');
     expect(complaintsAbout(source, layoutOfMemcpy2d, ['-Wall'])).toBe('');
   });
 });

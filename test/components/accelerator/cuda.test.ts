@@ -6,9 +6,9 @@ import { MEMORY } from '../../../framework/memory/memory';
 import { init, types } from '../../../index';
 import { cudaParams, NO_COMPILER, standInCuda } from '../../support/devices';
 import { describeIf } from '../../support/requires';
+import { standInAt } from '../../support/stand-in';
 
 const MiB = 2 ** 20;
-const COUNTS = ['copies', 'pageableCopies', 'copiedBytes', 'waits', 'queries', 'allocations', 'pinnedBytes', 'handles'];
 const ILLEGAL_ADDRESS = 700;
 const SYNC_MEMOPS = 6;
 
@@ -16,23 +16,17 @@ const failure = (code, text = '') => expect.objectContaining({ code, message: ex
 const same = (actual, expected) => expect(Buffer.compare(actual, expected)).toBe(0);
 
 describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
-  let library, driver, runtime, typerep;
+  let library, counts, costOf, driver, runtime, typerep;
   beforeAll(() => {
-    library = koffi.load(standInCuda());
+    ({ library, counts, costOf } = standInAt(standInCuda()));
     driver = new Driver(standInCuda());
   });
   beforeEach(async () => ({ typerep } = runtime = await init({ job: false, params: cudaParams() })));
   afterEach(() => runtime.close());
 
-  function counts() {
-    const values = koffi.decode(library.func('void *stand_in_counts()')(), 'long', COUNTS.length);
-    return Object.fromEntries(COUNTS.map((name, i) => [name, Number(values[i])]));
-  }
-
-  function costOf(action) {
-    const before = counts();
-    action();
-    return Object.fromEntries(Object.entries(counts()).map(([name, value]) => [name, value - before[name]]));
+  async function withoutKernels() {
+    await runtime.close();
+    ({ typerep } = runtime = await init({ job: false, params: { ...cudaParams(), typerep_pack_kernels: false } }));
   }
 
   const pendingCopies = () => library.func('size_t stand_in_pending()')();
@@ -108,7 +102,8 @@ describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
     ['a column', { type: types.vector({ count: 10_000, blockLength: 1, stride: 9, of }) }, 1],
     ['an array of structs', { type: types.resized({ extent: 24, of: record }), count: 10_000 }, 2],
     ['a box', { type: box }, 3],
-  ])('moves %s by 2-D copies that touch no gap', (_, layout, copies) => {
+  ])('moves %s without a kernel by 2-D copies that touch no gap', async (_, layout, copies) => {
+    await withoutKernels();
     const size = layout.type.size * (layout.count ?? 1);
     const buffer = runtime.allocDevice(MiB);
     for (const packed of [new Uint8Array(size), runtime.allocDevice(size)]) {
@@ -123,12 +118,13 @@ describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
     ['scattered elements', types.indexedBlock({ blockLength: 1, displacements, of })],
     ['a negative stride', types.vector({ count: 10_000, blockLength: 1, stride: -30, of })],
     ['a pitch beyond the limit', types.hvector({ count: 3, blockLength: 5, stride: MiB + 8, of })],
-  ])('moves %s in a few copies, and keeps the gaps', (_, type) => {
+  ])('packs %s without a kernel in a few copies, and writes no gap', async (_, type) => {
+    await withoutKernels();
     const layout = { type, base: -type.trueLowerBound };
     const [data, packed, back] = [randomBytes(type.trueExtent), randomBytes(type.size), new Uint8Array(type.size)];
     const buffer = runtime.allocDevice(data.length);
     typerep.copy(data, buffer);
-    expect(costOf(() => typerep.unpack(packed, buffer, layout)).copies).toBeLessThanOrEqual(6);
+    expect(costOf(() => typerep.unpack(packed, buffer, layout)).copiedBytes).toBe(type.size);
     expect(costOf(() => typerep.pack(buffer, back, layout)).copies).toBeLessThanOrEqual(6);
     typerep.unpack(packed, data, layout);
     same(download(buffer), data);
@@ -153,13 +149,10 @@ describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
     reader.finish();
   });
 
-  it('writes no gap of memory that a network card can reach', () => {
-    const type = types.indexedBlock({ blockLength: 1, displacements: displacements.slice(0, 100), of });
-    const buffer = runtime.allocDevice(4 * MiB);
-    const window = typerep.payloadOf('data', buffer, {});
-    window.region();
-    expect(costOf(() => typerep.unpack(new Uint8Array(800), buffer, { type })).copiedBytes).toBe(800);
-    window.finish();
+  it('moves wide rows by one 2-D copy, and loads no kernel for them', () => {
+    const type = types.vector({ count: 1000, blockLength: 64, stride: 128, of });
+    const [buffer, packed] = [runtime.allocDevice(MiB), runtime.allocDevice(type.size)];
+    expect(costOf(() => typerep.pack(buffer, packed, { type }))).toMatchObject({ copies: 1, launches: 0 });
   });
 
   it('pins memory from runtime.alloc once, until it is freed, and never a typed array', () => {

@@ -103,6 +103,42 @@ for (const { name, missing, params } of ACCELERATOR_CASES) {
       fc.assert(property, { seed: 3, numRuns: name === 'cuda' ? 250 : 60 });
     });
 
+    it('pack and unpack a thin layout in one kernel launch, whatever its number of blocks', () => {
+      const costOf = (action) => {
+        const before = runtime.stats();
+        action();
+        return ['typerep_kernel_launches', 'typerep_device_host_bytes'].map(
+          (key) => runtime.stats()[key] - before[key],
+        );
+      };
+      for (const count of [10, 20_000]) {
+        const displacements = Array.from({ length: count }, (_, i) => 3 * ((i * 7919) % count) + (i % 2));
+        const column = types.vector({ count: count / 2, blockLength: 1, stride: 2, of: types.int32 });
+        for (const layout of [
+          { type: types.indexedBlock({ blockLength: 1, displacements, of: types.int32 }) },
+          { type: types.resized({ extent: 4, of: column }), count: 2 },
+        ]) {
+          const [buffer, packed] = [runtime.allocDevice(12 * count), runtime.allocDevice(4 * count)];
+          expect(costOf(() => typerep.pack(buffer, packed, layout))).toEqual([1, 0]);
+          expect(costOf(() => typerep.unpack(packed, buffer, layout))).toEqual([1, 0]);
+        }
+      }
+    });
+
+    it('let the later value win where a layout lists a byte twice', () => {
+      const rows = types.vector({ count: 20, blockLength: 2, stride: 9, of: types.int16 });
+      const displacements = [50, 0, 30, 7, 31, 90, 20];
+      for (const layout of [
+        { type: types.resized({ extent: 2, of: rows }), count: 2 },
+        { type: types.indexedBlock({ blockLength: 2, displacements, of: types.int16 }) },
+      ]) {
+        const [packed, expected] = [patterned(160, 7), patterned(400, 3)];
+        const buffer = upload(expected);
+        for (const target of [buffer, expected]) typerep.unpack(packed, target, layout);
+        same(download(buffer), expected);
+      }
+    });
+
     it('pack within one allocation', () => {
       const data = patterned(4000, 5);
       const buffer = upload(data);
@@ -217,6 +253,7 @@ for (const { name, missing, params } of ACCELERATOR_CASES) {
         ['INVALID_ARGUMENT', '`pointer`', () => runtime.wrapDevice(4096n, 1)],
         ['INVALID_ARGUMENT', '`pointer`', () => runtime.wrapDevice(2n ** 64n + buffer.pointer, 1)],
         ['OUT_OF_BOUNDS', '`bytes`', () => runtime.wrapDevice(buffer.pointer + 1n, 64)],
+        ['INVALID_ARGUMENT', '`stream`', () => buffer.after(-1n)],
         ['INVALID_ARGUMENT', '`data`', () => download({ ...buffer, pointer: buffer.pointer })],
         ['INVALID_ARGUMENT', '`h2h`', () => typerep.copy(buffer, new Uint8Array(64), { h2h: true })],
       ];
