@@ -7,8 +7,12 @@ export type {
   AcceleratorModule,
   CopyDirection,
   Device,
+  DeviceIpc,
+  DeviceKernels,
   DriverAllocation,
   Fence,
+  LayoutCopy,
+  Reduction,
   RowCopy,
 } from './framework/contracts/accelerator';
 export type { BootstrapModule } from './framework/contracts/bootstrap';

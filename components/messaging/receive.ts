@@ -41,6 +41,7 @@ export function accept(memory: Memory, receive: Request, source: number, tag: nu
 
 export function conclude(receive: Request, error: RankwireError | null): void {
   const { into, element } = receive;
+  if (element === null && (into as Payload | null)?.device?.deferUntilIdle(() => conclude(receive, error))) return;
   const failure = into === null || element !== null ? error : finishPayload(into as Payload, error);
   if (failure === null) receive.succeed(receive.result);
   else receive.fail(failure);

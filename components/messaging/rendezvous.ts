@@ -67,7 +67,7 @@ export class Rendezvous implements LongReceive {
     // A NIC cannot place strided data, and a stream of fragments beats fetching it piece by piece.
     if (bytes === null && kind & MemoryKind.Host && !maps) return null;
     const attachment = channel.shared.rma().attach(peer, descriptor);
-    if (attachment === null || !maps || attachment.remote.mapped) return attachment;
+    if (attachment === null || !maps || attachment.remote.mapped || attachment.onDevice) return attachment;
     // The kernel's copy pays only into one piece of memory.
     if (bytes !== null) return attachment;
     attachment.release();

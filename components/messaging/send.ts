@@ -48,11 +48,12 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
     else if (!flow.isClear || !this.start()) {
       this.stage = 'waiting';
       flow.enqueue(this);
+      if (this.payload.size <= this.link.eagerLimit) this.payload.device?.prefetch();
     }
     return this;
   }
 
-  /** Sends the message, or its offer. False if the transport has no room. */
+  /** Sends the message, or its offer. False if the transport has no room, or the data is still on its way from a device. */
   start(): boolean {
     try {
       return this.offer === null && this.payload.size <= this.link.eagerLimit ? this.sendWhole() : this.sendOffer();
@@ -99,7 +100,8 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
       for (const stop = Math.min(this.end, roundUp(this.position + 1, BYTES_PER_TURN)); this.position < stop;) {
         const length = Math.min(peer.maxFragment, this.end - this.position);
         const data = this.prepare(length);
-        if (!peer.trySend(Kind.Data, this.receiveId, 0, 0, data, this.offsetIn(data), length)) return false;
+        if (data === null || !peer.trySend(Kind.Data, this.receiveId, 0, 0, data, this.offsetIn(data), length))
+          return false;
         this.position += length;
       }
       if (this.position === this.end) this.conclude(null);
@@ -111,6 +113,7 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
   }
 
   cancel(reason: RankwireError): void {
+    if (this.stage === 'waiting' && this.payload.device?.deferUntilIdle(() => this.cancel(reason))) return;
     if (this.stage === 'waiting') return this.conclude(reason);
     if (this.stage !== 'offered' || this.withdrawal) return;
     // Only the receiver knows whether the offer has been matched.
@@ -149,7 +152,7 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
     'no inline';
     const { size } = this.payload;
     const data = this.prepare(size);
-    if (!this.link.tryStart(Kind.Eager, this.tag, 0, data, this.offsetIn(data), size)) return false;
+    if (data === null || !this.link.tryStart(Kind.Eager, this.tag, 0, data, this.offsetIn(data), size)) return false;
     this.link.channel.shared.counters.eager.value++;
     this.conclude(null);
     return true;
@@ -161,8 +164,10 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
     const { channel, peer } = link;
     if (this.offer === null) {
       payload.checkIntact();
-      if (payload.size >= peer.transport.attributes.rdmaMinimum)
+      if (payload.size >= peer.transport.attributes.rdmaMinimum) {
+        if (payload.device && !channel.shared.rma().prepare(peer, payload)) return false;
         this.exposure = channel.shared.rma().expose(peer, payload);
+      }
       this.offer = encodeSize(payload.size, this.exposure?.descriptor);
       this.id = channel.newId();
       channel.sends.set(this.id, this);
@@ -173,13 +178,14 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
     return true;
   }
 
-  /** The array that holds the next `length` bytes: the program's own where they are contiguous. */
-  private prepare(length: number): Uint8Array {
+  /** The array that holds the next `length` bytes: the program's own where they are contiguous. Null until a device has them ready. */
+  private prepare(length: number): Uint8Array | null {
     const { payload } = this;
     if (payload.bytes !== null) {
       payload.checkIntact();
       return payload.bytes;
     }
+    if (this.stagedAt !== this.position && payload.device?.canRead(this.position, length) === false) return null;
     this.staging ??= this.link.channel.shared.spareStaging.pop() ?? null;
     if (this.staging === null || this.staging.length < length)
       this.staging = new Uint8Array(this.link.peer.maxFragment);

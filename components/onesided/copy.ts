@@ -67,7 +67,7 @@ export class LongCopy extends DataOperation {
 
   /** Does nothing once settled. */
   advance(): void {
-    if (!this.start()) return;
+    if (this.settled || this.payload.device?.isReady() === false || !this.start()) return;
     // A lost peer's memory is no longer mapped.
     if (this.peer.lost) return this.end(this.peer.lost);
     try {

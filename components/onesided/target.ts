@@ -43,7 +43,8 @@ export class Target {
   reachable(direction: Direction, offset: number, length: number): { start: number; end: number } {
     const { attachment } = this;
     const { attributes } = this.peer.transport;
-    if (attachment === null || !attributes.capabilities.includes(direction)) return { start: offset, end: offset };
+    if (attachment === null || length < attachment.minimum || !attributes.capabilities.includes(direction))
+      return { start: offset, end: offset };
     const alignment = direction === 'put' ? attributes.putAlignment : attributes.getAlignment;
     const low = direction === 'put' ? offset : 0;
     const high = direction === 'put' ? offset + length : attachment.length;

@@ -52,7 +52,7 @@ export class WindowTransfer extends DataOperation {
   ) {
     super(epoch, rank, target.peer, direction, payload);
     this.ranges = ranges[Symbol.iterator]();
-    this.issue();
+    if (!payload.device?.deferUntilReady(() => this.issue())) this.issue();
   }
 
   onStepDone(step: Step, error: RankwireError | null): void {

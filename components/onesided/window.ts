@@ -247,7 +247,7 @@ export class MemberWindow implements OpenWindow {
       // A close that timed out may have withdrawn the part between two slices.
       else parts.find(this.part.id, this.group.namespace).access(action, partLayout);
     });
-    if (selection.size > SLICE_BYTES)
+    if (selection.size > SLICE_BYTES || payload.device)
       return longCopies.add(new LongCopy(this.epoch, rank, this.group.peerAt(rank), copy));
     copy.copySlice();
     this.pollNowAndThen(LONG_WAY_BYTES + selection.size);

@@ -4,7 +4,7 @@ import type { MrCache } from './mrcache';
 import type { Endpoint, Registration, TransportAttributes, TransportModule } from './transport';
 
 /** The first header word of a fragment. Each protocol numbers its kinds from its own base. */
-export const FragmentKinds = { messaging: 0, collectives: 15, onesided: 16, end: 32 } as const;
+export const FragmentKinds = { messaging: 0, collectives: 15, onesided: 16, rma: 31, end: 32 } as const;
 
 /** A transport's module, with everything that configuration decides about it. */
 export interface OpenTransport {
