@@ -1,9 +1,9 @@
+import { join } from 'node:path';
 import { commandLineEnvironment } from '../config';
-import { messageOf } from '../framework/errors';
-import { init, type Runtime } from '../index';
+import { init, launch } from '../index';
 import type { McaOptions } from './command';
 import { BareGpu } from './gpu-check/bare-gpu';
-import { CHECKS } from './gpu-check/checks';
+import { CHECKS, runChecks, type CheckResult } from './gpu-check/checks';
 import { timeCopies, type Timing } from './gpu-check/timings';
 
 export interface GpuCheckOptions extends McaOptions {
@@ -11,45 +11,51 @@ export interface GpuCheckOptions extends McaOptions {
   readonly mib: number;
 }
 
-const GOAL = 1.1;
+interface Findings {
+  readonly checks: readonly CheckResult[];
+  readonly timings: readonly Timing[];
+}
+
+const allPassed = (checks: readonly CheckResult[]) => checks.every(({ failure }) => failure === undefined);
 
 /** Fails if a check does. A timing that misses its goal is only reported. */
 export async function gpuCheck({ mca = [], json, mib }: GpuCheckOptions): Promise<void> {
   Object.assign(process.env, commandLineEnvironment([...mca, ['accelerator', 'cuda']], process.env));
+  const bytes = mib * 2 ** 20;
+  const { device, ...alone } = await checkAlone(bytes);
+  const findings = allPassed(alone.checks) ? [alone, await checkPair(bytes)] : [alone];
+  const [checks, timings] = [findings.flatMap((found) => found.checks), findings.flatMap((found) => found.timings)];
+  const passed = allPassed(checks);
+  if (!passed) process.exitCode = 1;
+  if (json) return console.log(JSON.stringify({ device, passed, checks, bytes, timings }, null, 2));
+  console.log(device);
+  for (const { name, failure } of checks) console.log(failure ? `FAIL  ${name}: ${failure}` : `ok    ${name}`);
+  if (timings.length > 0) console.log(`\n${mib} MiB, against the driver's own copy:`);
+  for (const timing of timings) console.log(describe(timing));
+}
+
+async function checkAlone(bytes: number): Promise<Findings & { device: string }> {
   const runtime = await init({ job: false });
   try {
     const gpu = new BareGpu(runtime);
-    const checks = await runChecks(runtime, gpu);
-    const passed = checks.every(({ failure }) => failure === undefined);
-    const bytes = mib * 2 ** 20;
-    const timings = passed ? await timeCopies(runtime, gpu, bytes) : [];
-    if (json) console.log(JSON.stringify({ device: gpu.name, passed, checks, bytes, timings }, null, 2));
-    else {
-      console.log(gpu.name);
-      for (const { name, failure } of checks) console.log(failure ? `FAIL  ${name}: ${failure}` : `ok    ${name}`);
-      if (passed) console.log(`\n${mib} MiB, against the driver's own copy from or to pinned memory:`);
-      for (const timing of timings) console.log(describe(timing));
-    }
-    if (!passed) process.exitCode = 1;
+    const checks = await runChecks(CHECKS, runtime, gpu);
+    return { device: gpu.name, checks, timings: allPassed(checks) ? await timeCopies(runtime, gpu, bytes) : [] };
   } finally {
     await runtime.close();
   }
 }
 
-async function runChecks(runtime: Runtime, gpu: BareGpu): Promise<{ name: string; failure?: string }[]> {
-  const results = [];
-  for (const [name, check] of Object.entries(CHECKS)) {
-    try {
-      await check(runtime, gpu);
-      results.push({ name });
-    } catch (error) {
-      results.push({ name, failure: messageOf(error) });
-    }
-  }
-  return results;
+async function checkPair(bytes: number): Promise<Findings> {
+  const args = [join(__dirname, 'gpu-check/rank.js'), String(bytes)];
+  const { status, ranks } = await launch({ size: 2, args, capture: true });
+  for (const { stderr } of ranks) process.stderr.write(stderr);
+  if (status !== 0)
+    return { checks: [{ name: 'two ranks', failure: `they ended with status ${status}` }], timings: [] };
+  const [first, second] = ranks.map(({ stdout }): Findings => JSON.parse(stdout));
+  return { checks: first.checks.map((check, i) => (check.failure ? check : second.checks[i])), timings: first.timings };
 }
 
-function describe({ name, gigabytesPerSecond, ratio, hasGoal }: Timing): string {
-  const verdict = hasGoal ? `  ${ratio <= GOAL ? 'meets' : 'MISSES'} the goal of ${GOAL}x` : '';
+function describe({ name, gigabytesPerSecond, ratio, goal }: Timing): string {
+  const verdict = goal ? `  ${ratio <= goal ? 'meets' : 'MISSES'} the goal of ${goal}x` : '';
   return `${name.padEnd(28)}${gigabytesPerSecond.toFixed(1).padStart(8)} GB/s${ratio.toFixed(2).padStart(8)}x${verdict}`;
 }

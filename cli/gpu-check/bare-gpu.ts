@@ -34,9 +34,16 @@ export class BareGpu {
     return this.driver.get('cuMemHostAlloc', bytes, CU.CU_MEMHOSTALLOC_PORTABLE);
   }
 
-  copy(call: 'cuMemcpyHtoDAsync' | 'cuMemcpyDtoHAsync', to: number, from: number, bytes: number): void {
+  copy(call: `cuMemcpy${'HtoD' | 'DtoH' | 'DtoD'}Async`, to: number, from: number, bytes: number): void {
     this.driver.call(call, to, from, bytes, this.stream);
     this.driver.call('cuStreamSynchronize', this.stream);
+  }
+
+  /** Starts to fill the memory with 1, then 2, and so on up to `last`, on a stream that nothing waits for unasked. */
+  fillSlowly(address: number, bytes: number, last: number): number {
+    const stream = this.driver.get('cuStreamCreate', CU.CU_STREAM_NON_BLOCKING);
+    for (let value = 1; value <= last; value++) this.driver.call('cuMemsetD8Async', address, value, bytes, stream);
+    return stream;
   }
 
   read(pointer: bigint | number, bytes: number): Buffer {

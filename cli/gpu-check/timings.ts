@@ -1,4 +1,4 @@
-import type { Runtime } from '../../index';
+import { types, type Runtime } from '../../index';
 import type { BareGpu } from './bare-gpu';
 
 export interface Timing {
@@ -7,9 +7,12 @@ export interface Timing {
   /** Its time over the driver's. */
   readonly ratio: number;
   readonly hasGoal: boolean;
+  /** The ratio that it should stay within. */
+  readonly goal?: number;
 }
 
 const PASSES = 8;
+const GOALS: Record<string, number> = { 'runtime.alloc': 1.1, 'between ranks': 1.2 };
 
 export async function timeCopies(runtime: Runtime, gpu: BareGpu, bytes: number): Promise<Timing[]> {
   const { typerep, world } = runtime;
@@ -31,6 +34,18 @@ export async function timeCopies(runtime: Runtime, gpu: BareGpu, bytes: number):
   return [...h2d, ...d2h];
 }
 
+/** Both ranks call it, and rank 0's times count: a send ends when the receiver's copy has. */
+export function timePair(runtime: Runtime, gpu: BareGpu, bytes: number): Promise<Timing[]> {
+  const { world } = runtime;
+  const [data, into] = [runtime.allocDevice(bytes), runtime.allocDevice(bytes)];
+  const isFirst = world.rank === 0;
+  return compare('D2D', bytes, {
+    driver: () => isFirst && gpu.copy('cuMemcpyDtoDAsync', Number(into.pointer), Number(data.pointer), bytes),
+    'between ranks': () => (isFirst ? world.sendSync(data, { to: 1 }) : world.recvSync(into)),
+    allreduce: () => world.allreduceSync(data, { op: 'sum', type: types.float32, into }),
+  });
+}
+
 /** The contenders take turns, and each keeps its fastest pass. */
 async function compare(direction: string, bytes: number, contenders: Record<string, () => unknown>): Promise<Timing[]> {
   const fastest: Record<string, number> = {};
@@ -45,6 +60,7 @@ async function compare(direction: string, bytes: number, contenders: Record<stri
     name: `${direction}, ${name}`,
     gigabytesPerSecond: bytes / ms / 1e6,
     ratio: ms / fastest.driver,
-    hasGoal: name === 'runtime.alloc',
+    hasGoal: name in GOALS,
+    goal: GOALS[name],
   }));
 }

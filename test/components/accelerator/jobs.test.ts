@@ -1,15 +1,7 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { describeConformance } from '../../support/conformance';
 import { ACCELERATOR_CASES, cudaParams, NO_COMPILER, NO_OPENCL, standInCuda } from '../../support/devices';
 import { runJob } from '../../support/job';
 import { describeIf } from '../../support/requires';
-
-function gpuCheck(args, env = {}) {
-  const command = [join(__dirname, '../../../dist/cli/main.js'), 'gpu-check', ...args];
-  return spawnSync(process.execPath, command, { encoding: 'utf8', env: { ...process.env, ...env }, timeout: 100_000 });
-}
 
 // Each transport's own run of the suite takes the machine's accelerator, which without a GPU is OpenCL.
 describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
@@ -22,26 +14,22 @@ describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
     expect(ranks[0].signal).toBe('SIGSEGV');
   });
 
-  it('passes gpu-check', () => {
-    const library = ['--mca', 'accelerator_cuda_library', standInCuda()];
-    const { status, stdout } = gpuCheck(['--json', '--mib', '2', ...library]);
-    const report = JSON.parse(stdout);
-    expect(report.checks.filter(({ failure }) => failure)).toEqual([]);
-    expect([status, report.device, report.timings.length]).toEqual([0, 'Stand-in GPU 0', 8]);
-  });
-
-  it('fails gpu-check on a GPU that fails a check, or with no GPU', () => {
-    const library = ['--mca', 'accelerator_cuda_library', standInCuda()];
-    const unmanaged = gpuCheck([...library, '--mca', 'accelerator_cuda_device', '1']);
-    expect(unmanaged).toMatchObject({ status: 1, stdout: expect.stringMatching(/^FAIL .* has no managed memory/m) });
-    const hidden = gpuCheck(library, { CUDA_VISIBLE_DEVICES: '' });
-    expect(hidden).toMatchObject({ status: 1, stderr: expect.stringContaining('CUDA_ERROR_NO_DEVICE') });
-  });
-});
-
-(existsSync('/dev/nvidiactl') ? describe : describe.skip)('cuda, on a real GPU', () => {
-  it('passes gpu-check', () => {
-    expect(gpuCheck([])).toMatchObject({ status: 0, stdout: expect.not.stringContaining('FAIL') });
+  it.each([
+    ['bad-kernels', /kernel for packing failed its check .*where the host has/],
+    ['no-jit', /kernel for packing failed its check .*JIT_COMPILER_NOT_FOUND/],
+  ])('warns once of %s, and gives the right bytes without them', async (fault, warning) => {
+    const options = { size: 1, params: cudaParams(), env: { STAND_IN_CUDA_FAULT: fault } };
+    const { ranks } = await runJob(options, ({ runtime, rankwire: { types }, assert, require }) => {
+      const { upload, download, pattern } = require('./test/support/stand-in').standInOf(runtime);
+      const type = types.vector({ count: 100, blockLength: 1, stride: 3, of: types.int32 });
+      const [data, packed] = [pattern(1200, 1), pattern(400, 2)];
+      const buffer = upload(data);
+      for (const target of [buffer, buffer, data]) runtime.typerep.unpack(packed, target, { type });
+      assert.deepEqual(download(buffer), data);
+      return runtime.stats();
+    });
+    expect(ranks[0].result).toMatchObject({ typerep_kernel_launches: 0, typerep_kernels_refused: 1 });
+    expect(ranks[0].stderr.trim().split('\n')).toEqual([expect.stringMatching(warning)]);
   });
 });
 

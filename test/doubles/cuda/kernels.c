@@ -5,16 +5,30 @@
 struct CUfunc_st { CUcontext context; void (*run)(const Work *); int arguments, variant; };
 struct CUmod_st { char *source; struct CUfunc_st function; };
 
+#define POINTERS 3
+
 enum { LOOP, GATHER, SEQUENCE };
 enum { SUM, PRODUCT, MIN, MAX, AND, OR, XOR };
 /* A reduction's variant is its element's size, and these. */
 enum { SIZE = 15, SIGNED = 16, FLOAT = 32 };
 
+/* The allocations that the running kernel's pointers lead to. It may touch no other. */
+static const Range *reachable[POINTERS];
+
+static void begin(const Work *work) {
+  for (int i = 0; i < POINTERS; i++) reachable[i] = find(allocations, work->arguments[i]);
+}
+
 static void *at(int64_t address, int64_t width) {
   static int64_t nowhere;
-  char *contents = on_device(address, width);
-  if (contents && address % width == 0) return contents;
-  failure = contents ? CUDA_ERROR_MISALIGNED_ADDRESS : CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (address & (width - 1)) failure = CUDA_ERROR_MISALIGNED_ADDRESS;
+  for (int i = 0; i < POINTERS; i++) {
+    const Range *range = reachable[i];
+    if (range && address >= range->address && address + width <= range->address + range->length) {
+      return range->contents + (address - range->address);
+    }
+  }
+  failure = CUDA_ERROR_ILLEGAL_ADDRESS;
   return &nowhere;
 }
 
@@ -22,6 +36,7 @@ static int64_t word(int64_t address, int64_t index) { return *(int64_t *)at(addr
 
 static void copy_layout(const Work *work) {
   const int64_t *a = work->arguments, table = a[0], position = a[3], count = a[4], width = a[5], packing = a[6];
+  begin(work);
   for (int64_t i = 0; i < count && i < work->threads && !failure; i++) {
     int64_t data = a[1], packed = a[2] + i * width, rest = position + i * width;
     for (int64_t node = 0; node >= 0 && !failure;) {
@@ -38,7 +53,7 @@ static void copy_layout(const Work *work) {
         node = word(header, 3);
       }
     }
-    if (has_fault("bad-kernels") && i == count - 1) return;
+    if (i == count - 1 && has_fault("bad-kernels")) return;
     memcpy(at(packing ? packed : data + rest, width), at(packing ? data + rest : packed, width), width);
   }
 }
@@ -55,6 +70,7 @@ static uint64_t on_integers(int op, uint64_t x, uint64_t y, uint64_t sign) {
 
 static void reduce(const Work *work) {
   const int64_t *a = work->arguments, count = a[3] - has_fault("bad-kernels"), op = a[4], size = work->variant & SIZE;
+  begin(work);
   for (int64_t i = 0; i < count && i < work->threads; i++) {
     union { uint64_t bits; float f32; double f64; } x = {0}, y = {0};
     memcpy(&x, at(a[1] + i * size, size), size);
