@@ -1,8 +1,10 @@
 import { param } from '../../config';
+import { ACCELERATOR_FRAMEWORK } from '../../framework/contracts/accelerator';
 import { defineService } from '../../framework/contracts/component';
 import { MRCACHE_FRAMEWORK } from '../../framework/contracts/mrcache';
 import type { OpenTransport } from '../../framework/contracts/peers';
 import { RMA } from '../../framework/contracts/rma';
+import { createLogger } from '../../framework/logger';
 import { ACCELERATORS } from '../../framework/memory/device-buffer';
 import { MEMORY } from '../../framework/memory/memory';
 import { PEERS } from '../../framework/peers/peer-table';
@@ -45,7 +47,9 @@ export const rmaService = defineService({
     const rma = new RmaService(params, memory, log, () => {
       // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program with no device should not pay to load it
       const { Ipc } = require('./ipc/ipc') as typeof IpcModule;
-      return new Ipc({ accelerators: resolve(ACCELERATORS), peers, counters, log, cacheModuleOf });
+      const { verbosity } = resolve(REGISTRY).catalogueOf(ACCELERATOR_FRAMEWORK);
+      const accelerators = resolve(ACCELERATORS);
+      return new Ipc({ accelerators, peers, counters, log: createLogger('accelerator', verbosity), cacheModuleOf });
     });
     peers.onLost((peer) => rma.onLost(peer));
     return rma;

@@ -11,6 +11,7 @@ describeIf(NO_COMPILER)('a busy device, on the stand-in driver', () => {
       const stream = driver.get('cuStreamCreate', 1);
       const [source, into, exposed] = [0, 1, 2].map(() => runtime.allocDevice(size));
       const [window, onHost] = [await world.createWindow(exposed), Buffer.alloc(size)];
+      const sourceWindow = await world.createWindow(source);
       const pieces = (buffer) => Array.from({ length: 30 }, (_, i) => buffer.subarray(1000 * i, 1000 * (i + 1)));
       const exchange = (data, target) => [world.send(data, { to: peer }), world.recv(target)];
       const [short, long] = [30_000, size];
@@ -44,6 +45,10 @@ describeIf(NO_COMPILER)('a busy device, on the stand-in driver', () => {
           window.fence(),
           () => assert.ok(download(exposed).equals(Buffer.alloc(long, value))),
         ],
+        "a get from a window that its owner's stream has written": (value) => [
+          sourceWindow.fence().then(() => sourceWindow.get(into, { from: peer, offset: 0 })),
+          () => assert.ok(download(into).equals(Buffer.alloc(long, value))),
+        ],
       };
 
       // The first use of a way checks it, which does wait.
@@ -51,7 +56,7 @@ describeIf(NO_COMPILER)('a busy device, on the stand-in driver', () => {
       let value = 0;
       for (const [name, start] of Object.entries(calls)) {
         await world.barrier();
-        occupy(stream, BUSY_MS);
+        occupy(stream, BUSY_MS / (1 + rank));
         driver.call('cuMemsetD8Async', Number(source.pointer), ++value, size, stream);
         let steps;
         const { blocked } = await costOf(() => {
@@ -77,6 +82,7 @@ describeIf(NO_COMPILER)('a busy device, on the stand-in driver', () => {
       assert.equal(runtime.stats().typerep_staging_bytes, gpu.counts().pinnedBytes);
       assert.ok(gpu.counts().pinnedBytes <= 8 * 2 * 512 * 1024);
       await window.close();
+      await sourceWindow.close();
     });
   });
 });
