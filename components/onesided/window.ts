@@ -7,7 +7,8 @@ import type { AtomicOperation } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
 import { BaseOperation } from '../../framework/progress/operation';
-import { Procedure } from '../../framework/progress/procedure';
+import { Latch } from '../../framework/progress/latch';
+import { Procedure, waitFor } from '../../framework/progress/procedure';
 import { WindowAtomic } from './atomic';
 import type { Barriers } from './barriers';
 import { checkWord, checkWritable } from './checks';
@@ -164,8 +165,20 @@ export class MemberWindow implements OpenWindow {
   }
 
   private *fenceSteps(): Steps<void> {
-    const failure = yield* this.barriers.after(() => this.epoch.flush(null));
+    const failure = yield* this.barriers.after(() => this.flushAll());
     if (failure) throw failure;
+  }
+
+  private flushAll(): Operation {
+    const flush = this.epoch.flush(null);
+    return this.part.bytes === null ? new Procedure('flush of a window', this.afterDevice(flush)) : flush;
+  }
+
+  /** Peers reach device memory past its queue, so they must not go on before the work in that is done. */
+  private *afterDevice(flush: Operation): Steps<void> {
+    const ready = new Latch('the wait for a device');
+    if (this.part.access(({ device }) => device!.deferUntilReady(() => ready.succeed()))) yield* waitFor(ready);
+    yield* waitFor(flush);
   }
 
   private *closeSteps(): Steps<void> {
@@ -174,7 +187,7 @@ export class MemberWindow implements OpenWindow {
     this.closed = true;
     this.shortcuts.fill(undefined);
     try {
-      if (!namespace.closed && !namespace.endedBy) yield* this.barriers.after(() => this.epoch.flush(null));
+      if (!namespace.closed && !namespace.endedBy) yield* this.barriers.after(() => this.flushAll());
     } finally {
       this.release();
       this.part.free();
