@@ -14,12 +14,22 @@ export class Barriers {
   private readonly group: Group;
   private readonly waiting = new Queue<Latch>();
   private busy = false;
+  /** The parent group, and each window until it closes: a window may outlive its communicator. */
+  private holders = 1;
 
   constructor(
     private readonly collectives: Collectives,
     parent: Group,
   ) {
     this.group = parent.twin('windows');
+  }
+
+  retain(): void {
+    this.holders++;
+  }
+
+  free(): void {
+    if (--this.holders === 0) this.group.namespace.free(this.group.name);
   }
 
   /** Enters the barrier even if a flushed operation failed, since the others wait there. Returns that failure. */

@@ -1,4 +1,5 @@
 import { invalidArgument } from '../../framework/arguments';
+import type { WindowRange } from '../../framework/contracts/onesided';
 import { RankwireError } from '../../framework/errors';
 import type { Width } from './words';
 
@@ -14,6 +15,14 @@ export function checkRange(whose: string, size: number, offset: number, length: 
 export function checkWord(whose: string, size: number, offset: number, width: Width): void {
   checkRange(whose, size, offset, width);
   if (offset % width !== 0) throw invalidArgument('offset', `a multiple of ${width} for this atomic`, offset);
+}
+
+export function checkWholeElements({ offset, length }: WindowRange, elementSize: number): void {
+  if (offset % elementSize === 0 && length % elementSize === 0) return;
+  throw new RankwireError(
+    'INVALID_ARGUMENT',
+    `onesided: to accumulate, \`offset\` and each length must be multiples of the elements' ${elementSize} bytes, but ${length} bytes are at offset ${offset}`,
+  );
 }
 
 export function checkWritable(whose: string, readOnly: boolean): void {

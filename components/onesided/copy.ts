@@ -7,14 +7,44 @@ import type { Typerep } from '../../framework/contracts/typerep';
 import { transferFailure } from '../../framework/memory/host-payload';
 import type { Progress } from '../../framework/progress/progress';
 import { Queue } from '../../framework/queue';
+import type { Accumulator } from './accumulator';
 import type { Epoch } from './epoch';
-import { DataOperation } from './operation';
+import { DataOperation, type DataCall } from './operation';
 import type { Selection } from './ranges';
 
 /** A longer copy takes several rounds of progress, so that timers can run. */
-export const SLICE_BYTES = 2 ** 20;
+const SLICE_BYTES = 2 ** 20;
+/** Likewise for an accumulate, whose time goes by the element. */
+const SLICE_ELEMENTS = 2 ** 14;
 
-/** A put or get that this thread carries out itself, on its own part or a mapped one. */
+/** What a copy does with each piece of the part. */
+export interface Mover {
+  readonly call: DataCall;
+  readonly sliceBytes: number;
+  move(part: Payload, offset: number, payload: Payload, position: number, length: number): void;
+}
+
+export function copyingMover(typerep: Typerep, direction: Direction): Mover {
+  return {
+    call: direction,
+    sliceBytes: SLICE_BYTES,
+    move(part, offset, payload, position, length) {
+      if (direction === 'put') typerep.move(payload, position, part, offset, length);
+      else typerep.move(part, offset, payload, position, length);
+    },
+  };
+}
+
+export function accumulatingMover(accumulator: Accumulator, isShared: boolean): Mover {
+  return {
+    call: 'accumulate',
+    sliceBytes: SLICE_ELEMENTS * accumulator.elementSize,
+    move: (part, offset, payload, position, length) =>
+      accumulator.apply(part, offset, payload, position, length, isShared),
+  };
+}
+
+/** A put, get or accumulate that this thread carries out itself, on its own part or a mapped one. */
 export class Copy {
   private readonly size: number;
   private readonly ranges: Iterator<WindowRange>;
@@ -24,8 +54,7 @@ export class Copy {
   private length = 0;
 
   constructor(
-    private readonly typerep: Typerep,
-    readonly direction: Direction,
+    readonly mover: Mover,
     readonly payload: Payload,
     { size, ranges, layout }: Selection,
     /** Runs `action` on the part, in the selection's layout if it has one. */
@@ -37,15 +66,14 @@ export class Copy {
 
   /** True once all of it is copied. */
   copySlice(): boolean {
-    const { typerep, payload } = this;
-    const end = Math.min(this.size, this.position + SLICE_BYTES);
+    const { mover, payload } = this;
+    const end = Math.min(this.size, this.position + mover.sliceBytes);
     payload.checkIntact();
     this.accessPart((part) => {
       while (this.position < end) {
         if (this.length === 0) ({ offset: this.offset, length: this.length } = this.ranges.next().value);
         const length = Math.min(this.length, end - this.position);
-        if (this.direction === 'put') typerep.move(payload, this.position, part, this.offset, length);
-        else typerep.move(part, this.offset, payload, this.position, length);
+        mover.move(part, this.offset, payload, this.position, length);
         this.position += length;
         this.offset += length;
         this.length -= length;
@@ -62,7 +90,7 @@ export class LongCopy extends DataOperation {
     peer: Peer,
     private readonly copy: Copy,
   ) {
-    super(epoch, rank, peer, copy.direction, copy.payload);
+    super(epoch, rank, peer, copy.mover.call, copy.payload);
   }
 
   /** Does nothing once settled. */

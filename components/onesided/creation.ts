@@ -14,10 +14,9 @@ import { MemberWindow } from './window';
 const ONE_SIDED: readonly Capability[] = ['put', 'get', 'map', 'atomic32', 'atomic64'];
 
 export function* createWindow(shared: Shared, group: Group, source: () => WindowSource): Steps<OpenWindow> {
-  const { transports, barriers } = group.namespace.stateOf(shared, group.name, () => ({
-    transports: transportsOf(group),
-    barriers: new Barriers(shared.collectives, group),
-  }));
+  const transports = group.namespace.stateOf(shared, group.name, () => transportsOf(group));
+  const barriers = group.namespace.stateOf(Barriers, group.name, () => new Barriers(shared.collectives, group));
+  barriers.retain();
   let part: LocalPart | undefined;
   let failure: RankwireError | undefined;
   let mine: PartSummary | Refusal;
@@ -37,6 +36,7 @@ export function* createWindow(shared: Shared, group: Group, source: () => Window
     return new MemberWindow(shared, group, part!, all.map(readSummary), barriers);
   } catch (thrown) {
     part?.free();
+    barriers.free();
     throw failure ?? thrown;
   } finally {
     group.namespace.cleanups.delete(withdraw);
@@ -65,7 +65,7 @@ function expose(shared: Shared, part: LocalPart, transports: readonly OpenTransp
   for (const transport of transports) {
     if (region === null || !ONE_SIDED.some((needed) => transport.attributes.capabilities.includes(needed))) continue;
     const exposure = shared.rma.exposeExactly(transport, region, Access.RemoteRead | (readOnly ? 0 : writing));
-    if (exposure) exposures.set(transport.name, exposure);
+    if (exposure) part.addExposure(transport, exposure);
   }
   if (takesAtomics && exposures.size === 0) nicWidths = 0;
   const descriptors = [...exposures].map(

@@ -1,6 +1,7 @@
+import { types } from 'node:util';
 import type { Data, DeviceBuffer, MemoryRegion, Payload } from '../../framework/contracts/memory';
 import type { WindowSource, Word } from '../../framework/contracts/onesided';
-import type { Namespace } from '../../framework/contracts/peers';
+import type { Namespace, OpenTransport } from '../../framework/contracts/peers';
 import type { Exposure } from '../../framework/contracts/rma';
 import type { AtomicOperation } from '../../framework/contracts/transport';
 import type { Typerep } from '../../framework/contracts/typerep';
@@ -24,6 +25,8 @@ export class LocalPart {
   readonly region: MemoryRegion | null;
   /** By the name of the transport. */
   readonly exposures = new Map<string, Exposure>();
+  /** Whether other threads' atomics can reach it. */
+  isShared: boolean;
   private readonly allocated: boolean;
   /** Keeps `runtime.free` away for as long as the window is open. */
   private readonly held: Payload;
@@ -44,6 +47,7 @@ export class LocalPart {
     this.bytes = bytes && new Uint8Array(bytes.buffer, bytes.byteOffset, this.size);
     this.words = this.bytes && new Words(this.bytes, BOTH_WIDTHS);
     this.region = this.size > 0 ? this.held.region() : null;
+    this.isShared = types.isSharedArrayBuffer(bytes?.buffer);
     this.id = shared.parts.add(this);
   }
 
@@ -72,6 +76,11 @@ export class LocalPart {
       payload.write(offset, copy, 0, copy.length);
       return before;
     });
+  }
+
+  addExposure({ name, attributes }: OpenTransport, exposure: Exposure): void {
+    this.exposures.set(name, exposure);
+    this.isShared ||= attributes.capabilities.includes('map') && this.region!.heapOffset >= 0;
   }
 
   /** From here on no peer's key or request reaches the memory. */

@@ -8,7 +8,7 @@ import { checkRange } from './checks';
 /** The bytes of a target's part that a put or get means, known to lie within it. */
 export interface Selection {
   readonly size: number;
-  /** In packed order. None is empty. */
+  /** In packed order. None is empty. They can be gone through more than once. */
   readonly ranges: Iterable<WindowRange>;
   /** For a strided `targetType`: the same bytes, as typerep takes them. */
   readonly layout: Layout | null;
@@ -45,7 +45,8 @@ export function select(
   const typed = { type, count, base: offset };
   const placement = place('window', partSize, typed);
   if (placement.contiguous) return contiguous(placement.origin, size);
-  const runs = runsOf(repeat(placement.shape, count, type.extent), placement.origin);
+  const shape = repeat(placement.shape, count, type.extent);
+  const runs = { [Symbol.iterator]: () => runsOf(shape, placement.origin) };
   return { size, ranges: runs, layout: typed, scattered: true };
 }
 

@@ -2,6 +2,7 @@ import type { Peer } from '../../framework/contracts/peers';
 import type { RmaRequest } from '../../framework/contracts/rma';
 import { asRankwireError, RankwireError } from '../../framework/errors';
 import { Queue } from '../../framework/queue';
+import type { Accumulator } from './accumulator';
 import {
   ATOMIC_BYTES,
   ERROR_CODES,
@@ -18,6 +19,11 @@ import {
 
 const MAX_BYTES_IN_FLIGHT = 512 * 1024;
 
+export interface EmulatedRange extends RmaRequest {
+  /** Makes a put combine its data with what the target holds. */
+  readonly accumulator?: Accumulator;
+}
+
 export interface EmulatedAtomic extends Atomic {
   previous: bigint;
   start(): boolean;
@@ -33,7 +39,7 @@ class Span {
 
   constructor(
     readonly partId: number,
-    readonly request: RmaRequest,
+    readonly request: EmulatedRange,
   ) {}
 
   settleOne(error: RankwireError | null): void {
@@ -82,7 +88,7 @@ export class Requester {
   }
 
   /** Nothing is sent before `pump`. */
-  addRange(partId: number, request: RmaRequest): void {
+  addRange(partId: number, request: EmulatedRange): void {
     if (this.peer.lost) request.done(this.peer.lost);
     else this.queue.push(new Span(partId, request));
   }
@@ -141,15 +147,17 @@ export class Requester {
   }
 
   /** Fills one request from the head of the queue. */
-  private sendRanges({ partId, request: { direction } }: Span): void {
+  private sendRanges({ partId, request: { direction, accumulator } }: Span): void {
     const slices: Slice[] = [];
     const finished: Span[] = [];
     let requestBytes = 0;
     let replyBytes = 0;
     for (let span; (span = this.queue.peek()) instanceof Span;) {
       const { request } = span;
-      const room = this.capacity - requestBytes - replyBytes - RECORD_BYTES;
-      if (room <= 0 || span.partId !== partId || request.direction !== direction) break;
+      const unused = this.capacity - requestBytes - replyBytes - RECORD_BYTES;
+      const room = unused - (unused % (accumulator?.elementSize ?? 1));
+      const isAlike = span.partId === partId && request.direction === direction && request.accumulator === accumulator;
+      if (room <= 0 || !isAlike) break;
       if (span.sent === 0 && !request.start()) {
         this.queue.shift();
         continue;
@@ -165,7 +173,8 @@ export class Requester {
       if (span.error !== null || span.sent === request.length) finished.push(this.queue.shift() as Span);
     }
     const sent = { atomic: null, slices, bytes: requestBytes + replyBytes, replyBytes };
-    if (slices.length > 0) this.send(Kind[direction], partId, requestBytes, sent);
+    const kind = accumulator ? Kind.accumulate : Kind[direction];
+    if (slices.length > 0) this.send(kind, partId, requestBytes, sent, accumulator?.code);
     for (const span of finished) span.settleOne(null);
   }
 
@@ -181,11 +190,11 @@ export class Requester {
     }
   }
 
-  private send(kind: number, partId: number, length: number, sent: Sent): void {
+  private send(kind: number, partId: number, length: number, sent: Sent, code = 0): void {
     this.lastId = (this.lastId + 1) | 0;
     this.unanswered.set(this.lastId, sent);
     this.bytesInFlight += sent.bytes;
-    this.peer.send(kind, this.lastId, partId, 0, this.scratch.subarray(0, length));
+    this.peer.send(kind, this.lastId, partId, code, this.scratch.subarray(0, length));
   }
 
   private errorOf(status: number, message: Uint8Array): RankwireError {

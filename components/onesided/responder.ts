@@ -2,8 +2,10 @@ import type { Outgoing, Peer } from '../../framework/contracts/peers';
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
 import { messageOf, RankwireError } from '../../framework/errors';
 import { NO_BYTES } from '../../framework/memory/bytes';
+import { HostPayload } from '../../framework/memory/host-payload';
 import { Queue } from '../../framework/queue';
-import { checkRange, checkWord, checkWritable } from './checks';
+import { checkRange, checkWholeElements, checkWord, checkWritable } from './checks';
+import type { LocalPart } from './local-part';
 import { postToNic } from './nic-atomic';
 import type { Shared } from './shared';
 import {
@@ -39,12 +41,14 @@ export class Responder implements Outgoing {
     private readonly scratch: Uint8Array,
   ) {}
 
-  onRequest(kind: number, id: number, partId: number, data: Uint8Array, offset: number, length: number): void {
+  onRequest(header: Int32Array, data: Uint8Array, offset: number, length: number): void {
+    const { 0: kind, 1: id, 2: partId, 3: code } = header;
     if (++this.unanswered > MAX_REQUESTS) throw new Error(`more than ${MAX_REQUESTS} requests are unanswered`);
     const view = viewOf(data, offset, length);
     try {
       if (kind === Kind.put) this.reply(id, SUCCESS, this.put(partId, view, data, offset));
       else if (kind === Kind.get) this.reply(id, SUCCESS, this.get(partId, view));
+      else if (kind === Kind.accumulate) this.reply(id, SUCCESS, this.accumulate(partId, code, view, data, offset));
       else if (kind === Kind.atomic) this.reply(id, SUCCESS, this.atomic(partId, view));
       else this.relay(id, view, data.subarray(offset + ATOMIC_BYTES, offset + length));
     } catch (thrown) {
@@ -63,18 +67,23 @@ export class Responder implements Outgoing {
   }
 
   private put(partId: number, view: DataView, data: Uint8Array, dataOffset: number): Uint8Array {
-    const part = this.shared.parts.find(partId, this.peer.namespace);
-    checkWritable(WHOSE, part.readOnly);
-    part.access((payload) => {
-      for (let at = 0; at < view.byteLength;) {
-        const { offset, length } = readRecord(view, at);
-        const bytesAt = at + RECORD_BYTES;
-        at = bytesAt + length;
-        if (at > view.byteLength) throw new Error('a record is cut short');
-        checkRange(WHOSE, part.size, offset, length);
-        if (length > 0) payload.write(offset, data, dataOffset + bytesAt, length);
-      }
-    });
+    const part = this.writablePart(partId);
+    part.access((payload) =>
+      forEachPut(view, part.size, (offset, at, length) => payload.write(offset, data, dataOffset + at, length)),
+    );
+    return NO_BYTES;
+  }
+
+  private accumulate(partId: number, code: number, view: DataView, data: Uint8Array, dataOffset: number): Uint8Array {
+    const part = this.writablePart(partId);
+    const accumulator = this.shared.accumulators.withCode(code);
+    const body = new HostPayload(this.shared.memory, data, dataOffset, view.byteLength);
+    part.access((payload) =>
+      forEachPut(view, part.size, (offset, at, length) => {
+        checkWholeElements({ offset, length }, accumulator.elementSize);
+        accumulator.apply(payload, offset, body, at, length, part.isShared);
+      }),
+    );
     return NO_BYTES;
   }
 
@@ -96,8 +105,7 @@ export class Responder implements Outgoing {
 
   private atomic(partId: number, view: DataView): Uint8Array {
     const { operation, offset, operand, expected } = readAtomic(view);
-    const part = this.shared.parts.find(partId, this.peer.namespace);
-    checkWritable(WHOSE, part.readOnly);
+    const part = this.writablePart(partId);
     checkWord(WHOSE, part.size, offset, widthOf(operand));
     return this.encode(BigInt(part.atomic(operation, offset, operand, expected)));
   }
@@ -126,6 +134,12 @@ export class Responder implements Outgoing {
     postToNic(rma, this.peer, attachment, relayed);
   }
 
+  private writablePart(partId: number): LocalPart {
+    const part = this.shared.parts.find(partId, this.peer.namespace);
+    checkWritable(WHOSE, part.readOnly);
+    return part;
+  }
+
   private encode(previous: bigint): Uint8Array {
     viewOf(this.scratch, 0, 8).setBigInt64(0, previous, true);
     return this.scratch.subarray(0, 8);
@@ -149,5 +163,17 @@ export class Responder implements Outgoing {
     if (!this.peer.trySend(Kind.reply, id, status, 0, body, 0, body.length)) return false;
     this.unanswered--;
     return true;
+  }
+}
+
+/** Walks records that are each followed by their bytes, which start `at` that place in the request. */
+function forEachPut(view: DataView, partSize: number, use: (offset: number, at: number, length: number) => void): void {
+  for (let at = 0; at < view.byteLength;) {
+    const { offset, length } = readRecord(view, at);
+    const bytesAt = at + RECORD_BYTES;
+    at = bytesAt + length;
+    if (at > view.byteLength) throw new Error('a record is cut short');
+    checkRange(WHOSE, partSize, offset, length);
+    if (length > 0) use(offset, bytesAt, length);
   }
 }

@@ -8,12 +8,14 @@ import { TYPEREP } from '../../framework/contracts/typerep';
 import { MEMORY } from '../../framework/memory/memory';
 import { PEERS } from '../../framework/peers/peer-table';
 import { PROGRESS } from '../../framework/progress/progress';
+import { Accumulators } from './accumulator';
 import { LongCopies } from './copy';
 import { createWindow } from './creation';
 import { PartTable } from './local-part';
 import { Requester } from './requester';
 import { Responder } from './responder';
 import type { Shared } from './shared';
+import { Views } from './views';
 import { Kind, MAX_BODY_BYTES } from './wire';
 
 export const onesidedService = defineService({
@@ -47,14 +49,16 @@ export const onesidedService = defineService({
       counters,
       nicAtomics: params.cardAtomics,
       parts: new PartTable(),
+      accumulators: new Accumulators(collectives),
+      views: new Views(),
       longCopies: new LongCopies(progress),
       lossListeners: new Set(),
       requesterOf: (peer) => linkTo(peer).requester,
     };
 
-    for (const kind of [Kind.put, Kind.get, Kind.atomic, Kind.relay]) {
+    for (const kind of [Kind.put, Kind.get, Kind.accumulate, Kind.atomic, Kind.relay]) {
       peers.handle(kind, (peer, header, data, offset, length) =>
-        linkTo(peer).responder.onRequest(kind, header[1], header[2], data, offset, length),
+        linkTo(peer).responder.onRequest(header, data, offset, length),
       );
     }
     peers.handle(Kind.reply, (peer, header, data, offset, length) =>

@@ -5,9 +5,11 @@ import type { Typerep } from '../../framework/contracts/typerep';
 import type { Counters } from '../../framework/counters';
 import type { Memory } from '../../framework/memory/memory';
 import type { Progress } from '../../framework/progress/progress';
+import type { Accumulators } from './accumulator';
 import type { LongCopies } from './copy';
 import type { PartTable } from './local-part';
 import type { Requester } from './requester';
+import type { Views } from './views';
 
 /** What all of a runtime's windows share. */
 export interface Shared {
@@ -19,6 +21,8 @@ export interface Shared {
   readonly counters: Counters;
   readonly nicAtomics: boolean;
   readonly parts: PartTable;
+  readonly accumulators: Accumulators;
+  readonly views: Views;
   readonly longCopies: LongCopies;
   readonly lossListeners: Set<(peer: Peer) => void>;
   requesterOf(peer: Peer): Requester;

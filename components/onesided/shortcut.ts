@@ -13,6 +13,7 @@ export class Shortcut {
   readonly getLimit: number;
   readonly puts: Counter;
   readonly gets: Counter;
+  readonly accumulates: Counter;
   readonly atomics: Counter;
 
   constructor(
@@ -28,6 +29,7 @@ export class Shortcut {
     this.getLimit = Math.min(thresholds.get, MAX_SHORTCUT_BYTES) | 0;
     this.puts = counters.counter(`puts_${way}`);
     this.gets = counters.counter(`gets_${way}`);
+    this.accumulates = counters.counter(`accumulates_${way}`);
     this.atomics = counters.counter(`atomics_${way}`);
   }
 

@@ -2,7 +2,8 @@ import type { Peer } from '../../framework/contracts/peers';
 import type { Attachment, Direction, RmaRequest } from '../../framework/contracts/rma';
 import type { Counter } from '../../framework/counters';
 import { pastAlignment, toAlignment } from '../../framework/memory/alignment';
-import type { Requester } from './requester';
+import type { DataCall } from './operation';
+import type { EmulatedRange, Requester } from './requester';
 import type { Shared } from './shared';
 import type { PartSummary } from './summary';
 
@@ -10,7 +11,7 @@ import type { PartSummary } from './summary';
 export class Target {
   /** Null if the transport cannot reach the part, so that everything is emulated. */
   readonly attachment: Attachment | null;
-  readonly emulated: Record<Direction | 'atomic', Counter>;
+  readonly emulated: Record<DataCall | 'atomic', Counter>;
   readonly nicAtomics: Counter;
   private knownRequester: Requester | null = null;
 
@@ -28,7 +29,12 @@ export class Target {
     }
     this.attachment = attachment;
     const emulated = (what: string) => counters.counter(`${what}s_emulated`);
-    this.emulated = { put: emulated('put'), get: emulated('get'), atomic: emulated('atomic') };
+    this.emulated = {
+      put: emulated('put'),
+      get: emulated('get'),
+      accumulate: emulated('accumulate'),
+      atomic: emulated('atomic'),
+    };
     this.nicAtomics = counters.counter('atomics_card');
   }
 
@@ -58,8 +64,8 @@ export class Target {
   }
 
   /** Nothing is sent before `pump`, so that the ranges of a batch share fragments. */
-  emulate(request: RmaRequest): void {
-    this.emulated[request.direction].value++;
+  emulate(request: EmulatedRange): void {
+    this.emulated[request.accumulator ? 'accumulate' : request.direction].value++;
     this.requester.addRange(this.part.id, request);
   }
 

@@ -1,18 +1,21 @@
 import type { Payload } from '../../framework/contracts/memory';
 import type { WindowRange } from '../../framework/contracts/onesided';
-import type { Direction, RmaRequest } from '../../framework/contracts/rma';
+import type { Direction } from '../../framework/contracts/rma';
 import type { RankwireError } from '../../framework/errors';
+import type { Accumulator } from './accumulator';
 import type { Epoch } from './epoch';
 import { DataOperation } from './operation';
+import type { EmulatedRange } from './requester';
 import type { Target } from './target';
 
 /** How many ranges of one operation are under way at once, so that a long strided one takes little memory. */
 const MAX_STEPS = 1024;
 
 /** One range of a transfer, by RDMA or by messages. */
-class Step implements RmaRequest {
+class Step implements EmulatedRange {
   readonly direction: Direction;
   readonly payload: Payload;
+  readonly accumulator: Accumulator | undefined;
 
   constructor(
     private readonly transfer: WindowTransfer,
@@ -23,6 +26,7 @@ class Step implements RmaRequest {
   ) {
     this.direction = transfer.direction;
     this.payload = transfer.payload;
+    this.accumulator = transfer.accumulator;
   }
 
   start(): boolean {
@@ -34,7 +38,7 @@ class Step implements RmaRequest {
   }
 }
 
-/** A put or get that goes through the transport, range by range. */
+/** A put or get that goes through the transport, range by range. A put with an accumulator goes by messages alone. */
 export class WindowTransfer extends DataOperation {
   private ranges: Iterator<WindowRange> | null;
   private position = 0;
@@ -46,11 +50,12 @@ export class WindowTransfer extends DataOperation {
     epoch: Epoch,
     rank: number,
     private readonly target: Target,
-    direction: Direction,
+    readonly direction: Direction,
     payload: Payload,
     ranges: Iterable<WindowRange>,
+    readonly accumulator?: Accumulator,
   ) {
-    super(epoch, rank, target.peer, direction, payload);
+    super(epoch, rank, target.peer, accumulator ? 'accumulate' : direction, payload);
     this.ranges = ranges[Symbol.iterator]();
     if (!payload.device?.deferUntilReady(() => this.issue())) this.issue();
   }
@@ -80,6 +85,7 @@ export class WindowTransfer extends DataOperation {
   }
 
   private issueRange({ offset, length }: WindowRange): void {
+    if (this.accumulator) return this.issueStep(offset, offset + length, true);
     const { start, end } = this.target.reachable(this.direction, offset, length);
     this.issueStep(offset, start, true);
     this.issueStep(start, end, false);

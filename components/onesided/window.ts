@@ -1,47 +1,45 @@
-import type { DeviceBuffer, Payload } from '../../framework/contracts/memory';
-import type { AtomicCall, OpenWindow, TargetLayout, Word } from '../../framework/contracts/onesided';
+import type { DeviceBuffer, ElementName, Payload } from '../../framework/contracts/memory';
+import type {
+  AccumulateCall,
+  AccumulateOp,
+  AtomicCall,
+  OpenWindow,
+  TargetLayout,
+  Word,
+} from '../../framework/contracts/onesided';
 import type { Group, Peer } from '../../framework/contracts/peers';
 import type { Operation, Steps } from '../../framework/contracts/progress';
 import type { Direction } from '../../framework/contracts/rma';
 import type { AtomicOperation } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
-import { BaseOperation } from '../../framework/progress/operation';
-import { Latch } from '../../framework/progress/latch';
+import { Latch, settledWith } from '../../framework/progress/latch';
 import { Procedure, waitFor } from '../../framework/progress/procedure';
 import { WindowAtomic } from './atomic';
 import type { Barriers } from './barriers';
-import { checkWord, checkWritable } from './checks';
-import { Copy, LongCopy, SLICE_BYTES } from './copy';
+import { checkWholeElements, checkWord, checkWritable } from './checks';
+import { accumulatingMover, Copy, copyingMover, LongCopy, type Mover } from './copy';
 import { Epoch } from './epoch';
 import type { LocalPart } from './local-part';
+import { NicAccumulation } from './nic-accumulation';
 import { postToNic } from './nic-atomic';
-import { select } from './ranges';
+import { finishingUnlessPending } from './operation';
+import { select, type Selection } from './ranges';
 import type { Shared } from './shared';
 import { Shortcut } from './shortcut';
 import type { PartSummary } from './summary';
 import { Target } from './target';
 import { WindowTransfer } from './transfer';
+import type { View } from './views';
 import { BOTH_WIDTHS, widthOf } from './words';
 
 /** Shortcuts wait for nothing, so they drive progress themselves after this many. 2 KiB count as one more. */
 const SHORTCUTS_PER_POLL = 4096;
 /** What a call that finishes at once, but not by a shortcut, counts as at least. */
 const LONG_WAY_BYTES = 64 * 1024;
+/** How many copied bytes take as long as an accumulated one. */
+const ACCUMULATE_COST = 64;
 const NO_THRESHOLDS = { put: Infinity, get: Infinity };
-
-class Finished<T> extends BaseOperation<T> {
-  constructor(result: T) {
-    super();
-    this.succeed(result);
-  }
-
-  cancel(): void {}
-
-  describe(): string {
-    return 'a finished window operation';
-  }
-}
 
 /** Chooses each operation's way: a shortcut, a copy by this thread, the transport's RDMA, or emulation. */
 export class MemberWindow implements OpenWindow {
@@ -50,6 +48,7 @@ export class MemberWindow implements OpenWindow {
   /** By rank. One is removed before its memory can be unmapped. */
   private readonly shortcuts: (Shortcut | undefined)[];
   private readonly targets = new Map<number, Target>();
+  private readonly views = new Map<number, View>();
   private readonly epoch = new Epoch();
   /** A NIC's atomics are not atomic with the CPU's, so at each width either all members use NICs or none does. */
   private readonly nicWidths: number;
@@ -77,6 +76,15 @@ export class MemberWindow implements OpenWindow {
     return this.parts[rank].size;
   }
 
+  viewAt(rank: number): Uint8Array | null {
+    if (rank === this.group.rank) return this.part.bytes && (this.local as Uint8Array);
+    // Nothing would stop a store through the array.
+    if (this.parts[rank].readOnly) return null;
+    const mapped = this.targetAt(rank).attachment?.remote.mapped;
+    if (mapped && !this.views.has(rank)) this.views.set(rank, this.shared.views.of(mapped));
+    return this.views.get(rank)?.bytes ?? null;
+  }
+
   putNow(rank: number, offset: number, from: Uint8Array): boolean {
     const shortcut = this.shortcuts[rank];
     const { length } = from;
@@ -97,6 +105,15 @@ export class MemberWindow implements OpenWindow {
     return true;
   }
 
+  accumulateNow(op: AccumulateOp, element: ElementName, rank: number, offset: number, from: Uint8Array): boolean {
+    const shortcut = this.shortcuts[rank];
+    if (shortcut === undefined || this.nicWidths !== 0 || this.parts[rank].readOnly) return false;
+    if (!this.shared.accumulators.of(op, element).applyNow(shortcut.bytes, offset, from)) return false;
+    shortcut.accumulates.value++;
+    this.pollNowAndThen(ACCUMULATE_COST * from.length);
+    return true;
+  }
+
   atomicNow(operation: AtomicOperation, rank: number, offset: number, operand: Word, expected: Word): Word | undefined {
     const shortcut = this.shortcuts[rank];
     if (shortcut === undefined) return undefined;
@@ -108,13 +125,11 @@ export class MemberWindow implements OpenWindow {
   }
 
   transfer(direction: Direction, rank: number, payload: Payload, layout: TargetLayout): Operation {
-    let pending: Operation | null = null;
-    try {
-      pending = this.startTransfer(direction, rank, payload, layout);
-      return pending ?? new Finished(undefined);
-    } finally {
-      if (pending === null) payload.finish();
-    }
+    return finishingUnlessPending(payload, () => this.startTransfer(direction, rank, payload, layout));
+  }
+
+  accumulate(payload: Payload, call: AccumulateCall): Operation {
+    return finishingUnlessPending(payload, () => this.startAccumulate(payload, call));
   }
 
   atomic(call: AtomicCall): Operation<Word> {
@@ -126,14 +141,14 @@ export class MemberWindow implements OpenWindow {
     if (rank === this.group.rank) {
       const relayed = byNic ? this.relay(call) : null;
       if (relayed !== null) return relayed;
-      const applied = new Finished(this.part.atomic(operation, offset, operand, expected));
+      const applied = settledWith(this.part.atomic(operation, offset, operand, expected));
       this.pollNowAndThen(LONG_WAY_BYTES);
       return applied;
     }
     const target = this.targetAt(rank);
     const { peer, attachment } = target;
     const previous = this.atomicNow(operation, rank, offset, operand, expected);
-    if (previous !== undefined) return new Finished(previous);
+    if (previous !== undefined) return settledWith(previous);
     if (byNic && attachment === null) {
       throw new RankwireError(
         'TRANSFER_FAILED',
@@ -191,6 +206,7 @@ export class MemberWindow implements OpenWindow {
     } finally {
       this.release();
       this.part.free();
+      this.barriers.free();
     }
   }
 
@@ -200,6 +216,8 @@ export class MemberWindow implements OpenWindow {
     this.shared.lossListeners.delete(this.onLost);
     this.group.namespace.cleanups.delete(this.release);
     this.part.withdraw();
+    for (const view of this.views.values()) view.withdraw();
+    this.views.clear();
     const detach = () => {
       for (const { attachment } of this.targets.values()) attachment?.release();
       this.targets.clear();
@@ -253,14 +271,49 @@ export class MemberWindow implements OpenWindow {
       return new WindowTransfer(this.epoch, rank, target, direction, payload, selection.ranges);
     }
     if (shortcut) (direction === 'put' ? shortcut.puts : shortcut.gets).value++;
+    return this.copy(copyingMover(this.shared.typerep, direction), rank, payload, selection);
+  }
+
+  /** Whoever has the part in memory applies it, with the CPU's atomics wherever two threads might meet. */
+  private startAccumulate(payload: Payload, { op, element, rank, layout, blocking }: AccumulateCall): Operation | null {
+    const accumulator = this.shared.accumulators.of(op, element);
+    const { size, readOnly } = this.parts[rank];
+    checkWritable(whose(rank), readOnly);
+    const selection = select('put', payload.size, layout, whose(rank), size);
+    for (const range of selection.ranges) checkWholeElements(range, accumulator.elementSize);
+    const target = rank === this.group.rank ? null : this.targetAt(rank);
+    const shortcut = this.shortcuts[rank];
+    if ((this.nicWidths & accumulator.elementSize) !== 0 && !element.startsWith('Float') && selection.size > 0) {
+      const peer = this.group.peerAt(rank);
+      return new NicAccumulation(
+        this.epoch,
+        rank,
+        peer,
+        payload,
+        selection.ranges,
+        accumulator,
+        (operation, offset, operand, expected) => this.atomic({ operation, rank, offset, operand, expected, blocking }),
+      );
+    }
+    if (target !== null && !(shortcut && accumulator.isAligned(shortcut.bytes))) {
+      return new WindowTransfer(this.epoch, rank, target, 'put', payload, selection.ranges, accumulator);
+    }
+    if (shortcut) shortcut.accumulates.value++;
+    const mover = accumulatingMover(accumulator, target !== null || this.part.isShared);
+    return this.copy(mover, rank, payload, { ...selection, layout: null });
+  }
+
+  /** On this member's own part, or on one that has a shortcut. Null if it is done already. */
+  private copy(mover: Mover, rank: number, payload: Payload, selection: Selection): Operation | null {
     const { typerep, parts, longCopies } = this.shared;
+    const mapped = rank === this.group.rank ? null : this.shortcuts[rank]!.bytes;
     const partLayout = selection.layout ?? {};
-    const copy = new Copy(typerep, direction, payload, selection, (action) => {
-      if (target !== null) action(typerep.payloadOf('window', shortcut!.bytes, partLayout));
+    const copy = new Copy(mover, payload, selection, (action) => {
+      if (mapped !== null) action(typerep.payloadOf('window', mapped, partLayout));
       // A close that timed out may have withdrawn the part between two slices.
       else parts.find(this.part.id, this.group.namespace).access(action, partLayout);
     });
-    if (selection.size > SLICE_BYTES || payload.device)
+    if (selection.size > mover.sliceBytes || payload.device)
       return longCopies.add(new LongCopy(this.epoch, rank, this.group.peerAt(rank), copy));
     copy.copySlice();
     this.pollNowAndThen(LONG_WAY_BYTES + selection.size);

@@ -8,6 +8,7 @@ import { widthOf } from './words';
  * A request's header is its kind, its id and the id of the target's part.
  *
  * - `put`, `get`: records of an offset and a length. In a put, each is followed by its bytes.
+ * - `accumulate`: as a put, in whole elements. The header's last word is the code of its accumulator.
  * - `atomic`: an atomic.
  * - `relay`: an atomic, then a descriptor of the sender's own memory, for the receiver's NIC to apply it to.
  * - `reply`: the request's id and a status. It carries what was got, the previous value, or an error's message.
@@ -18,6 +19,7 @@ export const Kind = {
   atomic: FragmentKinds.onesided + 2,
   relay: FragmentKinds.onesided + 3,
   reply: FragmentKinds.onesided + 4,
+  accumulate: FragmentKinds.onesided + 5,
 } as const;
 
 /** How many requests one peer may have unanswered, which bounds the replies that can pile up for it. */

@@ -5,6 +5,7 @@ import type { Data, DeviceBuffer } from '../contracts/memory';
 import { ONESIDED, type OpenWindow } from '../contracts/onesided';
 import type { Group } from '../contracts/peers';
 import type { AsyncWaitOptions, Operation, Steps, WaitOptions } from '../contracts/progress';
+import { KnownOptions } from '../known-options';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
 import { describeNetworkRealm } from '../platform/realm';
 import { Procedure, waitFor } from '../progress/procedure';
@@ -13,13 +14,20 @@ import { checkGrid, type CartesianOptions, type Grid, type Shift } from './grid'
 import { checkActiveSet, checkList, checkMembers, type SplitOptions, type StridedOptions } from './group-arguments';
 import type { Services } from './services';
 import { showOnly } from './show-only';
-import { Window, type WindowOptions, type WindowOver } from './window';
+import { Window, type WindowOver } from './window';
+import type { WindowOptions } from './window-arguments';
+
+const STRIDED_OPTIONS = new KnownOptions('strided', ['start', 'stride', 'logStride', 'size']);
+const CARTESIAN_OPTIONS = new KnownOptions('cartesian', ['dims', 'periodic']);
+const SPLIT_OPTIONS = new KnownOptions('split', ['color', 'key']);
+const WINDOW_OPTIONS = new KnownOptions('a new window', ['readOnly']);
 
 /** A group of ranks, and everything that they can do together. */
 export class Communicator extends CollectiveCalls {
   /** The ranks `start`, `start + stride`, ..., from the group cache and with no communication. Null for a non-member. */
   strided(options: StridedOptions): Communicator | null {
-    this.group.namespace.checkOpen();
+    this.checkOpen();
+    STRIDED_OPTIONS.sample(options);
     const set = checkActiveSet(checkOptions(options), this.size);
     return this.services
       .resolve(GROUPCACHE)
@@ -28,13 +36,13 @@ export class Communicator extends CollectiveCalls {
 
   /** The same ranks, with messages and collectives of their own. Every rank calls it, but nothing is sent. */
   dup(): Communicator {
-    this.group.namespace.checkOpen();
+    this.checkOpen();
     return new Communicator(this.services, this.group.twin(this.nextChild('dup')));
   }
 
   /** The given ranks, in that order. Each of them calls it with the same list, but nothing is sent. Null for any other. */
   subgroup(ranks: ArrayLike<number>): Communicator | null {
-    this.group.namespace.checkOpen();
+    this.checkOpen();
     const members = checkMembers(ranks, this.size);
     if (!members.includes(this.rank)) return null;
     return this.withMembers(this.nextChild(`subgroup${members.join()}:`), members);
@@ -42,7 +50,8 @@ export class Communicator extends CollectiveCalls {
 
   /** The same ranks, laid out as a grid. Every rank calls it, but nothing is sent. */
   cartesian(options: CartesianOptions): Cartesian {
-    this.group.namespace.checkOpen();
+    this.checkOpen();
+    CARTESIAN_OPTIONS.check(options);
     const grid = checkGrid(checkOptions(options), this.size);
     return new Cartesian(this.services, this.group.twin(this.nextChild('cartesian')), grid);
   }
@@ -110,8 +119,10 @@ export class Communicator extends CollectiveCalls {
     memory: () => Data | number,
     options?: WindowOptions,
   ): Procedure<Window<Local>> {
-    this.group.namespace.checkConnected();
+    this.checkOpen();
+    this.namespace.checkConnected();
     const creation = this.services.resolve(ONESIDED).create(this.group, () => {
+      WINDOW_OPTIONS.check(options);
       const { readOnly = false } = checkOptions(options);
       return { readOnly: checkBoolean('readOnly', readOnly), memory: memory() };
     });
@@ -123,12 +134,16 @@ export class Communicator extends CollectiveCalls {
   }
 
   private startShrink(blocking: boolean): Operation<Communicator> {
-    this.group.namespace.checkConnected();
+    this.checkOpen();
+    this.namespace.checkConnected();
     if (blocking) this.group.checkBlockable();
     return this.services.resolve(AGREEMENT).shrink(this.group, (group) => new Communicator(this.services, group));
   }
 
-  private startSplit({ color, key = 0 }: Partial<SplitOptions>): Procedure<Communicator | null> {
+  private startSplit(options: Partial<SplitOptions>): Procedure<Communicator | null> {
+    this.checkOpen();
+    SPLIT_OPTIONS.check(options);
+    const { color, key = 0 } = options;
     const myColor = color === null ? NaN : checkInteger('color', color, Number.MIN_SAFE_INTEGER);
     return new Procedure('split', this.splitSteps(myColor, checkInteger('key', key, Number.MIN_SAFE_INTEGER)));
   }
@@ -143,6 +158,7 @@ export class Communicator extends CollectiveCalls {
   }
 
   private *splitByHostSteps(): Steps<Communicator> {
+    this.checkOpen();
     const mine = Buffer.from(Object.values(describeNetworkRealm()).join('\n'));
     const suffix = this.nextChild('host');
     const hosts = yield* waitFor(this.open().exchange(mine));
@@ -206,7 +222,7 @@ export class Cartesian extends Communicator {
 
   /** The grid through this rank along the dimensions to `keep`, such as its row. Every rank calls it, but nothing is sent. */
   sub(keep: readonly boolean[]): Cartesian {
-    this.group.namespace.checkOpen();
+    this.checkOpen();
     const kept = checkList('keep', keep, checkBoolean, this.dims.length);
     const { grid, rank, rankInParent } = this.grid.slice(this.coords, kept);
     const suffix = `${this.nextChild('sub')}:${rankInParent(0)}`;
@@ -215,7 +231,7 @@ export class Cartesian extends Communicator {
 
   /** The copy is the same grid. */
   override dup(): Cartesian {
-    return this.cartesian(this.grid);
+    return this.cartesian({ dims: this.dims, periodic: this.periodic });
   }
 }
 

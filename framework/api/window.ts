@@ -1,48 +1,25 @@
 import { checkInteger, checkOptions, invalidArgument } from '../arguments';
 import type { Data, DeviceBuffer } from '../contracts/memory';
-import type { OpenWindow, TargetLayout, Word } from '../contracts/onesided';
+import type { OpenWindow, Word } from '../contracts/onesided';
 import type { Group } from '../contracts/peers';
 import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
 import type { Direction } from '../contracts/rma';
 import type { AtomicOperation } from '../contracts/transport';
-import type { Layout } from '../contracts/typerep';
 import { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
 import { aborted } from '../progress/cancellation';
 import type { Progress } from '../progress/progress';
+import { arrayTypeOf, elementNameOf } from './collective-arguments';
 import type { Services } from './services';
 import { showOnly } from './show-only';
-
-export interface WindowOptions {
-  /** This member's part allows only `get`. */
-  readonly readOnly?: boolean;
-}
-
-export interface PutOptions extends Layout, TargetLayout {
-  readonly to: number;
-}
-
-export interface GetOptions extends Layout, TargetLayout {
-  readonly from: number;
-}
-
-export interface AtomicOptions {
-  readonly at: number;
-  /** In bytes, and a multiple of the width; 0 unless given. */
-  readonly offset?: number;
-}
-
-export interface FlushOptions {
-  /** All ranks unless given. */
-  readonly to?: number;
-}
+import { ACCUMULATE_OPTIONS, ATOMIC_OPTIONS, FLUSH_OPTIONS, GET_OPTIONS, PUT_OPTIONS } from './window-arguments';
+import { hasNoLimits, isIndex, isSimple, isWord, type TransferOptions } from './window-arguments';
+import type { AccumulateOptions, AtomicOptions, FlushOptions, GetOptions, PutOptions } from './window-arguments';
 
 /** The type of an atomic's result: that of its operand, without the literal. */
 export type WordLike<W extends Word> = W extends bigint ? bigint : number;
 
 export type WindowOver<D extends Data> = Window<D extends DeviceBuffer ? DeviceBuffer : Uint8Array>;
-
-type TransferOptions = Layout & TargetLayout & AsyncWaitOptions;
 
 /** Memory that each member of a communicator exposes to the others' puts, gets and atomics. */
 export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
@@ -62,6 +39,14 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   /** The bytes in a member's part. */
   sizeAt(rank: number): number {
     return this.open.sizeAt(this.checkRank('rank', rank));
+  }
+
+  /**
+   * A member's part as an array, if it is mapped here: then loads and stores need no call. Null if it is not, or if
+   * it is another's and read-only. Once the window has closed, the array no longer reaches the part.
+   */
+  viewAt(rank: number): Uint8Array | null {
+    return this.open.viewAt(this.checkTarget('rank', rank, false));
   }
 
   /** Settles when the target's memory holds the data. */
@@ -89,6 +74,21 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
 
   getSync(into: Data, options: GetOptions & WaitOptions): void {
     if (!this.getNow(into, options)) this.transferSync('get', into, options);
+  }
+
+  /** Combines `data` into the target's memory, each element atomically. Settles when that holds the result. */
+  accumulate(data: Data, options: AccumulateOptions & AsyncWaitOptions): Promise<void> {
+    try {
+      if (this.accumulateNow(data, options)) return this.progress.ready(undefined);
+    } catch (error) {
+      return this.progress.failed(error);
+    }
+    return this.progress.call(options, () => this.startAccumulate(data, checkOptions(options), false));
+  }
+
+  accumulateSync(data: Data, options: AccumulateOptions & WaitOptions): void {
+    if (this.accumulateNow(data, options)) return;
+    this.progress.callSync(options, () => this.startAccumulate(data, checkOptions(options), true));
   }
 
   /** Each atomic gives the previous value, signed. It is 64 bits wide for a bigint, and 32 for a number. */
@@ -164,6 +164,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   }
 
   private putNow(data: Data, options: PutOptions & AsyncWaitOptions): boolean {
+    PUT_OPTIONS.sample(options);
     if (!isSimple(options)) return false;
     const { to, offset = 0 } = options;
     const bytes = bytesOf('data', data);
@@ -171,10 +172,21 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   }
 
   private getNow(into: Data, options: GetOptions & AsyncWaitOptions): boolean {
+    GET_OPTIONS.sample(options);
     if (!isSimple(options)) return false;
     const { from, offset = 0 } = options;
     const bytes = bytesOf('into', into);
     return bytes !== null && typeof from === 'number' && isIndex(offset) && this.open.getNow(from, offset, bytes);
+  }
+
+  private accumulateNow(data: Data, options: AccumulateOptions & AsyncWaitOptions): boolean {
+    ACCUMULATE_OPTIONS.sample(options);
+    if (!isSimple(options)) return false;
+    const { op, to, offset = 0 } = options;
+    const bytes = bytesOf('data', data);
+    const element = bytes === null ? undefined : arrayTypeOf(data);
+    if (element === undefined || typeof to !== 'number' || !isIndex(offset)) return false;
+    return this.open.accumulateNow(op, element, to, offset, bytes!);
   }
 
   private atomicNow(
@@ -183,6 +195,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     expected: Word,
     options: AtomicOptions & AsyncWaitOptions,
   ): Word | undefined {
+    ATOMIC_OPTIONS.sample(options);
     if (!hasNoLimits(options) || !isWord(value)) return undefined;
     if (operation === 'compareSwap' && !(typeof expected === typeof value && isWord(expected))) return undefined;
     const { at, offset = 0 } = options;
@@ -221,6 +234,16 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     return this.open.transfer(direction, rank, payload, options);
   }
 
+  private startAccumulate(data: Data, options: Partial<AccumulateOptions>, blocking: boolean): Operation {
+    const { op, to, type, targetType } = options;
+    const rank = this.checkTarget('to', to, blocking);
+    const payload = this.services.typerep.payloadOf('data', data, options);
+    const element = elementNameOf(data, type);
+    if (targetType !== undefined && !(targetType?.element && elementNameOf(data, targetType) === element))
+      throw invalidArgument('targetType', `made of the elements of a ${element}, like \`data\``, targetType);
+    return this.open.accumulate(payload, { op: op!, element, rank, layout: options, blocking });
+  }
+
   private startAtomic(
     operation: AtomicOperation,
     operand: Word,
@@ -239,6 +262,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   }
 
   private startFlush(options: FlushOptions | undefined, blocking: boolean): Operation {
+    FLUSH_OPTIONS.sample(options);
     const { to } = checkOptions(options);
     if (to !== undefined) return this.open.flush(this.checkTarget('to', to, blocking));
     this.checkOpen(blocking);
@@ -271,31 +295,3 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
 }
 
 showOnly(Window, 'Window', ['local']);
-
-function isIndex(value: unknown): value is number {
-  return typeof value === 'number' && value >>> 0 === value;
-}
-
-/** Signed or unsigned. */
-function isWord(value: unknown): boolean {
-  if (typeof value === 'bigint') return BigInt.asIntN(64, value) === value || BigInt.asUintN(64, value) === value;
-  return typeof value === 'number' && ((value | 0) === value || value >>> 0 === value);
-}
-
-function hasNoLimits(options: AsyncWaitOptions): boolean {
-  return (
-    typeof options === 'object' && options !== null && options.timeout === undefined && options.signal === undefined
-  );
-}
-
-function isSimple(options: TransferOptions): boolean {
-  return (
-    hasNoLimits(options) &&
-    options.type === undefined &&
-    options.count === undefined &&
-    options.base === undefined &&
-    options.targetType === undefined &&
-    options.targetCount === undefined &&
-    options.ranges === undefined
-  );
-}

@@ -1,7 +1,7 @@
 import type { Datatype } from '../datatype';
 import type { RankwireError } from '../errors';
 import type { Token } from './component';
-import type { Data, DeviceBuffer, Payload } from './memory';
+import type { Data, DeviceBuffer, ElementName, Payload } from './memory';
 import type { Group } from './peers';
 import type { Operation, Steps } from './progress';
 import type { Direction } from './rma';
@@ -37,21 +37,37 @@ export interface AtomicCall {
   readonly blocking: boolean;
 }
 
+export const ACCUMULATE_OPS = ['sum', 'product', 'min', 'max', 'and', 'or', 'xor', 'replace'] as const;
+export type AccumulateOp = (typeof ACCUMULATE_OPS)[number];
+
+export interface AccumulateCall {
+  readonly op: AccumulateOp;
+  readonly element: ElementName;
+  readonly rank: number;
+  readonly layout: TargetLayout;
+  readonly blocking: boolean;
+}
+
 /** One member's side of a window. Ranks are trusted; bounds, rights and layouts are checked here. */
 export interface OpenWindow {
   readonly local: Uint8Array | DeviceBuffer;
   /** From the call of `close`, or the end of the group's namespace. */
   readonly closed: boolean;
   sizeAt(rank: number): number;
+  /** Null unless this thread's loads and stores reach the part, and may. It stays safe to use after `close`. */
+  viewAt(rank: number): Uint8Array | null;
   /**
    * The short way, for memory that is mapped here: done on return, with no operation. On false or undefined nothing
    * happened, and the long way will do the work or name the fault. `rank` is any number, and `offset` a 32-bit index.
    */
   putNow(rank: number, offset: number, from: Uint8Array): boolean;
   getNow(rank: number, offset: number, into: Uint8Array): boolean;
+  accumulateNow(op: AccumulateOp, element: ElementName, rank: number, offset: number, from: Uint8Array): boolean;
   atomicNow(operation: AtomicOperation, rank: number, offset: number, operand: Word, expected: Word): Word | undefined;
   /** Calls the payload's `finish`, also if it throws. */
   transfer(direction: Direction, rank: number, payload: Payload, layout: TargetLayout): Operation;
+  /** Calls the payload's `finish` likewise. */
+  accumulate(payload: Payload, call: AccumulateCall): Operation;
   /** Gives the previous value, signed. */
   atomic(call: AtomicCall): Operation<Word>;
   /** Waits for the operations started so far, to one rank or with null to all. Fails if one of them does. */

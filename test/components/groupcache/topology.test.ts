@@ -43,3 +43,37 @@ it('makes grids and subgroups without sending, nests them, and refuses bad argum
     refuses('`ranks`', () => world.subgroup(undefined));
   });
 });
+
+it('makes nothing from a freed communicator, whose windows work on until they close and then leave nothing', async () => {
+  await runJob({}, async ({ world, rank, assert }) => {
+    const keptNames = () => [...world['namespace']['states'].values()].reduce((sum, { size }) => sum + size, 0);
+    const cycle = async () => {
+      const grid = world.cartesian({ dims: [0] });
+      const window = await grid.allocateWindow(8);
+      grid.free();
+      await window.accumulate(Float64Array.of(1), { op: 'sum', to: 1 - rank });
+      await window.fence();
+      assert.equal(new Float64Array(window.local.buffer)[0], 1);
+      await window.close();
+      await world.barrier();
+      return grid;
+    };
+    const freed = await cycle();
+    const before = keptNames();
+    for (let round = 0; round < 30; round++) await cycle();
+    assert(keptNames() < before + 10);
+
+    for (const call of [
+      () => freed.dup(),
+      () => freed.sub([true]),
+      () => freed.subgroup([0, 1]),
+      () => freed.strided({ start: 0, size: 2 }),
+      () => freed.split({ color: 0 }),
+      () => freed.splitByHost(),
+      () => freed.shrink(),
+      () => freed.allocateWindow(8),
+    ]) {
+      await assert.rejects(async () => call(), { code: 'CLOSED' });
+    }
+  });
+});

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { Accumulators } from '../../../components/onesided/accumulator';
 import { LocalPart, PartTable } from '../../../components/onesided/local-part';
 import { Requester } from '../../../components/onesided/requester';
 import { Responder } from '../../../components/onesided/responder';
@@ -18,6 +19,8 @@ import { HostPayload } from '../../../framework/memory/host-payload';
 const [MARGIN, SIZE] = [64, 64];
 const memory = new Memory({ value: 0 });
 const payloadOf = (bytes) => new HostPayload(memory, bytes, 0, bytes.length);
+const accumulators = new Accumulators(null);
+const REPLACE_DOUBLES = accumulators.of('replace', 'Float64Array').code;
 
 /** A target whose part lies between two margins, and a peer that keeps what it is sent. */
 function setUp({ readOnly = false, hasRoom = true, sameNamespace = true } = {}) {
@@ -26,6 +29,7 @@ function setUp({ readOnly = false, hasRoom = true, sameNamespace = true } = {}) 
     memory,
     parts: new PartTable(),
     typerep: { payloadOf: (_, bytes) => payloadOf(bytes) },
+    accumulators,
     rma: { attach: () => null },
   };
   const namespace = {};
@@ -39,7 +43,10 @@ function setUp({ readOnly = false, hasRoom = true, sameNamespace = true } = {}) 
     schedule() {},
   };
   const responder = new Responder(shared, peer, new Uint8Array(MAX_BODY_BYTES));
-  const ask = (kind, body) => (responder.onRequest(kind, 1, part.id, body, 0, body.length), answers.at(-1));
+  const ask = (kind, body, code = REPLACE_DOUBLES) => (
+    responder.onRequest(Int32Array.of(kind, 1, part.id, code), body, 0, body.length),
+    answers.at(-1)
+  );
   return { around, part, ask };
 }
 
@@ -59,22 +66,28 @@ const askEach = (ask, offset) => [
   ask(Kind.put, record(offset, 8, 8)),
   ask(Kind.get, record(offset, 8)),
   ask(Kind.atomic, fetchAdd(offset)),
+  ask(Kind.accumulate, record(offset, 8, 8)),
 ];
 
 describe('the target of an emulated operation', () => {
   it.each([SIZE - 7, SIZE, -8, 0.5, 2 ** 32, NaN, Infinity])('refuses 8 bytes at %d', (offset) => {
     const { around, ask } = setUp();
-    expect(askEach(ask, offset)).toEqual(Array(3).fill('OUT_OF_BOUNDS'));
+    expect(askEach(ask, offset)).toEqual(Array(4).fill('OUT_OF_BOUNDS'));
     expect(around.some(Boolean)).toBe(false);
-    expect(askEach(ask, SIZE - 8)).toEqual(['ok', 'ok', 'ok']);
+    expect(askEach(ask, SIZE - 8)).toEqual(Array(4).fill('ok'));
   });
 
   it("refuses to change a read-only part, and hides a closed part or another connection's", () => {
-    expect(askEach(setUp({ readOnly: true }).ask, 0)).toEqual(['ACCESS_DENIED', 'ok', 'ACCESS_DENIED']);
-    expect(askEach(setUp({ sameNamespace: false }).ask, 0)).toEqual(Array(3).fill('CLOSED'));
+    expect(askEach(setUp({ readOnly: true }).ask, 0)).toEqual([
+      'ACCESS_DENIED',
+      'ok',
+      'ACCESS_DENIED',
+      'ACCESS_DENIED',
+    ]);
+    expect(askEach(setUp({ sameNamespace: false }).ask, 0)).toEqual(Array(4).fill('CLOSED'));
     const { part, ask } = setUp();
     part.withdraw();
-    expect(askEach(ask, 0)).toEqual(Array(3).fill('CLOSED'));
+    expect(askEach(ask, 0)).toEqual(Array(4).fill('CLOSED'));
   });
 
   it('drops a peer that asks for more replies than it reads, or for one that is too long', () => {
@@ -85,6 +98,14 @@ describe('the target of an emulated operation', () => {
     expect(() => setUp().ask(Kind.put, record(0, 8, 7))).toThrow('cut short');
   });
 
+  it('accumulates only whole elements, with an operator that exists', () => {
+    const { around, ask } = setUp();
+    expect(ask(Kind.accumulate, record(4, 8, 8))).toBe('TRANSFER_FAILED');
+    expect(ask(Kind.accumulate, record(8, 4, 4))).toBe('TRANSFER_FAILED');
+    for (const code of [-1, 1000]) expect(() => ask(Kind.accumulate, record(0, 8, 8), code)).toThrow('no such');
+    expect(around.some(Boolean)).toBe(false);
+  });
+
   it('writes nothing outside the part, whatever a request holds', () => {
     const near = fc.integer({ min: -SIZE, max: 2 * SIZE });
     const piece = fc.oneof(
@@ -92,7 +113,7 @@ describe('the target of an emulated operation', () => {
       near.map(fetchAdd),
       fc.uint8Array(),
     );
-    const kind = fc.constantFrom(Kind.put, Kind.get, Kind.atomic, Kind.relay);
+    const kind = fc.constantFrom(Kind.put, Kind.get, Kind.accumulate, Kind.atomic, Kind.relay);
     const property = fc.property(kind, fc.array(piece, { maxLength: 3 }), (which, pieces) => {
       const { around, ask } = setUp();
       try {

@@ -16,7 +16,7 @@ const MEMORIES: Record<string, (context: ScenarioContext, size: number) => Promi
 };
 
 /** Each rank works on the next one's part, in a window over each kind of memory. */
-function onEachMemory(name: string, run: Run, needs: Scenario['needs'] = { ranks: 1 }): Scenario {
+export function onEachMemory(name: string, run: Run, needs: Scenario['needs'] = { ranks: 1 }): Scenario {
   return {
     name: `windows: ${name}`,
     needs,
