@@ -17,7 +17,7 @@ const needs = { collectives: COLLECTIVES, memory: MEMORY, messaging: MESSAGING, 
 /** A group's shrinks are numbered apart from its other children, which the survivors may not have made alike. */
 interface Shrinks {
   started: number;
-  /** Those whose caller stopped waiting, oldest first. */
+  /** Those that have given no caller a group yet, oldest first. */
   readonly unclaimed: Operation<Group>[];
 }
 
@@ -35,6 +35,8 @@ class SurvivorAgreement implements Agreement {
     const end = new Latch('shrink', () => shrinks.unclaimed.push(agreement));
     agreement.listener = { onSettled: () => end.succeed() };
     if (!agreement.settled) yield* waitFor(end);
+    // The others may still be in an agreement that has failed here, so this member can never start the next.
+    if (agreement.error !== null) shrinks.unclaimed.unshift(agreement);
     return wrap(yield* waitFor(agreement));
   }
 
