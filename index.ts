@@ -113,14 +113,15 @@ export type { Batch, Completion } from './framework/api/batch';
 export type { BatchEntry, SendReceiveOptions } from './framework/api/message-arguments';
 export type { ReduceFunction, ReduceOp } from './framework/contracts/collectives';
 export type {
+  AccumulateOptions,
   AtomicOptions,
   FlushOptions,
   GetOptions,
   PutOptions,
-  Window,
   WindowOptions,
-} from './framework/api/window';
-export type { TargetLayout, WindowRange } from './framework/contracts/onesided';
+} from './framework/api/window-arguments';
+export type { Window } from './framework/api/window';
+export type { AccumulateOp, TargetLayout, WindowRange } from './framework/contracts/onesided';
 export type { Data, DeviceBuffer, HostData } from './framework/contracts/memory';
 export { ANY_SOURCE, ANY_TAG, NO_RANK, type Message, type Status } from './framework/contracts/messaging';
 export type { AsyncWaitOptions, WaitOptions } from './framework/contracts/progress';

@@ -13,6 +13,7 @@ interface Libc {
   processRead: ProcessCopy;
   processWrite: ProcessCopy;
   mmap(address: number, length: number, protection: number, flags: number, fd: number, offset: number): number;
+  mremap(address: number, length: number, newLength: number, flags: number, newAddress: number): number;
   munmap(address: number, length: number): number;
   memfdCreate(name: string, flags: number): number;
   ftruncate(fd: number, length: number): number;
@@ -61,6 +62,7 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   processRead: 'intptr_t process_vm_readv(int, uintptr_t, size_t, uintptr_t, size_t, size_t)',
   processWrite: 'intptr_t process_vm_writev(int, uintptr_t, size_t, uintptr_t, size_t, size_t)',
   mmap: 'intptr_t mmap(uintptr_t, size_t, int, int, int, int64_t)',
+  mremap: 'intptr_t mremap(uintptr_t, size_t, size_t, int, uintptr_t)',
   munmap: 'int munmap(uintptr_t, size_t)',
   memfdCreate: 'int memfd_create(const char *, unsigned int)',
   ftruncate: 'int ftruncate(int, int64_t)',

@@ -1,4 +1,5 @@
 import type { Scenario } from '../scenario';
+import { ACCUMULATE } from './accumulate';
 import { CACHING } from './caching';
 import { CANCELLATION } from './cancellation';
 import { COLLECTIVES } from './collectives';
@@ -33,6 +34,7 @@ export const SCENARIOS: readonly Scenario[] = [
   COLLECTIVES,
   COMMUNICATORS,
   WINDOWS,
+  ACCUMULATE,
   REGISTRATION,
   RANDOM,
   ENDINGS,
