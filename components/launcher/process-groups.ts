@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { IS_NATIVE } from '../../framework/platform/support';
@@ -9,7 +9,7 @@ export const HAS_PROCESS_GROUPS = process.platform !== 'win32';
 
 // Remembers the last line it read, and kills those groups when its input ends: the kernel ends it however we die.
 const WATCHDOG = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups';
-const EMPTY_CHECK_MS = 10;
+const EMPTY_CHECK_MS = 20;
 
 interface ProcessGroup {
   state: 'running' | 'ending' | 'killed';
@@ -19,6 +19,7 @@ interface ProcessGroup {
 /** The process groups of a job's ranks, by their leaders. None outlives this process, even if it is killed. */
 export class ProcessGroups {
   private readonly groups = new Map<number, ProcessGroup>();
+  private nextScan: Promise<Set<number> | null> | null = null;
   private readonly watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'rankwire-watchdog'], {
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
@@ -56,7 +57,8 @@ export class ProcessGroups {
   async remove(leader: number): Promise<void> {
     const group = this.groups.get(leader)!;
     if (HAS_PROCESS_GROUPS) {
-      while (group.state === 'ending' && signalGroup(leader, 0)) await sleep(EMPTY_CHECK_MS);
+      let isAlive = true;
+      while (isAlive && group.state === 'ending') isAlive = signalGroup(leader, 0) && (await this.isAliveSoon(leader));
       signalGroup(leader, 'SIGKILL');
     }
     clearTimeout(group.killer);
@@ -81,6 +83,15 @@ export class ProcessGroups {
     this.watchdog.stdin?.end();
   }
 
+  /** Orphans that have ended stay in their group until init reaps them, which in a container may be never. */
+  private async isAliveSoon(leader: number): Promise<boolean> {
+    this.nextScan ??= sleep(EMPTY_CHECK_MS).then(() => {
+      this.nextScan = null;
+      return IS_NATIVE ? livingGroups() : null;
+    });
+    return (await this.nextScan)?.has(leader) ?? true;
+  }
+
   private updateWatchdog(): void {
     this.watchdog.stdin?.write(`${[...this.groups.keys()].map((leader) => -leader).join(' ')}\n`);
   }
@@ -99,12 +110,22 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
+function livingGroups(): Set<number> {
+  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  // After the command's name come the state, the parent and the group.
+  return new Set(pids.map((pid) => Number(/\) [^Z] \d+ (\d+) [^)]*$/.exec(readProcFile(pid, 'stat'))?.[1])));
+}
+
 function catches(pid: number, signal: NodeJS.Signals): boolean {
-  if (!IS_NATIVE) return false;
+  const mask = /^SigCgt:\s*(\w+)/m.exec(IS_NATIVE ? readProcFile(pid, 'status') : '')?.[1] ?? '0';
+  return (BigInt(`0x${mask}`) & (1n << BigInt(constants.signals[signal] - 1))) !== 0n;
+}
+
+/** Empty if the process has gone. */
+function readProcFile(pid: number | string, name: string): string {
   try {
-    const [, mask] = /^SigCgt:\s*(\w+)/m.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))!;
-    return (BigInt(`0x${mask}`) & (1n << BigInt(constants.signals[signal] - 1))) !== 0n;
+    return readFileSync(`/proc/${pid}/${name}`, 'latin1');
   } catch {
-    return false;
+    return '';
   }
 }

@@ -30,11 +30,13 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     registry.resolve(PROGRESS);
     const bootstrap = job ? (await registry.openBest(BOOTSTRAP_FRAMEWORK)).module : ALONE;
     openNamedComponents(registry);
-    registry.resolve(HANG_REPORT).rank = bootstrap.rank;
     publishHost(bootstrap);
     // Messaging has to be listening before the first peer can call.
     const services = registry.resolve(API_SERVICES);
-    return new Runtime(registry, services, await joinJob(registry, bootstrap), bootstrap);
+    const report = registry.resolve(HANG_REPORT);
+    const membership = await joinJob(registry, bootstrap);
+    report.start(membership.group, bootstrap.launcher);
+    return new Runtime(registry, services, membership, bootstrap);
   } catch (error) {
     await registry.close();
     throw error;

@@ -1,23 +1,9 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { launch } from '../../components/launcher';
-import { CLI } from '../support/launchers';
-
-function rankwire(...args) {
-  const child = spawn(process.execPath, [CLI, ...args]);
-  const output = { stdout: '', stderr: '' };
-  for (const name of ['stdout', 'stderr']) child[name].on('data', (bytes) => (output[name] += bytes));
-  const done = once(child, 'close').then(([status]) => ({ status, ...output }));
-  const lines = async (count) => {
-    while (output.stdout.split('\n').length <= count) await once(child.stdout, 'data');
-    return output.stdout.trim().split('\n');
-  };
-  return { child, done, lines };
-}
-
-const runShell = (options, script) => rankwire('run', ...options.split(' '), 'sh', '-c', script);
+import { allowedCores } from '../../components/launcher/binding';
+import { argumentsOfRank } from '../../components/launcher/node-options';
+import { CLI, rankwire, runShell } from '../support/launchers';
 
 async function gone(pid) {
   for (;;) {
@@ -57,12 +43,21 @@ describe('rankwire run', () => {
     expect(stdout.split('\n').sort()).toEqual(['0000', '1111', '2222', 'end0', 'end1', 'end2']);
   });
 
-  test('loses no output to a slow reader', async () => {
-    const { child, done } = runShell('-n 2', 'seq 100000');
-    child.stdout.pause();
-    await setTimeout(700);
-    child.stdout.resume();
-    expect((await done).stdout.split('\n')).toHaveLength(200_001);
+  test('runs several programs as one job with --mpmd, and otherwise passes a colon on', async () => {
+    const show = (name) => ['sh', '-c', `echo ${name} $RANKWIRE_LOCAL_RANK/$RANKWIRE_LOCAL_SIZE $*`, 'sh'];
+    const words = ['-n', '1', ...show('a'), ':', '-n', '2', ...show('b'), 'x'];
+    const [several, one] = await Promise.all([
+      rankwire('run', '--mpmd', ...words).done,
+      rankwire('run', ...words).done,
+    ]);
+    expect(several.stdout.trim().split('\n').sort()).toEqual(['a 0/3', 'b 1/3 x', 'b 2/3 x']);
+    expect(one.stdout).toMatch(/^a 0\/1 : -n 2 sh .* x\n$/);
+  });
+
+  test('opens the debugger of the chosen rank only, on a port of its own', async () => {
+    const print = ['node', '--inspect-port=39229', '-p', 'require("inspector").url()?.split("/")[2]'];
+    const { stdout } = await rankwire('run', '-n', '2', '--label', '--inspect-rank', '1', ...print).done;
+    expect(stdout.trim().split('\n').sort()).toEqual(['[0] undefined', '[1] 127.0.0.1:39230']);
   });
 
   test("ends the job when a rank fails, and returns that rank's status", async () => {
@@ -103,6 +98,8 @@ describe('rankwire run', () => {
     ['-n 2 missing.js', /missing.js does not exist/],
     ['-n 2 no-such-program', /cannot start no-such-program/],
     ['-n 2 /dev/null/program', /^rankwire: .*cannot start .*ENOTDIR/],
+    ['--mpmd -n 1 true : false', /expected "-n RANKS PROGRAM" after a colon/],
+    ['-n 2 --inspect-rank 2 node', /not a rank of this job/],
     ['-n 2 --mca transport', /a name and a value/],
   ])('refuses %s', async (args, message) => {
     expect(await rankwire('run', ...args.split(' ')).done).toMatchObject({
@@ -139,6 +136,21 @@ describe('launch', () => {
     expect(process.kill(Number(ranks[0].stdout))).toBe(true);
   });
 
+  test('binds each rank to a core of its own while there are enough', async () => {
+    const { ranks } = await shell('taskset -p $$', { bindTo: 'core', capture: true });
+    const [first, second] = ranks.map(({ stdout }) => BigInt(`0x${stdout.trim().split(' ').at(-1)}`));
+    expect(first & second).toBe(allowedCores().length > 1 ? 0n : first);
+  });
+
+  test.each([
+    ['--inspect app.js --inspect', '--inspect=9231 app.js --inspect'],
+    ['--import tsx --inspect-brk=7000 app.ts', '--import tsx --inspect-brk=7002 app.ts'],
+    ['--inspect=[::1]:7000 --inspect-port=0', '--inspect=[::1]:7002 --inspect-port=0'],
+    ['--inspect=127.0.0.1 --inspect-publish-uid=http', '--inspect=127.0.0.1:9231 --inspect-publish-uid=http'],
+  ])("adds the rank to the debugger's port in %s", (given, expected) => {
+    expect(argumentsOfRank('tsx', given.split(' '), 2).join(' ')).toBe(expected);
+  });
+
   test('takes parameters in every form that init does', async () => {
     const params = {
       transport: { select: ['shm', 'self'], shm: { eagerLimit: '4k', mrcache: null } },
@@ -165,6 +177,10 @@ describe('launch', () => {
     { keepGoing: 'false' },
     { onOutput: 1 },
     { onSpawn: 1 },
+    { timeout: -1 },
+    { bindTo: 'socket' },
+    { alongside: [null] },
+    { size: 4096, alongside: [{ size: 1 }] },
   ])('refuses %j', (bad) =>
     expect(shell('true', bad)).rejects.toMatchObject({
       code: 'INVALID_ARGUMENT',

@@ -1,5 +1,7 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 export const ROOT = join(__dirname, '../..');
@@ -43,4 +45,33 @@ export async function execute([command, ...args]: string[], env: NodeJS.ProcessE
   if (child.killed) throw new Error(`${command} did not end.\n${stdout}${stderr}`);
   const results = [...stdout.matchAll(/^RESULT (.*)$/gm)].map(([, json]) => JSON.parse(json));
   return { status, stdout, stderr, results: results.sort((a, b) => a.rank - b.rank) };
+}
+
+/** Starts the command line. `printed` waits until a stream matches, and `lines` until stdout has that many. */
+export function rankwire(...args) {
+  const child = spawn(process.execPath, [CLI, ...args]);
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) child[name].on('data', (bytes) => (output[name] += bytes));
+  const done = once(child, 'close').then(([status]) => ({ status, ...output }));
+  const printed = async (name, pattern) => {
+    while (!pattern.test(output[name])) await once(child[name], 'data');
+    return output[name];
+  };
+  const lines = async (count) => (await printed('stdout', new RegExp(`^(.*\n){${count}}`))).trim().split('\n');
+  return { child, done, printed, lines };
+}
+
+export const runShell = (options, script) => rankwire('run', ...options.split(' '), 'sh', '-c', script);
+
+/** A folder for a test file's programs. `program` writes a module that finds `runtime`, `world` and `rank` defined. */
+export function programFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'rankwire-programs-'));
+  afterAll(() => rmSync(folder, { recursive: true }));
+  const library = JSON.stringify(join(ROOT, 'dist/index.js'));
+  const start = `const runtime = await (await import(${library})).init(), { world } = runtime, { rank } = world;`;
+  const program = (name, source) => {
+    writeFileSync(join(folder, name), start + source);
+    return join(folder, name);
+  };
+  return { folder, program };
 }

@@ -1,0 +1,74 @@
+import { launch } from '../../components/launcher';
+import { formatHangTable } from '../../components/launcher/hang-table';
+import { programFolder, rankwire, runShell } from '../support/launchers';
+
+const { program } = programFolder();
+
+test('SIGUSR2 shows what every rank waits for and lets the job go on, and Ctrl-C shows it again', async () => {
+  const stuck = program(
+    'stuck.mjs',
+    `const byte = new Uint8Array(1);
+    const odd = await world.split({ color: rank % 2, key: -rank });
+    process.on('SIGUSR2', () => console.log('handled'));
+    console.log('ready');
+    if (rank === 0) world.batch([{ recv: byte, from: 2 }, { recv: byte, from: 1, tag: 3 }]).start().waitSync();
+    if (rank === 1) await world.send(new Uint8Array(1 << 20), { to: 3, tag: 5 });
+    if (rank === 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    if (rank === 3) await Promise.all([odd.recv(byte, { from: 1, tag: 7 }), world.recv(byte, { tag: 9 })]);
+    world.barrierSync();`,
+  );
+  const { child, lines, printed, done } = rankwire('run', '-n', '5', stuck);
+  await lines(5);
+  child.kill('SIGUSR2');
+  const table = await printed('stderr', /cycle.*\n/);
+  const rows = table.split('\n').map((row) => row.replace(/\d+\.\d s +\S*stuck.mjs/, 'AGE FILE').replace(/ +/g, ' '));
+  expect(rows).toEqual([
+    'rankwire: what the ranks are waiting for',
+    ' rank call communicator peer tag age where',
+    ' 0 recv world 2 any AGE FILE:5',
+    ' recv world 1 3 AGE FILE:5',
+    ' 1 send world 3 5 AGE FILE:6',
+    ' 2 is computing, and does not answer',
+    ' 3 recv world/split0:1 1 7 AGE FILE:8',
+    ' recv world any 9 AGE FILE:8',
+    ' 4 barrier world 0-3 AGE FILE:9',
+    'cycle: rank 1 waits for 3 waits for 1',
+    '',
+  ]);
+  await printed('stdout', /handled/);
+  child.kill('SIGINT');
+  expect(await done).toMatchObject({ status: 130, stderr: expect.stringMatching(/were waiting for[^]*cycle/) });
+});
+
+test('a call that has been reported still settles, and SIGUSR2 kills no rank', async () => {
+  const waiting = program(
+    'waiting.mjs',
+    `console.log('ready');
+    if (rank === 0) await new Promise((resolve) => process.stdin.on('end', resolve).resume());
+    if (rank === 0) await world.send(Uint8Array.of(1, 2), { to: 1 });
+    else console.log((await world.recvMessage()).data.length);`,
+  );
+  const { child, lines, printed, done } = rankwire('run', '-n', '2', waiting);
+  await lines(2);
+  child.kill('SIGUSR2');
+  await printed('stderr', /0 +waits in no call of rankwire\n +1 +recv/);
+  child.stdin.end();
+  expect(await done).toMatchObject({ status: 0, stdout: 'ready\nready\n2\n' });
+});
+
+test('a timeout ends the job with 124, and says which ranks never joined', async () => {
+  const script = '[ $RANKWIRE_RANK = 0 ] || sleep 100';
+  const [cli, api] = await Promise.all([
+    runShell('-n 3 --timeout 300ms', script).done,
+    launch({ size: 1, command: 'sleep', args: ['100'], timeout: 10, capture: true }),
+  ]);
+  const table = /after 300ms\n.*\n +0 +has exited with status 0\n +1-2 +has not called init\(\)\n$/;
+  expect(cli).toMatchObject({ status: 124, stderr: expect.stringMatching(table) });
+  expect(api).toMatchObject({ status: 124, failure: null, report: expect.stringContaining('has not called init()') });
+});
+
+test('a collective waits for the members of its communicator that are not in it', () => {
+  const barrier = { call: 'barrier', communicator: '/dup0', members: [0, 2, 3], peer: 'all' as const, ageMs: 0 };
+  const table = formatHangTable([[barrier], 'is computing', [barrier], 'has closed its runtime']);
+  expect(table).toMatch(/0, 2 +barrier +world\/dup0 +3 [^]*no cycle: the waits lead to rank 3$/);
+});
