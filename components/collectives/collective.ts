@@ -1,5 +1,7 @@
 import type { Reducer } from '../../framework/contracts/collectives';
 import type { Payload, TypedArray } from '../../framework/contracts/memory';
+import type { Group } from '../../framework/contracts/peers';
+import type { Wait } from '../../framework/contracts/progress';
 import type { RankwireError } from '../../framework/errors';
 import { bufferGone } from '../../framework/memory/bytes';
 import { copyElements } from '../../framework/memory/elements';
@@ -8,6 +10,7 @@ import type { Plan } from './planner';
 import type { Move } from './workspace';
 
 export interface CollectiveOwner {
+  readonly group: Group;
   submit(collective: Collective<unknown>): void;
   abandon(collective: Collective<unknown>, reason: RankwireError): void;
 }
@@ -62,6 +65,10 @@ export class Collective<T = void> extends BaseOperation<T> {
 
   describe(): string {
     return this.plan.kind;
+  }
+
+  waits(): Wait[] {
+    return [{ call: this.plan.kind, group: this.owner.group, peer: 'all' }];
   }
 }
 

@@ -26,7 +26,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner {
   private readonly revocation: Revocation;
 
   constructor(
-    private readonly group: Group,
+    readonly group: Group,
     private readonly context: MessageContext,
     private readonly resources: Resources,
   ) {

@@ -8,7 +8,7 @@ import {
   type Status,
 } from '../../framework/contracts/messaging';
 import type { Group, Peer } from '../../framework/contracts/peers';
-import type { Operation } from '../../framework/contracts/progress';
+import type { Operation, Wait } from '../../framework/contracts/progress';
 import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { freedError, RankwireError } from '../../framework/errors';
@@ -208,6 +208,10 @@ export class Context implements MessageContext, Matcher, RequestOwner {
 
   describe(receive: Request): string {
     return describeReceive(receive);
+  }
+
+  waits({ source, tag, capacity }: Request): Wait[] {
+    return [{ call: capacity === PROBE ? 'probe' : 'recv', group: this.group!, peer: source, tag }];
   }
 
   linkTo(rank: number): Link {

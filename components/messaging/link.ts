@@ -1,6 +1,6 @@
 import type { ElementType, TypedArray } from '../../framework/contracts/memory';
 import { ANY_SOURCE, ANY_TAG, type Status } from '../../framework/contracts/messaging';
-import type { MessageSink, Peer } from '../../framework/contracts/peers';
+import type { Group, MessageSink, Peer } from '../../framework/contracts/peers';
 import type { ShortReceiver } from '../../framework/contracts/transport';
 import { copyElements } from '../../framework/memory/elements';
 import type { Request } from '../../framework/progress/request';
@@ -15,6 +15,7 @@ import type { Kept } from './store';
 export interface Matcher extends Receiver {
   readonly name: string;
   readonly lane: number;
+  readonly group: Group | null;
   readonly ownRank: number;
   readonly isFreed: boolean;
   readonly receives: MatchQueue<Request>;

@@ -1,4 +1,5 @@
 import type { Payload } from '../../framework/contracts/memory';
+import type { Wait } from '../../framework/contracts/progress';
 import type { Exposure } from '../../framework/contracts/rma';
 import { RankwireError } from '../../framework/errors';
 import { finishPayload, transferFailure } from '../../framework/memory/host-payload';
@@ -138,6 +139,10 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
 
   describe(): string {
     return `send of ${this.payload.size} bytes to rank ${this.link.rank}, tag ${this.tag}`;
+  }
+
+  waits(): Wait[] {
+    return [{ call: 'send', group: this.link.context.group!, peer: this.link.rank, tag: this.tag }];
   }
 
   private explainDelay(reason: RankwireError): RankwireError {

@@ -1,6 +1,6 @@
 import { checkOptions, checkTimeout } from '../arguments';
 import { Spin, type Status } from '../contracts/messaging';
-import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
+import type { AsyncWaitOptions, Operation, Wait, WaitOptions } from '../contracts/progress';
 import { RankwireError, withPresentStack } from '../errors';
 import { aborted } from '../progress/cancellation';
 import { Latch } from '../progress/latch';
@@ -116,7 +116,7 @@ export class Batch {
 
   private waitForAll(): Operation<Status[]> {
     this.checkStarted();
-    const wait = new WaitForAll(this.describe, this.cancelWith);
+    const wait = new WaitForAll(this.describe, this.waits, this.cancelWith);
     this.waitsForAll.push(wait);
     this.answerWaits();
     return wait;
@@ -127,7 +127,9 @@ export class Batch {
     this.checkStarted();
     this.transfers.collect(Spin.None);
     const giveUp = () => waitsForAny.splice(waitsForAny.indexOf(wait), 1);
-    const wait: Latch<Completion | null> = new Latch('waitAny of a batch', giveUp);
+    const wait: Latch<Completion | null> = Object.assign(new Latch<Completion | null>('waitAny of a batch', giveUp), {
+      waits: this.waits,
+    });
     waitsForAny.push(wait);
     this.answerWaits();
     return wait;
@@ -162,6 +164,8 @@ export class Batch {
     return `a batch's ${first?.describe() ?? 'wait'}${others.length > 0 ? ` (and ${others.length} more)` : ''}`;
   };
 
+  private readonly waits = (): Wait[] => this.transfers.unfinished().flatMap((operation) => operation.waits?.() ?? []);
+
   private checkStarted(): void {
     if (this.transfers.finished < 0) throw misuse('has not been started');
   }
@@ -173,6 +177,7 @@ showOnly(Batch, 'Batch', ['length']);
 class WaitForAll extends BaseOperation<Status[]> {
   constructor(
     readonly describe: () => string,
+    readonly waits: () => Wait[],
     readonly cancel: (reason: RankwireError) => void,
   ) {
     super();

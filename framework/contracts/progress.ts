@@ -11,6 +11,23 @@ export interface Operation<T = void> {
   cancel(reason: RankwireError): void;
   /** For errors and diagnostics, such as "recv from rank 1, tag 7". */
   describe(): string;
+  /** For the report of a hang. Without it, or if it gives nothing, the report shows `describe()`. */
+  waits?(): Wait[];
+}
+
+/** One thing that an operation is still waiting for. */
+export interface Wait {
+  readonly call: string;
+  /** A `Group`. */
+  readonly group: {
+    readonly name: string;
+    readonly size: number;
+    readonly namespace: object;
+    rankInNamespace(rank: number): number;
+  };
+  /** A rank of the group, `ANY_SOURCE`, or `all` for a collective. */
+  readonly peer: number | 'all';
+  readonly tag?: number;
 }
 
 export interface OperationListener {

@@ -1,4 +1,4 @@
-import type { Operation, OperationListener } from '../contracts/progress';
+import type { Operation, OperationListener, Wait } from '../contracts/progress';
 import type { RankwireError } from '../errors';
 import { BaseOperation } from './operation';
 
@@ -29,6 +29,10 @@ export class Both<T> extends BaseOperation<T> implements OperationListener {
     return this.unsettled()
       .map((operation) => operation.describe())
       .join(' and ');
+  }
+
+  waits(): Wait[] {
+    return this.unsettled().flatMap((operation) => operation.waits?.() ?? []);
   }
 
   private unsettled(): Operation<unknown>[] {

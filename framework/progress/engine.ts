@@ -1,4 +1,4 @@
-import type { Operation, PendingOperation, ProgressSource } from '../contracts/progress';
+import type { Operation, ProgressSource } from '../contracts/progress';
 import type { ShortReceiver } from '../contracts/transport';
 import type { Counter } from '../counters';
 import { RankwireError, withPresentStack } from '../errors';
@@ -37,7 +37,9 @@ export abstract class ProgressEngine {
   /** True within a function of the program's own that progress has called. It must not wait. */
   inProgramCall = false;
   /** Called when a signal interrupts a Sync call's sleep, since the signal's own listeners cannot run. */
-  onInterrupted: ((blocked: PendingOperation) => void) | null = null;
+  onInterrupted: ((blocked: Operation<unknown>, since: number) => void) | null = null;
+  /** Called when a Sync call has waited for long. What it returns is called when that wait ends. */
+  onLongWait: ((blocked: Operation<unknown>, since: number) => () => void) | null = null;
   protected pendingCount = 0;
   private sources: ProgressSource[] = [];
   private readonly descriptors = new Descriptors(() => this.takeTurn());
@@ -189,17 +191,18 @@ export abstract class ProgressEngine {
     const { policy } = this;
     const since = clock();
     let deadline = since + timeout;
+    let endLongWait: (() => void) | undefined;
     for (let now = since, isIdle = false; ; now = clock()) {
       if (now >= deadline) {
         deadline = Infinity;
         this.cancel(operation, timedOut(operation, timeout));
       } else if (isIdle && !policy.mayPoll(now, true)) {
+        if (now - since >= LONGEST_BLOCK_MS) endLongWait ??= this.onLongWait?.(operation, since);
         const sleepMs = Math.min(this.prepareToSleep(now), deadline - now, LONGEST_BLOCK_MS);
-        if (!this.descriptors.block(sleepMs))
-          this.onInterrupted?.({ operation: operation.describe(), ageMs: now - since });
+        if (!this.descriptors.block(sleepMs)) this.onInterrupted?.(operation, since);
       }
       isIdle = operation.settled || !this.poll(policy.burst);
-      if (operation.settled) return;
+      if (operation.settled) return endLongWait?.();
     }
   }
 }

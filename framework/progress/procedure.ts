@@ -1,4 +1,4 @@
-import type { Operation, OperationListener, Steps } from '../contracts/progress';
+import type { Operation, OperationListener, Steps, Wait } from '../contracts/progress';
 import { asRankwireError, type RankwireError } from '../errors';
 import { BaseOperation } from './operation';
 
@@ -44,5 +44,9 @@ export class Procedure<T> extends BaseOperation<T> implements OperationListener 
 
   describe(): string {
     return this.name;
+  }
+
+  waits(): Wait[] {
+    return (this.current?.waits?.() ?? []).map((wait) => ({ ...wait, call: this.name }));
   }
 }

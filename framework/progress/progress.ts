@@ -302,7 +302,8 @@ export class Progress extends ProgressEngine implements OperationListener {
     request.disarm = armCancellation(request, timeout, signal, (reason) => this.cancel(request, reason));
   }
 
-  private pendingRequests(): Request[] {
+  /** Oldest first. */
+  pendingRequests(): Request[] {
     const requests = [];
     for (let request = this.pending.newer; request !== this.pending; request = request.newer) requests.push(request);
     return requests;

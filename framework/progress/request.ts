@@ -1,11 +1,12 @@
 import type { ElementType, Payload, TypedArray } from '../contracts/memory';
-import type { Operation, OperationListener } from '../contracts/progress';
+import type { Operation, OperationListener, Wait } from '../contracts/progress';
 import type { RankwireError } from '../errors';
 
 /** Whoever does a request's work. Any `Operation` will do. */
 export interface RequestOwner {
   cancel(reason: RankwireError, request: Request): void;
   describe(request: Request): string;
+  waits?(request: Request): Wait[];
   // The owner of a request that has an `element` offers the short way.
   /** Whether the transport from the request's source offers it too. */
   hasShortWay?(request: Request): boolean;
@@ -65,6 +66,10 @@ export class Request<T = unknown> implements Operation<T>, OperationListener {
 
   describe(): string {
     return this.owner.describe(this);
+  }
+
+  waits(): Wait[] {
+    return this.owner.waits?.(this) ?? [];
   }
 
   succeed(result: T): void {
