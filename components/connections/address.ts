@@ -1,8 +1,6 @@
 import { checkInteger, invalidArgument } from '../../framework/arguments';
 import type { PlaceOptions } from '../../framework/contracts/connections';
-import { RankwireError } from '../../framework/errors';
-
-export type SocketAddress = { readonly path: string } | { readonly host: string; readonly port: number };
+import type { SocketAddress } from '../../framework/contracts/sockets';
 
 /** The kernel would cut a longer one short. */
 const MAX_PATH_BYTES = 107;
@@ -17,14 +15,7 @@ export function checkPlace({ host, port, path }: PlaceOptions, lowestPort: numbe
   }
   if (host !== undefined || port !== undefined) throw invalidArgument('path', 'given without `host` and `port`', path);
   // Node takes a path made of digits for a port.
-  return { path: path.includes('/') || path.startsWith('\0') ? path : `./${path}` };
-}
-
-/** The empty string stands for no token. The value is a secret, so no error shows it. */
-export function checkToken(token: unknown): string {
-  if (token === undefined || isText(token)) return token ?? '';
-  const given = token === '' ? 'empty' : `of type ${typeof token}`;
-  throw new RankwireError('INVALID_ARGUMENT', `\`token\` must be a string that is not empty, but is ${given}`);
+  return { path: /[/\\]/.test(path) || path.startsWith('\0') ? path : `./${path}` };
 }
 
 export function describePlace(place: SocketAddress): string {

@@ -1,13 +1,14 @@
-import { connect } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
+import { SOCKETS, type SocketAddress } from '../../framework/contracts/sockets';
 import { asRankwireError, type RankwireError } from '../../framework/errors';
+import { authenticateAsCaller } from '../../framework/handshake/authenticate';
+import { HandshakeSocket, ListenerBusy } from '../../framework/handshake/handshake-socket';
 import type { Membership } from '../../framework/peers/namespace';
 import { BaseOperation } from '../../framework/progress/operation';
 import type { Registry } from '../../framework/registry/registry';
-import { describePlace, type SocketAddress } from './address';
-import { authenticateAsCaller } from './authenticate';
-import { HandshakeSocket, ListenerBusy } from './handshake-socket';
+import { describePlace } from './address';
 import { negotiate } from './negotiate';
+import type { Trust } from './trust';
 
 const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [20, 1000];
 /** A reset can overtake a busy listener's word. But other servers reset too, so only so many count as that word. */
@@ -16,51 +17,57 @@ const MAX_RESETS = 6;
 /** The caller's side of the handshake. While the listener is busy, it calls again until it is cancelled. */
 export class Connect extends BaseOperation<Membership> {
   private readonly label: string;
-  private handshake: HandshakeSocket;
+  private readonly cancellation = new AbortController();
+  private handshake: HandshakeSocket | undefined;
   private resets = 0;
 
   constructor(
-    registry: Registry,
+    private readonly registry: Registry,
     private readonly place: SocketAddress,
-    token: string,
+    private readonly trust: Trust,
   ) {
     super();
     this.label = `the listener at ${describePlace(place)}`;
-    this.handshake = this.call();
-    this.authenticate(token)
-      .then((secret) => negotiate(registry, this.handshake, 1, secret))
+    this.authenticate()
+      .then((secret) => negotiate(registry, this.handshake!, { rank: 1, secret, isEncrypted: trust.encrypt !== null }))
       .then(
         (membership) => (this.error ? membership.abandon(this.error) : this.succeed(membership)),
         (thrown) => this.fail(asRankwireError(thrown, 'REFUSED', this.describe())),
       )
-      .finally(() => this.handshake.end());
+      .finally(() => this.handshake?.end());
   }
 
   cancel(reason: RankwireError): void {
     this.fail(reason);
-    this.handshake.abort(reason);
+    this.cancellation.abort();
+    this.handshake?.abort(reason);
   }
 
   describe(): string {
     return `connect to ${this.label}`;
   }
 
-  private call(): HandshakeSocket {
-    return new HandshakeSocket(connect(this.place), this.label);
+  private async call(): Promise<HandshakeSocket> {
+    const connecting = this.registry.resolve(SOCKETS).connect(this.place, this.cancellation.signal);
+    const stream = await connecting.catch((thrown) => {
+      throw asRankwireError(thrown, 'UNREACHABLE', `cannot reach ${this.label}`);
+    });
+    this.handshake = new HandshakeSocket(this.trust.encrypt?.(stream) ?? stream, this.label);
+    if (this.error) throw this.error;
+    return this.handshake;
   }
 
-  private async authenticate(token: string): Promise<string> {
+  private async authenticate(): Promise<string> {
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
       try {
-        return await authenticateAsCaller(this.handshake, token);
+        return await authenticateAsCaller(await this.call(), this.trust.token);
       } catch (thrown) {
         if (this.settled || !this.meansBusy(thrown)) throw thrown;
       }
-      this.handshake.end();
+      this.handshake?.end();
       // At random, so that those who were sent away together do not come back together.
       await setTimeout(pauseMs * (0.5 + Math.random()), undefined, { ref: false });
       if (this.error) throw this.error;
-      this.handshake = this.call();
     }
   }
 

@@ -1,14 +1,19 @@
-import type { Socket } from 'node:net';
+import { SOCKETS, type ByteStream, type SocketAddress, type StreamListener } from '../../framework/contracts/sockets';
 import { asRankwireError, RankwireError } from '../../framework/errors';
+import { authenticateAsListener } from '../../framework/handshake/authenticate';
+import { HandshakeSocket, refused, TlsFailure } from '../../framework/handshake/handshake-socket';
+import { printWarning } from '../../framework/logger';
 import type { Membership } from '../../framework/peers/namespace';
 import type { Registry } from '../../framework/registry/registry';
-import { authenticateAsListener } from './authenticate';
-import { HandshakeSocket, refused } from './handshake-socket';
-import { negotiate } from './negotiate';
+import { bind } from './bind';
+import { negotiate, NoTransport } from './negotiate';
+import type { Trust } from './trust';
 
 const PROOF_TIMEOUT_MS = 10_000;
 const HANDSHAKE_TIMEOUT_MS = 60_000;
 const MAX_STRANGERS = 512;
+const MAX_WARNINGS = 16;
+const TOKEN_ADVICE = 'pass the `token` that was given to listen()';
 
 export interface AcceptQueue {
   /** Why no more can be taken now, or null. */
@@ -22,30 +27,47 @@ export class HandshakeServer {
   private readonly silent = new Set<HandshakeSocket>();
   private readonly unproven = new Set<HandshakeSocket>();
   private readonly proven = new Set<HandshakeSocket>();
+  private readonly warnings = new Set<string>();
+  private listener: StreamListener | undefined;
 
   constructor(
     private readonly registry: Registry,
-    private readonly token: string,
+    private readonly trust: Trust,
     private readonly queue: AcceptQueue,
   ) {}
 
-  async receive(socket: Socket): Promise<void> {
-    const label = socket.remoteAddress ? `the client at ${socket.remoteAddress}:${socket.remotePort}` : 'the client';
-    const handshake = new HandshakeSocket(socket.unref(), label);
+  /** Gives the port. */
+  async listen(place: SocketAddress): Promise<number> {
+    const onAccept = (stream: ByteStream, from: string) => void this.receive(stream, from);
+    this.listener = await bind(this.registry.resolve(SOCKETS), place, this.trust.checksCallers, onAccept);
+    return this.listener.port;
+  }
+
+  close(): void {
+    this.listener?.close();
+    const error = new RankwireError('CLOSED', 'the listener was closed');
+    for (const handshake of [...this.silent, ...this.unproven, ...this.proven]) handshake.abort(error);
+  }
+
+  private async receive(stream: ByteStream, from: string): Promise<void> {
+    const { token, encrypt } = this.trust;
+    const handshake = new HandshakeSocket(encrypt?.(stream) ?? stream, from ? `the client at ${from}` : 'the client');
     let deadline = setTimeout(() => postpone(handshake, 'it took too long'), PROOF_TIMEOUT_MS).unref();
     try {
       this.move(handshake, this.silent);
-      const secret = await authenticateAsListener(handshake, this.token, () => this.move(handshake, this.unproven));
+      const onHello = () => this.move(handshake, this.unproven);
+      const secret = await authenticateAsListener(handshake, token, TOKEN_ADVICE, onHello);
       this.move(handshake, this.proven);
       clearTimeout(deadline);
       deadline = setTimeout(() => handshake.abort(refused('it took too long')), HANDSHAKE_TIMEOUT_MS).unref();
       const refusal = this.queue.whyFull();
       if (refusal !== null) throw refused(refusal);
-      this.queue.enqueue(await negotiate(this.registry, handshake, 0, secret));
+      this.queue.enqueue(await negotiate(this.registry, handshake, { rank: 0, secret, isEncrypted: encrypt !== null }));
     } catch (thrown) {
       // The failure is the caller's to hear of; the listener's program goes on undisturbed.
-      if (this.proven.has(handshake))
-        handshake.send({ refusal: asRankwireError(thrown, 'REFUSED', 'listener').message });
+      const { message } = asRankwireError(thrown, 'REFUSED', 'listener');
+      if (this.proven.has(handshake) || thrown instanceof TlsFailure) handshake.send({ refusal: message });
+      if (thrown instanceof TlsFailure || thrown instanceof NoTransport) this.warnOnce(message, handshake.label);
     } finally {
       this.move(handshake, null);
       clearTimeout(deadline);
@@ -53,9 +75,12 @@ export class HandshakeServer {
     }
   }
 
-  close(): void {
-    const error = new RankwireError('CLOSED', 'the listener was closed');
-    for (const handshake of [...this.silent, ...this.unproven, ...this.proven]) handshake.abort(error);
+  /** For what may be this side's fault. Strangers can cause it too, so each kind is said once, and only a few. */
+  private warnOnce(problem: string, label: string): void {
+    const kind = problem.replaceAll(label, '');
+    if (this.warnings.has(kind) || this.warnings.size === MAX_WARNINGS) return;
+    this.warnings.add(kind);
+    printWarning(`a listener turned a caller away: ${problem}`);
   }
 
   private move(handshake: HandshakeSocket, stage: Set<HandshakeSocket> | null): void {

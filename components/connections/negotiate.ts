@@ -1,5 +1,6 @@
 import type { Steps } from '../../framework/contracts/progress';
 import { isShortage, RankwireError } from '../../framework/errors';
+import { notUnderstood, refused, type HandshakeSocket } from '../../framework/handshake/handshake-socket';
 import {
   checkAddressRecord,
   chooseRoute,
@@ -7,60 +8,82 @@ import {
   makeAddressRecord,
   whyUnreachable,
   type AddressRecord,
+  type Route,
 } from '../../framework/peers/address';
 import { dictionaryOf, isString } from '../../framework/peers/guards';
 import { Membership } from '../../framework/peers/namespace';
-import { TRANSPORTS, type Transports } from '../../framework/peers/transports';
+import { SELF, TRANSPORTS, type Transports } from '../../framework/peers/transports';
 import { describeNetworkRealm } from '../../framework/platform/realm';
 import { Procedure, waitFor } from '../../framework/progress/procedure';
 import { PROGRESS } from '../../framework/progress/progress';
 import type { Registry } from '../../framework/registry/registry';
 import { Control } from './control';
-import { notUnderstood, refused, type HandshakeSocket } from './handshake-socket';
 
 const TRIAL_TIMEOUT_MS = 10_000;
 
+/** With TLS, data takes only the socket itself, or a transport that never leaves the host. */
+const ON_HOST = 'shm';
+const ON_SOCKET = 'tcp';
+
+type Withdrawal = [name: string, reason: string];
+
+export class NoTransport extends RankwireError {}
+
+export interface Side {
+  readonly rank: 0 | 1;
+  readonly secret: string;
+  readonly isEncrypted: boolean;
+}
+
 /** Agrees on the best transport that really carries a message between two runtimes that know each other's secret. */
-export async function negotiate(
-  registry: Registry,
-  handshake: HandshakeSocket,
-  rank: 0 | 1,
-  secret: string,
-): Promise<Membership> {
+export async function negotiate(registry: Registry, handshake: HandshakeSocket, side: Side): Promise<Membership> {
+  const { rank, secret, isEncrypted } = side;
   const realm = JSON.stringify(describeNetworkRealm());
   const { realm: theirRealm } = await handshake.exchange({ realm });
   if (!isString(theirRealm)) throw notUnderstood(handshake.label);
-  const nearby = theirRealm === realm;
-  const transports = nearby ? registry.resolve(TRANSPORTS) : await registry.resolve(TRANSPORTS).beyondLoopback();
+  const needsNoPorts = theirRealm === realm || isEncrypted;
+  const transports = needsNoPorts ? registry.resolve(TRANSPORTS) : await registry.resolve(TRANSPORTS).beyondLoopback();
+  const allowed = isEncrypted ? [ON_HOST, ON_SOCKET] : undefined;
   const failed = new Map<string, RankwireError>();
-  await transports.openFirst();
+  await transports.openFirst(allowed);
   for (let everythingOpen = false, attempt = 0; ; attempt++) {
-    const mine = withoutOffers(
-      makeAddressRecord(transports),
-      [...failed].map(([name, { message }]) => [name, message]),
-    );
+    const mine = withoutOffers(makeAddressRecord(transports), [
+      ...(isEncrypted ? unencrypted(transports) : []),
+      ...[...failed].map(([name, { message }]): Withdrawal => [name, message]),
+    ]);
     const theirs = await tradeCards(transports, handshake, mine);
     const choice = chooseTransport(transports, mine, theirs, handshake.label);
-    if (isString(choice)) {
-      const addressOf = (member: number) => (member === rank ? mine : theirs);
-      const labelOf = (member: number) => (member === rank ? 'this side' : handshake.label);
-      const membership = new Membership(registry, transports, {
-        rank,
-        size: 2,
-        secret: `${secret}${attempt}`,
-        addressOf,
-        labelOf,
-      });
+    const isOnSocket = !(choice instanceof RankwireError) && choice.transport.module.addPeerOn !== undefined;
+    const roster = {
+      rank,
+      size: 2,
+      secret: `${secret}${attempt}`,
+      addressOf: (member: number) => (member === rank ? mine : theirs),
+      labelOf: (member: number) => (member === rank ? 'this side' : handshake.label),
+    };
+    if (choice instanceof RankwireError) {
+      const isShort = transports.shortage !== undefined || [...failed.values()].some(isShortage);
+      if (everythingOpen) throw new NoTransport(isShort ? 'RESOURCE_EXHAUSTED' : choice.code, choice.message);
+    } else if (!isOnSocket) {
+      const membership = new Membership(registry, transports, roster);
       const problem = await tryOut(registry, handshake, membership);
       if (problem === null) return membership;
-      failed.set(choice, problem);
+      failed.set(choice.transport.name, problem);
     } else if (everythingOpen) {
-      const isShort = transports.shortage !== undefined || [...failed.values()].some(isShortage);
-      throw isShort ? new RankwireError('RESOURCE_EXHAUSTED', choice.message) : choice;
+      // There is no way back from the socket, so it is taken only once both sides have offered all that they have.
+      const membership = new Membership(registry, transports, { ...roster, socket: await handshake.handOver() });
+      // The peer takes the socket, and so closes it with the membership.
+      membership.group.peerAt(1 - rank);
+      return membership;
     }
-    await transports.openAll();
+    await transports.openAll(allowed);
     everythingOpen = true;
   }
+}
+
+function unencrypted({ open }: Transports): Withdrawal[] {
+  const others = open.filter(({ name, module }) => name !== SELF && name !== ON_HOST && !module.addPeerOn);
+  return others.map(({ name }) => [name, 'it does not encrypt, as `tls` requires']);
 }
 
 /** Gives the other side's record, less the transports that cannot reach us from there, so that both sides choose alike. */
@@ -89,9 +112,9 @@ function chooseTransport(
   mine: AddressRecord,
   theirs: AddressRecord,
   label: string,
-): string | RankwireError {
+): Route | RankwireError {
   try {
-    return chooseRoute(transports, mine, theirs, label).transport.name;
+    return chooseRoute(transports, mine, theirs, label);
   } catch (error) {
     return error as RankwireError;
   }
@@ -143,7 +166,7 @@ async function receiveVerdict(handshake: HandshakeSocket): Promise<RankwireError
   throw notUnderstood(handshake.label);
 }
 
-function withoutOffers(record: AddressRecord, reasons: readonly [name: string, reason: string][]): AddressRecord {
+function withoutOffers(record: AddressRecord, reasons: readonly Withdrawal[]): AddressRecord {
   const offers = record.offers.filter((offer) => !reasons.some(([name]) => name === offer.name));
   return {
     ...record,

@@ -7,10 +7,11 @@ import type { AsyncWaitOptions } from '../../framework/contracts/progress';
 import { RankwireError } from '../../framework/errors';
 import type { Membership } from '../../framework/peers/namespace';
 import { REGISTRY, type Registry } from '../../framework/registry/registry';
-import { checkPlace, checkToken } from './address';
+import { checkPlace } from './address';
 import { Connect } from './connect';
 import { OpenConnection } from './connection';
 import { OpenListener, type ListenerOwner } from './listener';
+import { checkTrust } from './trust';
 
 const DEFAULT_CONNECT_TIMEOUT_MS = 30_000;
 
@@ -28,7 +29,12 @@ class ConnectionService implements Connections<Connection>, ListenerOwner {
 
   async listen(given: PlaceOptions): Promise<Listener> {
     const options = checkOptions(given);
-    const listener = await OpenListener.open(this.registry, checkPlace(options, 0), checkToken(options.token), this);
+    const listener = await OpenListener.open(
+      this.registry,
+      checkPlace(options, 0),
+      checkTrust(options, 'listener'),
+      this,
+    );
     this.listeners.add(listener);
     if (this.closedError === null) return listener;
     await listener.close();
@@ -40,7 +46,7 @@ class ConnectionService implements Connections<Connection>, ListenerOwner {
     let attempt: Connect | undefined;
     try {
       const membership = await this.services.progress.call({ timeout, signal }, () => {
-        attempt = new Connect(this.registry, checkPlace(options, 1), checkToken(options.token));
+        attempt = new Connect(this.registry, checkPlace(options, 1), checkTrust(options, 'caller'));
         this.attempts.add(attempt);
         return attempt;
       });

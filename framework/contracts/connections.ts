@@ -1,3 +1,4 @@
+import type { ConnectionOptions, TlsOptions } from 'node:tls';
 import type { RankwireError } from '../errors';
 import type { AsyncWaitOptions, WaitOptions } from './progress';
 
@@ -8,6 +9,8 @@ export interface PlaceOptions {
   readonly path?: string;
   /** A secret that both sides must know. It never travels. */
   readonly token?: string;
+  /** Encrypts the connection. The options are those of `tls.createServer` for a listener, and of `tls.connect` for a caller. */
+  readonly tls?: TlsOptions & ConnectionOptions;
 }
 
 /** What a connection has beyond being a communicator of two. The listener is rank 0. */

@@ -4,6 +4,7 @@ import { defineFramework, type Module } from './component';
 import type { ElementType, MemoryRegion, TypedArray } from './memory';
 import type { MrCache, Registrar } from './mrcache';
 import type { ProgressSource } from './progress';
+import type { HandedStream } from './sockets';
 
 /** Every fragment has a header of four 32-bit words, which the transport carries without reading. */
 export const HEADER_WORDS = 4;
@@ -178,10 +179,17 @@ export interface TransportModule<Address = unknown> extends Module, Partial<Prog
    * having sent nothing, only that use fails, and the next calls it again.
    */
   addPeer(peer: TransportPeer<Address>): Endpoint;
+  /** @internal Takes the place of `addPeer` for a connection, whose data then goes over the socket of its handshake. */
+  addPeerOn?(peer: TransportPeer<Address>, socket: HandedStream): Endpoint;
 }
 
 export interface TransportHost {
   readonly job: { readonly rank: number; readonly size: number; readonly singleHost: boolean };
+  /**
+   * The module is wanted only for connections to other hosts, which can use the socket that they have. One that would do
+   * no better than TCP should throw `UNAVAILABLE`, and so open no ports.
+   */
+  readonly hasOwnSocket?: boolean;
   /**
    * Names the peer that presents `greeting`, after calling `addPeer` if it is new. Null for a stranger or a lost peer,
    * and also, after a call of `onShortage`, if `addPeer` ran short of something: that greeting can be presented again.

@@ -4,6 +4,7 @@ import { RankwireError } from '../errors';
 import { addressOf, Block } from '../platform/block';
 import { libc } from '../platform/libc';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
+import { IS_NATIVE } from '../platform/support';
 
 export const NO_BYTES = new Uint8Array(0);
 
@@ -25,7 +26,7 @@ export function copyBytes(
   length: number,
 ): void {
   if (length <= LOOP_LIMIT) copyShort(to, toOffset, from, fromOffset, length);
-  else if (length > ALIASING_CHECK_ABOVE) copyLong(to, toOffset, from, fromOffset, length);
+  else if (length > ALIASING_CHECK_ABOVE && IS_NATIVE) copyLong(to, toOffset, from, fromOffset, length);
   else if (length === from.length) to.set(from, toOffset);
   else to.set(new Uint8Array(from.buffer, from.byteOffset + fromOffset, length), toOffset);
 }

@@ -4,11 +4,11 @@ import { MemoryKind, type MemoryRegion } from '../contracts/memory';
 import type { Counter } from '../counters';
 import { RankwireError } from '../errors';
 import { addressOf } from '../platform/block';
-import { koffi } from '../platform/koffi';
-import { libc } from '../platform/libc';
+import { IS_NATIVE } from '../platform/support';
 import { bufferGone, canChangeLength } from './bytes';
+import { NOMINAL_ADDRESS, PrivateHeap } from './private-heap';
 import { SharedHeap } from './shared-heap';
-import type { HeapRange } from './slabs';
+import type { Heap, HeapRange } from './slabs';
 
 interface Identity {
   kind: number;
@@ -25,7 +25,7 @@ interface Allocation {
 
 /** Gives buffers their identities without keeping them alive, and owns the memory behind `runtime.alloc`. */
 export class Memory {
-  readonly heap = new SharedHeap();
+  readonly heap: Heap = IS_NATIVE ? new SharedHeap() : new PrivateHeap();
   private readonly identities = new WeakMap<ArrayBufferLike, Identity>();
   private readonly allocations = new Map<number, Allocation>();
   private readonly collected = new FinalizationRegistry<number>((bufferId) => this.retire(bufferId));
@@ -53,7 +53,9 @@ export class Memory {
   describe(bytes: Uint8Array, offset: number, length: number): MemoryRegion {
     'no inline';
     const { buffer } = bytes;
-    const identity = this.identities.get(buffer) ?? this.identify(buffer, addressOf(bytes) - bytes.byteOffset);
+    const identity =
+      this.identities.get(buffer) ??
+      this.identify(buffer, IS_NATIVE ? addressOf(bytes) - bytes.byteOffset : NOMINAL_ADDRESS);
     // Its address may be another allocation's by now.
     if (identity.heapOffset >= 0 && !this.allocations.has(identity.bufferId)) throw bufferGone();
     return {
@@ -138,8 +140,8 @@ export class Memory {
   }
 
   private adopt(range: HeapRange, bytes: number): Uint8Array {
-    const buffer = koffi.view(range.address, bytes);
-    const { bufferId } = this.identify(buffer, range.address, range.offset, range.length < libc.getpagesize());
+    const buffer = this.heap.bufferOf(range, bytes);
+    const { bufferId } = this.identify(buffer, range.address, range.offset, this.heap.sharesPage(range));
     this.allocations.set(bufferId, { range, holders: 0 });
     this.allocatedBytes.value += range.length;
     return new Uint8Array(buffer);

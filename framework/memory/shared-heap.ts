@@ -1,10 +1,11 @@
 import { RankwireError } from '../errors';
 import { AddressPool, mapBlank } from '../platform/address-pool';
+import { koffi } from '../platform/koffi';
 import { checked, libc } from '../platform/libc';
 import { createMemoryFile, mapFile, roundUp } from '../platform/mapping';
 import { claimMapping } from '../platform/mapping-budget';
 import { closeNow, closeWithThread } from '../platform/thread-end';
-import { SlabAllocator, type HeapRange } from './slabs';
+import { SlabAllocator, type Heap, type HeapRange } from './slabs';
 
 const PUNCH_HOLE_KEEPING_SIZE = 0x3;
 const CACHE_LINE = 64;
@@ -16,7 +17,7 @@ const MIN_IN_OWN_MAPPING = 64 * 1024;
  * Memory that peers on this host can map: one sparse file, so one descriptor serves any number of allocations.
  * Offsets are never reused, so an offset is an identity, and a peer's old mapping can never show newer data.
  */
-export class SharedHeap {
+export class SharedHeap implements Heap {
   private file = -1;
   private isClosed = false;
   private end = 0;
@@ -46,7 +47,6 @@ export class SharedHeap {
     return this.allocatePages(bytes);
   }
 
-  /** Whole pages in a mapping of their own, which `unshare` takes. */
   allocateMapping(bytes: number): HeapRange {
     const length = roundUp(bytes, libc.getpagesize());
     claimMapping();
@@ -64,13 +64,19 @@ export class SharedHeap {
     return range;
   }
 
-  /** Takes a mapping out of the heap, and leaves its views as ordinary zeroed memory until it is freed. */
+  bufferOf({ address }: HeapRange, bytes: number): ArrayBuffer {
+    return koffi.view(address, bytes);
+  }
+
+  sharesPage({ length }: HeapRange): boolean {
+    return length < libc.getpagesize();
+  }
+
   unshare(range: HeapRange): void {
     mapBlank(range.length, range.address);
     this.forget(range);
   }
 
-  /** For a transport whose keys reach whole pages, and so could not expose a range that shares one. */
   stopSharingPages(): void {
     this.maySharePages = false;
   }

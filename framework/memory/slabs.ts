@@ -9,6 +9,23 @@ export interface HeapRange {
   free(): void;
 }
 
+/** The memory behind `runtime.alloc`. All that it gives is zeroed. */
+export interface Heap {
+  /** The file that peers on this host map. */
+  readonly fd: number;
+  allocate(bytes: number): HeapRange;
+  /** Whole pages in a mapping of their own, which `unshare` takes. */
+  allocateMapping(bytes: number): HeapRange;
+  /** Call it once for a range. */
+  bufferOf(range: HeapRange, bytes: number): ArrayBuffer;
+  sharesPage(range: HeapRange): boolean;
+  /** Takes a mapping out of the heap, and leaves its views as ordinary zeroed memory until it is freed. */
+  unshare(range: HeapRange): void;
+  /** For a transport whose keys reach whole pages, and so could not expose a range that shares one. */
+  stopSharingPages(): void;
+  close(): void;
+}
+
 /** A range that is cut into pieces front to back, and freed with the last of them. No piece is given out twice. */
 class Slab {
   used = 0;

@@ -1,5 +1,6 @@
 import { defineService, type Token } from '../contracts/component';
 import { FragmentKinds, type FragmentHandler, type Namespace, type OpenTransport, type Peer } from '../contracts/peers';
+import type { HandedStream } from '../contracts/sockets';
 import type { Endpoint } from '../contracts/transport';
 import type { Counter } from '../counters';
 import { asRankwireError, isShortage, RankwireError } from '../errors';
@@ -55,13 +56,13 @@ export class PeerTable implements PeerOwner, Backlog {
   }
 
   /** Throws only for a shortage, after which nothing has passed between the two and the next call can start afresh. */
-  connect(rank: number, identity: PeerIdentity, transport: OpenTransport): ManagedPeer {
+  connect(rank: number, identity: PeerIdentity, transport: OpenTransport, socket?: HandedStream): ManagedPeer {
     const peer = new ManagedPeer(identity, transport, this);
     this.live.add(peer);
     this.connected.value++;
     transport.startPolling();
     try {
-      peer.endpoint = transport.module.addPeer(peer);
+      peer.endpoint = socket ? transport.module.addPeerOn!(peer, socket) : transport.module.addPeer(peer);
     } catch (thrown) {
       peer.endpoint = NO_ENDPOINT;
       peer.end(asRankwireError(thrown, 'PEER_LOST', `transport ${transport.name} cannot connect to ${peer.label}`));

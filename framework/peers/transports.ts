@@ -29,13 +29,16 @@ export class Transports {
   private readonly shortages = new Map<TransportEntry, RankwireError>();
   private wider: Transports | undefined;
 
-  constructor(private readonly registry: Registry) {}
+  constructor(
+    private readonly registry: Registry,
+    private readonly isForConnections = false,
+  ) {}
 
   /** For a connection to another host. A job on one host has opened its modules for loopback, so those are not reused. */
   async beyondLoopback(): Promise<Transports> {
     if (!this.job.singleHost) return this;
-    const wider = (this.wider ??= new Transports(this.registry));
-    wider.job = { ...this.job, singleHost: false };
+    const wider = (this.wider ??= new Transports(this.registry, true));
+    wider.job = { rank: 0, size: 1, singleHost: false };
     await wider.openRequired();
     return wider;
   }
@@ -46,13 +49,13 @@ export class Transports {
     for (const entry of [catalogue.find(SELF), ...catalogue.named()]) await this.tryOpen(entry);
   }
 
-  /** The usable transport of highest priority, which on one host is nearly always enough. */
-  async openFirst(): Promise<void> {
-    for (const entry of this.candidates()) if (await this.tryOpen(entry)) return;
+  /** The usable transport of highest priority, which on one host is nearly always enough. `names` narrows the choice. */
+  async openFirst(names?: readonly string[]): Promise<void> {
+    for (const entry of this.candidates(names)) if (await this.tryOpen(entry)) return;
   }
 
-  async openAll(): Promise<void> {
-    for (const entry of this.candidates()) await this.tryOpen(entry);
+  async openAll(names?: readonly string[]): Promise<void> {
+    for (const entry of this.candidates(names)) await this.tryOpen(entry);
   }
 
   /** Null if the transport cannot run and others may stand in. One that failed in a shortage is tried anew. */
@@ -89,9 +92,14 @@ export class Transports {
     }
   }
 
-  private candidates(): TransportEntry[] {
+  private candidates(names?: readonly string[]): TransportEntry[] {
     const selected = this.registry.catalogueOf(TRANSPORT_FRAMEWORK).selected();
-    return selected.filter(({ name }) => name !== SELF);
+    return selected.filter(({ name }) => name !== SELF && (names?.includes(name) ?? true));
+  }
+
+  private hasOwnSocket(entry: TransportEntry): boolean {
+    const isNamed = this.registry.catalogueOf(TRANSPORT_FRAMEWORK).named().includes(entry);
+    return this.isForConnections && !isNamed && this.candidates(['tcp']).some(({ source }) => source === 'rankwire');
   }
 
   private cacheComponentOf({ name, context }: TransportEntry) {
@@ -113,6 +121,7 @@ export class Transports {
     };
     const module = await entry.openNew({
       job: this.job,
+      hasOwnSocket: this.hasOwnSocket(entry),
       admit: (greeting, onShortage) => this.admit(greeting, onShortage),
       mayBatch: () => progress.mayBatch,
       wake: () => progress.attend(),

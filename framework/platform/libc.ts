@@ -3,6 +3,7 @@ import type { LibraryHandle } from 'koffi';
 import { RankwireError, shortageOf } from '../errors';
 import { koffi } from './koffi';
 import { bindLazily } from './library';
+import { IS_NATIVE } from './support';
 
 type Pointer = ArrayBufferView | null;
 type ProcessCopy = (pid: number, local: number, locals: number, remote: number, remotes: number, flags: 0) => number;
@@ -36,6 +37,9 @@ interface Libc {
   setsockopt(fd: number, level: number, name: number, value: Pointer, length: number): number;
   send(fd: number, data: Pointer, length: number, flags: number): number;
   recv(fd: number, into: Pointer, length: number, flags: number): number;
+  sendAt(fd: number, address: number, length: number, flags: number): number;
+  recvAt(fd: number, address: number, length: number, flags: number): number;
+  ioctl(fd: number, request: number, argument: Pointer): number;
   sendmsg(fd: number, message: number, flags: number): number;
   recvmsg(fd: number, message: number, flags: number): number;
   inetPton(family: number, text: string, address: Pointer): number;
@@ -85,6 +89,9 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   setsockopt: 'int setsockopt(int, int, int, void *, uint32_t)',
   send: 'intptr_t send(int, void *, size_t, int)',
   recv: 'intptr_t recv(int, void *, size_t, int)',
+  sendAt: 'intptr_t send(int, uintptr_t, size_t, int)',
+  recvAt: 'intptr_t recv(int, uintptr_t, size_t, int)',
+  ioctl: 'int ioctl(int, unsigned long, void *)',
   sendmsg: 'intptr_t sendmsg(int, uintptr_t, int)',
   recvmsg: 'intptr_t recvmsg(int, uintptr_t, int)',
   inetPton: 'int inet_pton(int, const char *, void *)',
@@ -144,6 +151,7 @@ export function addressSpaceLimit(): number {
 }
 
 function softLimit(resource: number): number {
+  if (!IS_NATIVE) return Infinity;
   const limits = new BigInt64Array(2);
   checked(libc.getrlimit(resource, limits), 'getrlimit');
   return limits[0] < 0n ? Infinity : Number(limits[0]);

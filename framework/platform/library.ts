@@ -1,6 +1,7 @@
 import type { LibraryHandle } from 'koffi';
 import { messageOf, RankwireError, shortageOf } from '../errors';
-import { koffi } from './koffi';
+import { koffi, needsLinux } from './koffi';
+import { IS_NATIVE } from './support';
 
 /** koffi unloads a collected handle, but libraries with threads or exit hooks must stay. */
 const loaded = new Map<string, LibraryHandle>();
@@ -21,6 +22,7 @@ export function bindLibrary<Functions extends object>(
   remedy: string,
   declarations: Record<keyof Functions, string>,
 ): Functions {
+  if (!IS_NATIVE) throw needsLinux();
   try {
     if (!loaded.has(path)) loaded.set(path, koffi.load(path));
   } catch (thrown) {

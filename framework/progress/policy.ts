@@ -1,5 +1,6 @@
 import { leaveCpu } from '../platform/cpus';
 import { libc } from '../platform/libc';
+import { IS_NATIVE } from '../platform/support';
 import { loosen } from '../shapes';
 import { clock } from './event-loop';
 
@@ -56,6 +57,8 @@ export class WaitPolicy {
   private eventLoopShare = SHARE_OUTSIDE_JOB;
 
   constructor(private spinMs: number) {
+    // The portable way cannot yield, and its sockets' thread needs the core.
+    if (!IS_NATIVE) this.spinMs = 0;
     loosen(this);
   }
 

@@ -10,6 +10,7 @@ import { transportsService } from '../peers/transports';
 import { checkPlatform } from '../platform/koffi';
 import { hangReportService } from '../progress/hang-report';
 import { progressService } from '../progress/progress';
+import { socketsService } from '../sockets/service';
 import { loadComponentPackages } from './packages';
 import { Registry } from './registry';
 
@@ -28,7 +29,18 @@ export interface AssemblyOptions {
   readonly commandLine?: CommandLineParams;
 }
 
-const BASE_SERVICES = [memoryService, progressService, peersService, transportsService, hangReportService, apiService];
+const BASE_SERVICES = [
+  memoryService,
+  progressService,
+  peersService,
+  transportsService,
+  socketsService,
+  hangReportService,
+  apiService,
+];
+
+/** Built-ins that the first release lacked. Packages were free to take their names, and those packages keep them. */
+const REPLACEABLE = ['transport tcp', 'bootstrap tcp'];
 
 const COMPONENT_PARAMS = {
   packages: param.list({
@@ -48,13 +60,25 @@ export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): P
   const registry = new Registry({ params, commandLine });
   for (const framework of [...Object.values(FRAMEWORKS), ...frameworks]) registry.addFramework(framework);
   for (const service of [...BASE_SERVICES, ...builtIns.services]) registry.addService(service);
-  for (const component of builtIns.components) registry.register(component, 'rankwire');
-  for (const component of components) registry.register(component, 'init({ components })');
 
   const { configuration } = registry;
   const { packages } = configuration.declare('component', COMPONENT_PARAMS);
-  const loaded = await loadComponentPackages(packages, configuration.originOf('component_packages'));
-  for (const { component, source } of loaded) registry.register(component, source);
+  const own = [
+    ...components.map((component) => ({ component, source: 'init({ components })' })),
+    ...(await loadComponentPackages(packages, configuration.originOf('component_packages'))),
+  ];
+  const ownTitles = own.map(({ component }) => titleOf(component));
+  const isReplaced = (title: string) => REPLACEABLE.includes(title) && ownTitles.includes(title);
+  for (const component of builtIns.components) {
+    if (!isReplaced(titleOf(component))) registry.register(component, 'rankwire');
+  }
+  for (const { component, source } of own) registry.register(component, source);
   registry.checkConfiguration();
   return registry;
+}
+
+/** It may be anything, since it has not been checked yet. */
+function titleOf(component: unknown): string {
+  const { framework, name } = Object(component);
+  return typeof framework === 'string' && typeof name === 'string' ? `${framework} ${name}` : '';
 }

@@ -4,6 +4,7 @@ import { performance } from 'node:perf_hooks';
 import type { ComponentContext } from '../../framework/contracts/component';
 import type { Endpoint, TransportHost, TransportModule, TransportPeer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
+import { RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
 import { preservingSignalHandlers } from '../../framework/platform';
 import { Lifelines, listeningHosts } from '../base/lifeline';
@@ -33,17 +34,24 @@ const WATCH_INTERVAL_MS = 10;
 export function openOfi(context: ComponentContext<OfiParams>, host: TransportHost): OfiModule {
   return openOnLibrary((cleanup, hideNewDescriptors) => {
     // Both loading Debian's build and opening a shm endpoint take over Node's signal handlers.
-    const fabric = preservingSignalHandlers(() => openFabric(context.params, host.job));
+    const fabric = preservingSignalHandlers(() => openFabric(context.params, host));
     cleanup.add(fabric, () => fabric.close());
     return new OfiModule(fabric, context, host, hideNewDescriptors);
   });
 }
 
-function openFabric(params: OfiParams, job: TransportHost['job']): Fabric {
+function openFabric(params: OfiParams, { job, hasOwnSocket }: TransportHost): Fabric {
   const library = loadLibfabric(params.library);
   const hosts = listeningHosts(job.singleHost, params.interfaces);
   setEfaDefaults(library, params.provider);
   const offer = discover(library, params, hosts);
+  if (hasOwnSocket && isOverTcp(offer) && params.provider === null) {
+    library.freeinfo(offer.info);
+    throw new RankwireError(
+      'UNAVAILABLE',
+      'it has only TCP here, which a connection has already; to use it all the same, name it in `transport`',
+    );
+  }
   const isUnrestricted = params.interfaces.length === 0 && params.domain === null;
   if (isOverTcp(offer) && hosts.length > 1 && isUnrestricted) listenEverywhere(offer);
   return new Fabric(library, offer, job.size);

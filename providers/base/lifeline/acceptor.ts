@@ -3,7 +3,7 @@ import { Epoll, READABLE } from '../../../framework/platform/epoll';
 import { CLOSE_ON_EXEC, lastErrno, libc, NON_BLOCKING, shortageBy } from '../../../framework/platform/libc';
 import { Frame, Line, type LineOwner } from './line';
 import type { Retries } from './retries';
-import { listenOn, type TcpAddress } from './tcp';
+import { listenOn, type TcpAddress } from '../../../framework/platform/tcp';
 
 /** Connections that have not proved themselves yet. One more displaces the oldest, which is told to call again. */
 const MAX_STRANGERS = 64;

@@ -5,4 +5,4 @@ export type { Lifeline, LifelineListener } from './lifeline';
 export { isLifelineAddress, Lifelines, type LifelineAddress } from './lifelines';
 export { MAX_LIFELINE_MESSAGE } from './line';
 export { LIFELINE_PARAMS, type LifelineParams } from './params';
-export { addressOfSocket, readSocketAddress, socketAddress, type TcpAddress } from './tcp';
+export { addressOfSocket, readSocketAddress, socketAddress, type TcpAddress } from '../../../framework/platform/tcp';

@@ -1,8 +1,9 @@
 import type { TransportPeer } from '../../../framework/contracts/transport';
 import { isShortage, messageOf, RankwireError } from '../../../framework/errors';
+import { explainSocketError } from '../socket-errors';
 import { Frame, MAX_LIFELINE_MESSAGE, type Line, type LineOwner } from './line';
 import type { Retries } from './retries';
-import { addressOfSocket, type TcpAddress } from './tcp';
+import { addressOfSocket, type TcpAddress } from '../../../framework/platform/tcp';
 
 /** Called only from `Lifelines.dispatch`, and never after the lifeline's `close`. */
 export interface LifelineListener {
@@ -25,13 +26,6 @@ export interface Exchange {
   identify(greeting: Buffer): TransportPeer | null;
   forget(peer: TransportPeer): void;
 }
-
-const EXPLANATIONS: Record<string, string> = {
-  ECONNRESET: 'it hung up',
-  EPIPE: 'it hung up',
-  ECONNREFUSED: 'nothing listens there (ECONNREFUSED); it has probably ended',
-  ETIMEDOUT: 'its host stopped answering (ETIMEDOUT); the link may be cut',
-};
 
 const SILENCES = ['ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH'];
 
@@ -169,7 +163,7 @@ export class Lifeline {
   }
 
   private onEnd(line: Line, cause: string): void {
-    const reason = EXPLANATIONS[cause] ?? cause;
+    const reason = explainSocketError(cause);
     if (this.kept.includes(line)) {
       this.isCut ||= SILENCES.includes(cause);
       // Its last messages may be on the other line.

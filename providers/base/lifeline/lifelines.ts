@@ -8,7 +8,7 @@ import { Lifeline, type Exchange, type LifelineListener } from './lifeline';
 import { Frame, Line } from './line';
 import type { LifelineParams } from './params';
 import { Retries } from './retries';
-import { connectTo, isTcpAddress, type TcpAddress } from './tcp';
+import { connectTo, isTcpAddress, type TcpAddress } from '../../../framework/platform/tcp';
 
 /** Where a module's lifelines listen. It belongs in the transport's own address. */
 export type LifelineAddress = readonly TcpAddress[];

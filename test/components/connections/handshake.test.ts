@@ -1,17 +1,12 @@
-import { Duplex } from 'node:stream';
 import fc from 'fast-check';
-import { authenticateAsCaller, authenticateAsListener } from '../../../components/connections/authenticate';
-import { HandshakeSocket } from '../../../components/connections/handshake-socket';
+import { authenticateAsCaller, authenticateAsListener } from '../../../framework/handshake/authenticate';
+import { HandshakeSocket } from '../../../framework/handshake/handshake-socket';
 import { WIRE_VERSION } from '../../../framework/peers/wire-version';
+import { scriptedStream } from '../../support/scripted-stream';
 
 /** A handshake whose other side says `chunks` and hangs up. */
 function hearing(chunks) {
-  const socket = Object.assign(new Duplex({ read() {}, write: (_data, _encoding, done) => done() }), {
-    setNoDelay() {},
-  });
-  for (const chunk of chunks) socket.push(Buffer.from(chunk));
-  socket.on('end', () => socket.destroy()).push(null);
-  return new HandshakeSocket(socket, 'the other side');
+  return new HandshakeSocket(scriptedStream(chunks.map((chunk) => Buffer.from(chunk))), 'the other side');
 }
 
 const message = fc.record(
@@ -26,7 +21,7 @@ const message = fc.record(
 const line = fc.oneof(message, fc.jsonValue()).map((value) => `${JSON.stringify(value)}\n`);
 
 it.each([
-  ['listener', (handshake) => authenticateAsListener(handshake, 'token', () => {})],
+  ['listener', (handshake) => authenticateAsListener(handshake, 'token', 'advice')],
   ['caller', (handshake) => authenticateAsCaller(handshake, 'token')],
 ])('a %s refuses whatever is said without the token', async (_, authenticate) => {
   const refuses = (chunks) => expect(authenticate(hearing(chunks))).rejects.toMatchObject({ code: 'REFUSED' });

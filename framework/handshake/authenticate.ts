@@ -1,5 +1,5 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import { checkWireVersion, WIRE_VERSION } from '../../framework/peers/wire-version';
+import { checkWireVersion, WIRE_VERSION } from '../peers/wire-version';
 import {
   GREETING_LIMIT,
   notUnderstood,
@@ -25,10 +25,12 @@ export async function authenticateAsCaller(handshake: HandshakeSocket, token: st
   return sign('secret');
 }
 
+/** `advice` is for a caller whose token is wrong. */
 export async function authenticateAsListener(
   handshake: HandshakeSocket,
   token: string,
-  onHello: () => void,
+  advice: string,
+  onHello = () => {},
 ): Promise<string> {
   const call = await handshake.receive(GREETING_LIMIT);
   const hello = newHello();
@@ -38,7 +40,7 @@ export async function authenticateAsListener(
   onHello();
   const { proof } = await handshake.receive(GREETING_LIMIT);
   if (!isProof(proof, sign('caller'))) {
-    handshake.send({ refusal: 'the token is wrong; pass the `token` that was given to listen()' });
+    handshake.send({ refusal: `the token is wrong; ${advice}` });
     throw refused(`${handshake.label} does not know the token`);
   }
   handshake.send({ proof: sign('listener') });

@@ -1,8 +1,8 @@
 import { isIP, isIPv6 } from 'node:net';
 import { constants } from 'node:os';
-import { RankwireError } from '../../../framework/errors';
-import { koffi } from '../../../framework/platform/koffi';
-import { checked, CLOSE_ON_EXEC, libc, NON_BLOCKING, SOCK_STREAM } from '../../../framework/platform/libc';
+import { RankwireError } from '../errors';
+import { koffi } from './koffi';
+import { checked, CLOSE_ON_EXEC, libc, NON_BLOCKING, SOCK_STREAM } from './libc';
 
 export interface TcpAddress {
   readonly host: string;
@@ -11,7 +11,11 @@ export interface TcpAddress {
 
 const [AF_INET, AF_INET6] = [2, 10];
 const [SOL_SOCKET, SO_KEEPALIVE] = [1, 9];
-const [IPPROTO_TCP, TCP_NODELAY, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_USER_TIMEOUT] = [6, 1, 4, 5, 18];
+const [IPPROTO_TCP, TCP_NODELAY, TCP_INFO, TCP_USER_TIMEOUT] = [6, 1, 11, 18];
+const [TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_KEEPCNT] = [4, 5, 6];
+/** Offsets in `struct tcp_info`. */
+const [TCPI_RETRANSMITS, TCPI_PROBES, TCPI_LAST_ACK_RECV] = [2, 3, 56];
+const SIOCOUTQ = 0x5411;
 const PORT_OFFSET = 2;
 /** The kernel lowers it to net.core.somaxconn. Peers wait in this queue for as long as we compute. */
 const BACKLOG = 65535;
@@ -52,17 +56,45 @@ export function addressOfSocket(fd: number, end: 'local' | 'remote'): TcpAddress
   return result === 0 ? readSocketAddress(address) : null;
 }
 
+function setOption(fd: number, level: number, name: number, value: number): number {
+  return libc.setsockopt(fd, level, name, Int32Array.of(value), 4);
+}
+
+/**
+ * Has the kernel fail an idle socket once the other host has been silent for `lossTimeout` ms. It lifts
+ * TCP_USER_TIMEOUT, which would also end a live peer that only stops reading. False if the socket is not TCP's.
+ */
+export function keepAlive(fd: number, lossTimeout: number): boolean {
+  const idleSeconds = Math.floor(lossTimeout / 2000);
+  const intervalSeconds = Math.ceil(lossTimeout / 10_000);
+  if (setOption(fd, IPPROTO_TCP, TCP_KEEPIDLE, idleSeconds) !== 0) return false;
+  setOption(fd, IPPROTO_TCP, TCP_KEEPINTVL, intervalSeconds);
+  setOption(fd, IPPROTO_TCP, TCP_KEEPCNT, Math.ceil(idleSeconds / intervalSeconds));
+  setOption(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+  setOption(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+  return true;
+}
+
+export function unacknowledgedBytes(fd: number): number {
+  const count = new Int32Array(1);
+  libc.ioctl(fd, SIOCOUTQ, count);
+  return count[0];
+}
+
+/** Whether the other host has acknowledged nothing for `ms`, although data or probes of its full window were repeated. */
+export function isHostSilent(fd: number, ms: number): boolean {
+  const info = Buffer.alloc(TCPI_LAST_ACK_RECV + 4);
+  libc.getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, Int32Array.of(info.length));
+  return (info[TCPI_RETRANSMITS] > 0 || info[TCPI_PROBES] > 1) && info.readUInt32LE(TCPI_LAST_ACK_RECV) >= ms;
+}
+
 /** Opens a socket that the kernel fails once the other host has been silent for `lossTimeout` ms, and hands it to `use`. */
 function withSocket<T>(address: Buffer, lossTimeout: number, use: (fd: number) => T): T {
   const fd = checked(libc.socket(address.readUInt16LE(), SOCK_STREAM | NON_BLOCKING | CLOSE_ON_EXEC, 0), 'socket');
-  const set = (level: number, name: number, value: number) =>
-    checked(libc.setsockopt(fd, level, name, Int32Array.of(Math.max(1, value)), 4), 'setsockopt');
   try {
-    set(SOL_SOCKET, SO_KEEPALIVE, 1);
-    set(IPPROTO_TCP, TCP_NODELAY, 1);
-    set(IPPROTO_TCP, TCP_KEEPIDLE, lossTimeout / 2000);
-    set(IPPROTO_TCP, TCP_KEEPINTVL, lossTimeout / 10_000);
-    set(IPPROTO_TCP, TCP_USER_TIMEOUT, lossTimeout);
+    keepAlive(fd, lossTimeout);
+    checked(setOption(fd, IPPROTO_TCP, TCP_NODELAY, 1), 'setsockopt');
+    checked(setOption(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, lossTimeout), 'setsockopt');
     return use(fd);
   } catch (error) {
     libc.close(fd);
