@@ -7,6 +7,7 @@ import { localBootstrap } from './components/bootstrap/local';
 import { pmiBootstrap, reportEarlyFailure } from './components/bootstrap/pmi';
 import { pmixBootstrap } from './components/bootstrap/pmix';
 import { singletonBootstrap } from './components/bootstrap/singleton';
+import { tcpBootstrap } from './components/bootstrap/tcp';
 import { collectivesService } from './components/collectives/service';
 import { connectionsService } from './components/connections/service';
 import { groupcacheService } from './components/groupcache/service';
@@ -27,11 +28,13 @@ import { inspectRegistry, type Report } from './framework/registry/inspect';
 import { ofiTransport } from './providers/ofi';
 import { selfTransport } from './providers/self';
 import { shmTransport } from './providers/shm';
+import { tcpTransport } from './providers/tcp';
 import { ugniTransport } from './providers/ugni';
 import { verbsTransport } from './providers/verbs';
 
 const BUILT_INS: BuiltIns = {
   components: [
+    tcpBootstrap,
     pmixBootstrap,
     pmiBootstrap,
     localBootstrap,
@@ -42,6 +45,7 @@ const BUILT_INS: BuiltIns = {
     ofiTransport,
     ugniTransport,
     verbsTransport,
+    tcpTransport,
 
     treeMrCache,
     arrayMrCache,

@@ -1,16 +1,14 @@
-import { createServer, type AddressInfo } from 'node:net';
 import type { Connection, Listener } from '../../framework/api/connection';
 import { showOnly } from '../../framework/api/show-only';
 import type { AsyncWaitOptions } from '../../framework/contracts/progress';
+import type { SocketAddress } from '../../framework/contracts/sockets';
 import { RankwireError } from '../../framework/errors';
-import { printWarning } from '../../framework/logger';
 import type { Membership } from '../../framework/peers/namespace';
 import { Latch } from '../../framework/progress/latch';
 import { PROGRESS, type Progress } from '../../framework/progress/progress';
 import type { Registry } from '../../framework/registry/registry';
-import type { SocketAddress } from './address';
-import { bind } from './bind';
 import { HandshakeServer } from './handshake-server';
+import type { Trust } from './trust';
 
 const MAX_UNACCEPTED = 1024;
 
@@ -20,7 +18,6 @@ export interface ListenerOwner {
 }
 
 export class OpenListener implements Listener {
-  private readonly server = createServer((socket) => void this.handshakes.receive(socket));
   private readonly handshakes: HandshakeServer;
   private readonly progress: Progress;
   private readonly unaccepted: Connection[] = [];
@@ -30,23 +27,20 @@ export class OpenListener implements Listener {
 
   private constructor(
     registry: Registry,
-    token: string,
+    trust: Trust,
     private readonly owner: ListenerOwner,
   ) {
     this.progress = registry.resolve(PROGRESS);
-    this.handshakes = new HandshakeServer(registry, token, {
+    this.handshakes = new HandshakeServer(registry, trust, {
       whyFull: () =>
         this.unaccepted.length < MAX_UNACCEPTED ? null : `${MAX_UNACCEPTED} connections are waiting to be accepted`,
       enqueue: (membership) => this.offer(owner.adopt(membership)),
     });
   }
 
-  static async open(registry: Registry, place: SocketAddress, token: string, owner: ListenerOwner): Promise<Listener> {
-    const listener = new OpenListener(registry, token, owner);
-    const { server } = listener;
-    await bind(server, place, token !== '');
-    server.on('error', (error) => printWarning(`a listener could not accept a caller: ${error.message}`));
-    listener.boundPort = (server.unref().address() as AddressInfo).port ?? 0;
+  static async open(registry: Registry, place: SocketAddress, trust: Trust, owner: ListenerOwner): Promise<Listener> {
+    const listener = new OpenListener(registry, trust, owner);
+    listener.boundPort = await listener.handshakes.listen(place);
     return listener;
   }
 
@@ -75,7 +69,6 @@ export class OpenListener implements Listener {
     if (this.isClosed) return;
     this.isClosed = true;
     this.owner.forget(this);
-    this.server.close();
     this.handshakes.close();
     for (const acceptor of this.acceptors) acceptor.cancel(closedError());
     await Promise.all(this.unaccepted.splice(0).map((connection) => connection.close()));

@@ -1,6 +1,7 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { checkTimeout } from '../arguments';
 import type { Group, Namespace } from '../contracts/peers';
+import type { HandedStream } from '../contracts/sockets';
 import { isShortage, RankwireError } from '../errors';
 import { printWarning } from '../logger';
 import { NameSet } from '../name-set';
@@ -21,6 +22,8 @@ export interface Roster {
   readonly secret: string;
   addressOf(rank: number): AddressRecord;
   labelOf(rank: number): string;
+  /** For a connection that goes on over the socket of its handshake. */
+  readonly socket?: HandedStream;
 }
 
 const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
@@ -156,7 +159,8 @@ export class Membership implements Namespace {
     const { transport, offer } = this.routeTo(rank, label);
     const { address, maxFragment } = offer;
     const greeting = this.greeting(this.roster.rank, rank);
-    return this.peers.connect(rank, { label, greeting, address, maxFragment, namespace: this }, transport);
+    const socket = rank === this.roster.rank ? undefined : this.roster.socket;
+    return this.peers.connect(rank, { label, greeting, address, maxFragment, namespace: this }, transport, socket);
   }
 
   private routeTo(rank: number, label: string): Route {
