@@ -5,6 +5,7 @@ import type { RankwireError } from '../../framework/errors';
 import type { Memory } from '../../framework/memory/memory';
 import type { Progress } from '../../framework/progress/progress';
 import { Flow, Streams } from './flow';
+import type { FramePool } from './frame-pool';
 import type { Stalls } from './stalls';
 import type { MessageStore } from './store';
 
@@ -17,12 +18,13 @@ export interface Shared {
   readonly unexpectedLimit: number;
   readonly stalls: Stalls;
   readonly store: MessageStore;
+  readonly frames: FramePool;
   readonly memory: Memory;
   readonly progress: Progress;
   readonly rma: () => Rma;
   /** Buffers through which strided and device data pass on their way into a fragment. */
   readonly spareStaging: Uint8Array[];
-  readonly counters: Record<'eager' | 'pipelined' | 'rdma' | 'unexpected' | 'unexpectedBytes', Counter>;
+  readonly counters: Record<'eager' | 'pipelined' | 'rdma' | 'lentInPlace' | 'unexpected' | 'unexpectedBytes', Counter>;
 }
 
 /** The two ends of a long message, as the peer's fragments drive them. */

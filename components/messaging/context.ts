@@ -2,6 +2,7 @@ import type { ElementType, Payload, TypedArray } from '../../framework/contracts
 import {
   ANY_SOURCE,
   Spin,
+  type BorrowedMessage,
   type DeferredReceives,
   type Message,
   type MessageContext,
@@ -13,7 +14,8 @@ import { SHORT_MESSAGE } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { freedError, RankwireError } from '../../framework/errors';
 import { BYTE } from '../../framework/memory/elements';
-import { Request, type RequestOwner } from '../../framework/progress/request';
+import { Request, type Lender, type RequestOwner } from '../../framework/progress/request';
+import { Loans } from './borrow';
 import { Channel, type Shared } from './channel';
 import { MESSAGE_OVERHEAD } from './flow';
 import { costOfOffer, Link, Unexpected, type Matcher } from './link';
@@ -36,6 +38,7 @@ export class Context implements MessageContext, Matcher, RequestOwner {
   private readonly probes = new MatchQueue<Request>('items');
   private readonly unexpected = new MatchQueue<Unexpected>('searches');
   private deferred: DeferredReceives | null = null;
+  private loans: Loans | null = null;
   /** To know that some peer remains, it is enough to watch one at a time. */
   private watched: Link | null = null;
   private nextToWatch = 1;
@@ -169,7 +172,13 @@ export class Context implements MessageContext, Matcher, RequestOwner {
     return new Send(link, tag, payload).post();
   }
 
-  receive(from: number, tag: number, into: TypedArray | Payload | null, element: ElementType | null, capacity: number) {
+  receive(
+    from: number,
+    tag: number,
+    into: TypedArray | Payload | Lender | null,
+    element: ElementType | null,
+    capacity: number,
+  ) {
     'no inline';
     if (this.deferred !== null) this.endDeferral(this.deferred);
     const receive = new Request<Status>(this, from, tag, into, element, capacity);
@@ -181,6 +190,10 @@ export class Context implements MessageContext, Matcher, RequestOwner {
 
   receiveMessage(from: number, tag: number, maxBytes: number): Request<Message> {
     return this.receive(from, tag, null, null, maxBytes) as Request as Request<Message>;
+  }
+
+  borrowMessage(from: number, tag: number, maxBytes: number, blocking: boolean): Operation<BorrowedMessage> {
+    return (this.loans ??= new Loans(this, this.shared)).borrow(from, tag, maxBytes, blocking);
   }
 
   probe(from: number, tag: number): Request<Status> {
@@ -265,11 +278,12 @@ export class Context implements MessageContext, Matcher, RequestOwner {
       const hopeless = this.whyNothingCanCome(receive.source);
       if (hopeless) receive.cancel(hopeless);
     }
+    this.loans?.reconsider();
   }
 
   shutDown(): void {
-    this.reconsider();
     for (const message of this.unexpected.toArray()) this.decline(message);
+    this.reconsider();
   }
 
   /** With no links, every call leaves the short way, and so meets `isFreed` at no cost to any other. */

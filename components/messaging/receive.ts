@@ -5,6 +5,7 @@ import { bufferGone, bytesOf, NO_BYTES, reaches } from '../../framework/memory/b
 import { finishPayload, HostPayload, writePayload } from '../../framework/memory/host-payload';
 import type { Memory } from '../../framework/memory/memory';
 import type { Request } from '../../framework/progress/request';
+import { Borrow } from './borrow';
 
 /* The general way of a receive that has been matched: whatever needs more than one copy into a typed array. */
 
@@ -27,7 +28,7 @@ export function accept(memory: Memory, receive: Request, source: number, tag: nu
   const { into, capacity } = receive;
   receive.source = source;
   receive.capacity = 0;
-  if (into === null) return allocate(memory, receive, tag, size, capacity);
+  if (into === null || into instanceof Borrow) return allocate(memory, receive, tag, size, capacity);
   receive.result = { source, tag, bytes: size };
   if (receive.element !== null) {
     const bytes = remainingBytesOf(into as TypedArray);
@@ -41,8 +42,9 @@ export function accept(memory: Memory, receive: Request, source: number, tag: nu
 
 export function conclude(receive: Request, error: RankwireError | null): void {
   const { into, element } = receive;
-  if (element === null && (into as Payload | null)?.device?.deferUntilIdle(() => conclude(receive, error))) return;
-  const failure = into === null || element !== null ? error : finishPayload(into as Payload, error);
+  const payload = element !== null || into instanceof Borrow ? null : (into as Payload | null);
+  if (payload?.device?.deferUntilIdle(() => conclude(receive, error))) return;
+  const failure = payload === null ? error : finishPayload(payload, error);
   if (failure === null) receive.succeed(receive.result);
   else receive.fail(failure);
 }
@@ -61,11 +63,11 @@ function remainingBytesOf(array: TypedArray): Uint8Array {
 }
 
 function allocate(memory: Memory, receive: Request, tag: number, size: number, maxBytes: number) {
-  const { source } = receive;
+  const { source, into } = receive;
   if (size > maxBytes) return truncated(source, tag, size, `\`maxBytes\` is ${maxBytes}`);
   try {
     // Not zeroed: the program sees it only if the message has filled it.
-    const data = new Uint8Array(Buffer.allocUnsafeSlow(size).buffer);
+    const data = into instanceof Borrow ? into.allocate(size) : new Uint8Array(Buffer.allocUnsafeSlow(size).buffer);
     receive.into = new HostPayload(memory, data, 0, size);
     receive.capacity = size;
     receive.result = { data, source, tag };

@@ -3,6 +3,7 @@ import type { Attachment } from '../../framework/contracts/rma';
 import type { RankwireError } from '../../framework/errors';
 import { writePayload } from '../../framework/memory/host-payload';
 import type { Request } from '../../framework/progress/request';
+import { Borrow } from './borrow';
 import type { LongReceive } from './channel';
 import type { Link } from './link';
 import { encodeSize, Kind } from './protocol';
@@ -29,6 +30,8 @@ export class Rendezvous implements LongReceive {
   start(tag: number, size: number, descriptor: Uint8Array): void {
     'no inline';
     const { peer, channel } = this.link;
+    const { into } = this.receive;
+    if (into instanceof Borrow && this.lendInPlace(into, tag, size, descriptor)) return;
     this.refusal = accept(channel.shared.memory, this.receive, this.link.rank, tag, size);
     this.payload = this.receive.into as Payload | null;
     this.end = this.receive.capacity;
@@ -57,6 +60,26 @@ export class Rendezvous implements LongReceive {
     this.link.peer.underWay--;
     if (this.id !== null) this.link.channel.arriving.delete(this.id);
     conclude(this.receive, error ?? this.writeFailure ?? this.refusal);
+  }
+
+  /** False unless the sender's memory can be mapped. Its send then stays pending until the program's release. */
+  private lendInPlace(borrow: Borrow, tag: number, size: number, descriptor: Uint8Array): boolean {
+    const { peer, channel, rank: source } = this.link;
+    const maps = peer.transport.attributes.capabilities.includes('map');
+    const attachment = maps && size <= this.receive.capacity ? channel.shared.rma().attach(peer, descriptor) : null;
+    let data: Uint8Array;
+    try {
+      if (attachment?.remote.mapped?.length !== size || attachment.remote.ownerHasClosed?.()) return false;
+      data = borrow.lendInPlace(attachment.remote.mapped, () => peer.send(Kind.Taken, this.sendId, 0, 0));
+    } catch {
+      // There is no room for another mapping, but the message can still be copied.
+      return false;
+    } finally {
+      attachment?.release();
+    }
+    channel.shared.counters.lentInPlace.value++;
+    this.receive.succeed({ data, source, tag });
+    return true;
   }
 
   /** Null if a stream is the only way, or the better one. */

@@ -9,6 +9,7 @@ import { PROGRESS } from '../../framework/progress/progress';
 import { LANES, type Shared } from './channel';
 import { Context } from './context';
 import { dispatchFragments } from './dispatch';
+import { FramePool } from './frame-pool';
 import { Stalls } from './stalls';
 import { MessageStore } from './store';
 
@@ -19,7 +20,7 @@ export const messagingService = defineService({
       default: '32m',
       min: '1k',
       max: '1g',
-      help: "How much of one peer's messages may wait here for their receives. Past it, that peer's sends stay pending.",
+      help: "How much of one peer's messages may wait here for their receives. Past it, that peer's sends stay pending. It also bounds what a communicator's program may have borrowed.",
     }),
   },
   needs: { memory: MEMORY, progress: PROGRESS, peers: PEERS },
@@ -29,6 +30,7 @@ export const messagingService = defineService({
       unexpectedLimit: params.unexpectedLimit,
       stalls: new Stalls(log),
       store: new MessageStore(),
+      frames: new FramePool(2 * params.unexpectedLimit),
       memory,
       progress,
       rma: () => (rma ??= resolve(RMA)),
@@ -37,6 +39,7 @@ export const messagingService = defineService({
         eager: counters.counter('eager_sends'),
         pipelined: counters.counter('pipelined_sends'),
         rdma: counters.counter('rdma_sends'),
+        lentInPlace: counters.counter('borrowed_in_place'),
         unexpected: counters.counter('unexpected_messages'),
         unexpectedBytes: counters.counter('unexpected_bytes'),
       },

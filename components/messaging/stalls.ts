@@ -9,18 +9,25 @@ interface Sender {
   isAwaited(flow: Flow): boolean;
 }
 
-/** Warns, once, of a receive that waits for a peer which flow control has stopped. */
+/** Warns, once, of a receive that waits for a peer which flow control has stopped, and once of unreleased messages. */
 export class Stalls {
   any = false;
+  hasWarnedOfLoans = false;
   private readonly stopped = new Map<Flow, Sender>();
   private warned = false;
 
   constructor(private readonly log: Logger) {}
 
   add(flow: Flow, sender: Sender): void {
-    if (this.warned) return;
+    // The limit that the warning names is the program's lane's alone.
+    if (this.warned || flow.lane !== 0) return;
     this.stopped.set(flow, sender);
     this.check();
+  }
+
+  warnOfLoans(message: string): void {
+    if (!this.hasWarnedOfLoans) this.log.warn(message);
+    this.hasWarnedOfLoans = true;
   }
 
   check(): void {

@@ -1,29 +1,25 @@
 // Usage: node viewer.js SOCKET_PATH [MS_PER_FRAME]
-// Takes frames from camera.js at its own pace, and checks each one.
+// Borrows frames from camera.js at its own pace, and checks each one where the camera drew it.
 const assert = require('node:assert/strict');
 const { setTimeout } = require('node:timers/promises');
 const { init } = require('rankwire');
-const { FRAME_BYTES, pixelsOf } = require('./frame');
+const { pixelsOf } = require('./frame');
 
 async function main(path, msPerFrame = 0) {
   const runtime = await init();
   const listener = await runtime.listen({ path });
   console.log(`waiting for a camera at ${path}`);
   const camera = await listener.accept();
-  const frame = new Uint8Array(FRAME_BYTES);
-  const pixels = pixelsOf(frame);
-  const start = performance.now();
   let count = 0;
-  try {
-    for (; ; count++) {
-      const { tag } = await camera.recv(frame);
-      assert.deepEqual([tag, pixels[0], pixels.at(-1)], [count, count, count]);
-      if (msPerFrame > 0) await setTimeout(Number(msPerFrame));
-    }
-  } catch (error) {
-    if (error.code !== 'PEER_LOST' || (await camera.closed)) throw error;
+  for await (const frame of camera.messages({ borrow: true })) {
+    if (msPerFrame > 0) await setTimeout(Number(msPerFrame));
+    const pixels = pixelsOf(frame.data);
+    assert.deepEqual([frame.tag, pixels[0], pixels.at(-1)], [count, count, count]);
+    frame.release();
+    count++;
   }
-  console.log(`showed ${count} frames at ${((1000 * count) / (performance.now() - start)).toFixed(0)} a second`);
+  assert.ifError(await camera.closed);
+  console.log(`showed ${count} frames, ${runtime.stats().messaging_borrowed_in_place} of them with no copy`);
   await runtime.close();
 }
 

@@ -30,7 +30,7 @@ async function solve(world, tile, tolerance) {
   for (let sweep = 1; ; sweep++) {
     let mine = 0;
     for (const colour of [0, 1]) {
-      await tile.exchangeHalos();
+      await tile.halo.start().wait();
       mine = Math.max(mine, tile.relax(colour));
     }
     // Unlike a sum, a maximum is not rounded, so every number of ranks stops at the same sweep.
@@ -44,14 +44,14 @@ async function main() {
   const { size, tolerance, out } = readOptions();
   const runtime = await init();
   const { world } = runtime;
-  const tile = new Tile(world, size);
+  const tile = new Tile(world.cartesian({ dims: [0, 0] }), size);
 
   await world.barrier();
   const start = performance.now();
   const sweeps = await solve(world, tile, tolerance);
   const seconds = (performance.now() - start) / 1000;
 
-  const plate = await tile.collect(runtime.typerep);
+  const plate = await tile.collect();
   if (plate) {
     writeFileSync(out, pictureOf(plate, size));
     const ranks = world.size === 1 ? '1 rank' : `${world.size} ranks over ${world.transportTo(1).name}`;

@@ -20,6 +20,12 @@ export interface ReceiveOptions extends MatchOptions, Layout {}
 export interface ReceiveMessageOptions extends MatchOptions {
   /** A longer message fails with `TRUNCATED`. 1 GiB unless given. */
   readonly maxBytes?: number;
+  /** Lends the message until its `release`, where it lies or in a reused buffer, instead of allocating for it. */
+  readonly borrow?: boolean;
+}
+
+export interface BorrowOptions extends ReceiveMessageOptions {
+  readonly borrow: true;
 }
 
 /** `type`, `count` and `base` describe the data that is sent, and the three that start with `into` describe `into`. */
@@ -39,7 +45,7 @@ export type BatchEntry = ({ readonly send: Data } & Partial<SendOptions>) | ({ r
 const LAYOUT = ['type', 'count', 'base'];
 export const SEND_OPTIONS = new KnownOptions('send', ['to', 'tag', ...LAYOUT]);
 export const RECV_OPTIONS = new KnownOptions('recv', ['from', 'tag', ...LAYOUT]);
-export const RECV_MESSAGE_OPTIONS = new KnownOptions('recvMessage', ['from', 'tag', 'maxBytes']);
+export const RECV_MESSAGE_OPTIONS = new KnownOptions('recvMessage', ['from', 'tag', 'maxBytes', 'borrow']);
 export const SENDRECV_OPTIONS = new KnownOptions('sendrecv', [
   ...['to', 'from', 'tag', ...LAYOUT],
   ...['into', 'intoTag', 'intoType', 'intoCount', 'intoBase'],

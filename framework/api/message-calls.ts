@@ -1,6 +1,6 @@
-import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
+import { checkBoolean, checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
 import type { Data } from '../contracts/memory';
-import { ANY_TAG, NO_RANK, NO_STATUS, type Message, type Status } from '../contracts/messaging';
+import { ANY_TAG, NO_RANK, NO_STATUS, type BorrowedMessage, type Message, type Status } from '../contracts/messaging';
 import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
 import { RankwireError } from '../errors';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
@@ -18,6 +18,7 @@ import {
   RECV_MESSAGE_OPTIONS,
   SEND_ENTRY_OPTIONS,
   type BatchEntry,
+  type BorrowOptions,
   type MatchOptions,
   type ReceiveMessageOptions,
   type ReceiveOptions,
@@ -28,6 +29,7 @@ import { TransferSet, type Transfer } from './transfer-set';
 type AnyEntry = Partial<SendOptions & ReceiveOptions & Record<'send' | 'recv', Data>>;
 
 const DEFAULT_MAX_BYTES = 2 ** 30;
+const NO_LOAN = { release() {}, [Symbol.dispose]() {} };
 
 /** The part of a communicator that looks at messages, receives them whole, and makes batches of them. */
 export class MessageCalls extends CommunicatorBase {
@@ -53,7 +55,9 @@ export class MessageCalls extends CommunicatorBase {
     return new Batch(owner, this.progress, new TransferSet(this.context, this.progress, this.rank, transfers));
   }
 
-  /** Receives a message of any size into a new buffer. */
+  /** Receives a message of any size into a new buffer, or borrows it. */
+  recvMessage(options: BorrowOptions & AsyncWaitOptions): Promise<BorrowedMessage>;
+  recvMessage(options?: ReceiveMessageOptions & AsyncWaitOptions): Promise<Message>;
   recvMessage(options?: ReceiveMessageOptions & AsyncWaitOptions): Promise<Message> {
     try {
       const { timeout, signal } = checkOptions(options);
@@ -65,11 +69,15 @@ export class MessageCalls extends CommunicatorBase {
     }
   }
 
+  recvMessageSync(options: BorrowOptions & WaitOptions): BorrowedMessage;
+  recvMessageSync(options?: ReceiveMessageOptions & WaitOptions): Message;
   recvMessageSync(options?: ReceiveMessageOptions & WaitOptions): Message {
     return this.progress.callSync(options, () => this.startReceiveMessage(checkOptions(options), true));
   }
 
   /** Receives messages one at a time, as the loop asks for them, until the communicator closes or no sender remains. */
+  messages(options: BorrowOptions & AsyncWaitOptions): AsyncGenerator<BorrowedMessage, void>;
+  messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void>;
   messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void> {
     const start = () => {
       if (options?.from === NO_RANK) throw new RankwireError('CLOSED', 'no message comes from NO_RANK');
@@ -107,12 +115,16 @@ export class MessageCalls extends CommunicatorBase {
   }
 
   private startReceiveMessage(options: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
-    const { from, tag, maxBytes } = options;
+    const { from, tag, maxBytes, borrow = false } = options;
     RECV_MESSAGE_OPTIONS.check(options);
     const limit = maxBytes === Infinity ? MAX_VIEW_BYTES : checkInteger('maxBytes', maxBytes ?? DEFAULT_MAX_BYTES);
     const [source, wanted] = [this.checkSource(from, blocking), checkWantedTag(tag)];
-    if (source === NO_RANK) return settledWith({ data: new Uint8Array(0), source, tag: ANY_TAG });
-    return this.context.receiveMessage(source, wanted, limit);
+    checkBoolean('borrow', borrow);
+    if (source === NO_RANK)
+      return settledWith({ data: new Uint8Array(0), source, tag: ANY_TAG, ...(borrow && NO_LOAN) });
+    return borrow
+      ? this.context.borrowMessage(source, wanted, limit, blocking)
+      : this.context.receiveMessage(source, wanted, limit);
   }
 
   private startProbe(options: MatchOptions, blocking: boolean): Operation<Status> {

@@ -11,6 +11,7 @@ import {
 } from '../contracts/messaging';
 import type { Operation, OperationListener } from '../contracts/progress';
 import type { RankwireError } from '../errors';
+import { reaches } from '../memory/bytes';
 import { BYTE } from '../memory/elements';
 import { transferFailure, writePayload } from '../memory/host-payload';
 import type { Progress } from '../progress/progress';
@@ -115,7 +116,7 @@ export class TransferSet implements DeferredReceives {
       const isReady = peer !== NO_RANK && bytes !== null && (entry.staged === null || stage(entry));
       if (peer === NO_RANK || (isReady && context.sendShort(peer, entry.tag, bytes, BYTE, entry.size)))
         order[this.finished++] = entry.index;
-      else this.postEntry(entry);
+      else this.postSend(entry, isReady ? bytes : null);
     }
     for (let i = 0; i < receives.length; i++) {
       const entry = receives[i];
@@ -155,7 +156,7 @@ export class TransferSet implements DeferredReceives {
   post(): void {
     if (this.deferred === 0) return;
     this.deferred = 0;
-    for (const entry of this.receives) if (entry.isDeferred) this.postEntry(entry);
+    for (const entry of this.receives) if (entry.isDeferred) this.postReceive(entry);
   }
 
   errorAt(index: number): RankwireError | null {
@@ -167,21 +168,35 @@ export class TransferSet implements DeferredReceives {
     return this.entries.flatMap(({ operation }) => operation ?? []);
   }
 
-  private postEntry(entry: Entry): void {
+  /** `packed` is its data in one piece, if it has that. */
+  private postSend(entry: Entry, packed: Uint8Array | null): void {
     'no inline';
     const { context } = this;
-    const { isSend, peer, tag, size, bytes } = entry;
-    let operation: Operation<unknown>;
+    const { peer, tag, size } = entry;
+    try {
+      context.collectCredit(peer, size);
+      if (packed !== null && reaches(packed, size) && context.sendNow(peer, tag, packed, 0, size))
+        this.finish(entry, null);
+      else this.follow(entry, context.send(peer, tag, entry.payload()));
+    } catch (thrown) {
+      this.finish(entry, transferFailure(thrown));
+    }
+  }
+
+  private postReceive(entry: Entry): void {
+    'no inline';
+    const { context } = this;
+    const { peer, tag, size, bytes, staged } = entry;
     entry.isDeferred = false;
     try {
-      if (isSend) {
-        context.collectCredit(peer, size);
-        operation = context.send(peer, tag, entry.payload());
-      } else if (bytes !== null && entry.staged === null) operation = context.receive(peer, tag, bytes, BYTE, size);
-      else operation = context.receive(peer, tag, entry.payload(), null, size);
+      if (bytes !== null && staged === null) this.follow(entry, context.receive(peer, tag, bytes, BYTE, size));
+      else this.follow(entry, context.receive(peer, tag, entry.payload(), null, size));
     } catch (thrown) {
-      return this.finish(entry, transferFailure(thrown));
+      this.finish(entry, transferFailure(thrown));
     }
+  }
+
+  private follow(entry: Entry, operation: Operation<unknown>): void {
     if (operation.settled) return this.settle(entry, operation);
     entry.operation = operation;
     operation.listener = entry;

@@ -24,6 +24,12 @@ export interface Message {
   readonly tag: number;
 }
 
+/** A message whose bytes are lent to the program, and hold another message's once it is released. */
+export interface BorrowedMessage extends Message, Disposable {
+  /** Afterwards `data` throws, and no view that was taken of it may be used. Releasing twice is harmless. */
+  release(): void;
+}
+
 /** How long a receive polls for its message: not at all, for one burst, or for as long as the wait policy allows. */
 export const Spin = { None: 0, Brief: 1, Full: 2 } as const;
 export type Spin = (typeof Spin)[keyof typeof Spin];
@@ -86,6 +92,8 @@ export interface MessageContext {
     capacity: number,
   ): Operation<Status>;
   receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message>;
+  /** Waits while too much is borrowed already or, if `blocking`, throws `WOULD_DEADLOCK`. */
+  borrowMessage(from: number, tag: number, maxBytes: number, blocking: boolean): Operation<BorrowedMessage>;
   /** Settles when a matching message is waiting, and leaves it there. */
   probe(from: number, tag: number): Operation<Status>;
   peek(from: number, tag: number): Status | null;

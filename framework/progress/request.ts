@@ -14,6 +14,13 @@ export interface RequestOwner {
   advance?(spins: number): boolean;
 }
 
+/** Finds the memory for a message of which the program brings none. */
+export interface Lender {
+  allocate(size: number): Uint8Array<ArrayBuffer>;
+  /** Gives a view of the sender's own memory instead. `onReleased` is called when the program has done with it. */
+  lendInPlace(mapped: Uint8Array, onReleased: () => void): Uint8Array<ArrayBuffer>;
+}
+
 /**
  * The one shape of thing that a promise waits for. A receive is a request and nothing more; any other operation gets a
  * request that follows it. It has no subclass and no base class, so V8 never meets a second shape where it is handled.
@@ -41,8 +48,8 @@ export class Request<T = unknown> implements Operation<T>, OperationListener {
     readonly owner: RequestOwner,
     public source: number,
     public tag: number,
-    /** An array of `element`s or, without `element`, a payload. With neither, the message gets a new buffer. */
-    public into: TypedArray | Payload | null,
+    /** An array of `element`s or, without `element`, a payload or a lender. With null, the message gets a new buffer. */
+    public into: TypedArray | Payload | Lender | null,
     public element: ElementType | null,
     /** The most bytes that it may store. */
     public capacity: number,

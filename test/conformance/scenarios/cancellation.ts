@@ -1,4 +1,7 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { PassThrough, Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { getEventListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import type { Scenario } from '../scenario';
@@ -30,6 +33,30 @@ function abortAfter(turns: number): AbortSignal {
 }
 
 export const CANCELLATION: Scenario[] = [
+  {
+    name: 'cancellation: an iteration that is ended while it waits finishes, and takes no later message',
+    needs: { ranks: 1 },
+    async run({ world, meet }) {
+      const iterator = world.messages();
+      const waiting = iterator.next();
+      assert.deepEqual([(await iterator.return()).done, (await waiting).done], [true, true]);
+
+      const stream = Readable.from(world.messages()).resume();
+      await setImmediate();
+      await once(stream.destroy(), 'close');
+
+      const controller = new AbortController();
+      const sink = new PassThrough({ objectMode: true });
+      const piped = pipeline(Readable.from(world.messages()), sink, { signal: controller.signal });
+      await setImmediate();
+      controller.abort();
+      await assert.rejects(piped, { name: 'AbortError' });
+
+      await meet();
+      await world.send(new Uint8Array(1), { to: world.size - 1 - world.rank, tag: 7 });
+      assert.equal((await world.recvMessage()).tag, 7);
+    },
+  },
   {
     name: 'cancellation: an unmatched receive or probe times out or aborts, and the next message is not lost to it',
     needs: { ranks: 1 },
