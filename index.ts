@@ -114,7 +114,7 @@ export type {
   TransportReport,
 } from './framework/api/point-to-point';
 export type { Batch, Completion } from './framework/api/batch';
-export type { BatchEntry, SendReceiveOptions } from './framework/api/message-arguments';
+export type { BatchEntry, BorrowOptions, SendReceiveOptions } from './framework/api/message-arguments';
 export type { ReduceFunction, ReduceOp } from './framework/contracts/collectives';
 export type {
   AccumulateOptions,
@@ -127,7 +127,14 @@ export type {
 export type { Window } from './framework/api/window';
 export type { AccumulateOp, TargetLayout, WindowRange } from './framework/contracts/onesided';
 export type { Data, DeviceBuffer, HostData } from './framework/contracts/memory';
-export { ANY_SOURCE, ANY_TAG, NO_RANK, type Message, type Status } from './framework/contracts/messaging';
+export {
+  ANY_SOURCE,
+  ANY_TAG,
+  NO_RANK,
+  type BorrowedMessage,
+  type Message,
+  type Status,
+} from './framework/contracts/messaging';
 export type { AsyncWaitOptions, WaitOptions } from './framework/contracts/progress';
 export type { CopyOptions, Packer, PackOptions } from './framework/contracts/typerep';
 export { types, type Datatype, type ElementKind, type Layout } from './framework/datatype';

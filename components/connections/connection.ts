@@ -25,6 +25,7 @@ export class OpenConnection extends Communicator implements Connection {
   ) {
     super(services, membership.group);
     this.peer = 1 - this.rank;
+    this.defaultTo = this.peer;
     this.control = new Control(registry, membership);
     const goodbye = this.control.receive('goodbye');
     membership.whenLost(this.peer, (error) => {

@@ -6,6 +6,7 @@ import type { Peer } from '../../framework/contracts/peers';
 import { RMA } from '../../framework/contracts/rma';
 import { TYPEREP } from '../../framework/contracts/typerep';
 import { MEMORY } from '../../framework/memory/memory';
+import { Views } from '../../framework/memory/views';
 import { PEERS } from '../../framework/peers/peer-table';
 import { PROGRESS } from '../../framework/progress/progress';
 import { Accumulators } from './accumulator';
@@ -15,7 +16,6 @@ import { PartTable } from './local-part';
 import { Requester } from './requester';
 import { Responder } from './responder';
 import type { Shared } from './shared';
-import { Views } from './views';
 import { Kind, MAX_BODY_BYTES } from './wire';
 
 export const onesidedService = defineService({

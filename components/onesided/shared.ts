@@ -4,12 +4,12 @@ import type { Rma } from '../../framework/contracts/rma';
 import type { Typerep } from '../../framework/contracts/typerep';
 import type { Counters } from '../../framework/counters';
 import type { Memory } from '../../framework/memory/memory';
+import type { Views } from '../../framework/memory/views';
 import type { Progress } from '../../framework/progress/progress';
 import type { Accumulators } from './accumulator';
 import type { LongCopies } from './copy';
 import type { PartTable } from './local-part';
 import type { Requester } from './requester';
-import type { Views } from './views';
 
 /** What all of a runtime's windows share. */
 export interface Shared {

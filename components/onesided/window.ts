@@ -13,6 +13,7 @@ import type { Direction } from '../../framework/contracts/rma';
 import type { AtomicOperation } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
 import { copyBytes } from '../../framework/memory/bytes';
+import type { View } from '../../framework/memory/views';
 import { Latch, settledWith } from '../../framework/progress/latch';
 import { Procedure, waitFor } from '../../framework/progress/procedure';
 import { WindowAtomic } from './atomic';
@@ -30,7 +31,6 @@ import { Shortcut } from './shortcut';
 import type { PartSummary } from './summary';
 import { Target } from './target';
 import { WindowTransfer } from './transfer';
-import type { View } from './views';
 import { BOTH_WIDTHS, widthOf } from './words';
 
 /** Shortcuts wait for nothing, so they drive progress themselves after this many. 2 KiB count as one more. */

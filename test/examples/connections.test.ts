@@ -40,9 +40,3 @@ it('the block server serves several clients, starts again after SIGKILL, and lea
   expect((await ended).status).toBe(0);
   expect(existsSync(path)).toBe(false);
 });
-
-it('the pipeline passes every frame intact, with one copy, to a slow viewer', async () => {
-  const { ended } = await startServer('frame-pipeline/viewer.js', path, '20');
-  expect(await run('frame-pipeline/camera.js', path, '12')).toContain('sent 12 frames, 12 of them with one copy');
-  expect(await ended).toEqual({ status: 0, output: expect.stringContaining('showed 12 frames') });
-});

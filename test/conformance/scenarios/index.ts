@@ -1,5 +1,6 @@
 import type { Scenario } from '../scenario';
 import { ACCUMULATE } from './accumulate';
+import { BORROWING } from './borrowing';
 import { CACHING } from './caching';
 import { CANCELLATION } from './cancellation';
 import { COLLECTIVES } from './collectives';
@@ -26,6 +27,7 @@ export const SCENARIOS: readonly Scenario[] = [
   STRIDED,
   EXCHANGES,
   FREEING,
+  BORROWING,
   CANCELLATION,
   WAITING,
   MISUSE,
