@@ -11,6 +11,8 @@ import type { Registry } from '../../framework/registry/registry';
 import { Control } from './control';
 
 export class OpenConnection extends Communicator implements Connection {
+  declare send: Connection['send'];
+  declare sendSync: Connection['sendSync'];
   readonly peer: number;
   private readonly control: Control;
   private readonly ending = new Latch<RankwireError | null>('waiting for a connection to close');

@@ -4,6 +4,7 @@ import type { AsyncWaitOptions } from '../../framework/contracts/progress';
 import type { SocketAddress } from '../../framework/contracts/sockets';
 import { RankwireError } from '../../framework/errors';
 import type { Membership } from '../../framework/peers/namespace';
+import { iterate } from '../../framework/progress/iterate';
 import { Latch } from '../../framework/progress/latch';
 import { PROGRESS, type Progress } from '../../framework/progress/progress';
 import type { Registry } from '../../framework/registry/registry';
@@ -49,20 +50,11 @@ export class OpenListener implements Listener {
   }
 
   accept(options?: AsyncWaitOptions): Promise<Connection> {
-    return this.progress.call(options, () => {
-      const acceptor: Latch<Connection> = new Latch('accept', () => this.acceptors.delete(acceptor));
-      if (this.isClosed) acceptor.fail(closedError());
-      else if (this.unaccepted.length > 0) acceptor.succeed(this.unaccepted.shift()!);
-      else this.acceptors.add(acceptor);
-      return acceptor;
-    });
+    return this.progress.call(options, () => this.startAccept());
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<Connection, void> {
-    while (!this.isClosed) {
-      const connection = await this.accept().catch(() => null);
-      if (connection) yield connection;
-    }
+  [Symbol.asyncIterator](): AsyncGenerator<Connection, void> {
+    return iterate(this.progress, undefined, () => this.startAccept());
   }
 
   async close(): Promise<void> {
@@ -76,6 +68,14 @@ export class OpenListener implements Listener {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  private startAccept(): Latch<Connection> {
+    const acceptor: Latch<Connection> = new Latch('accept', () => this.acceptors.delete(acceptor));
+    if (this.isClosed) acceptor.fail(closedError());
+    else if (this.unaccepted.length > 0) acceptor.succeed(this.unaccepted.shift()!);
+    else this.acceptors.add(acceptor);
+    return acceptor;
   }
 
   private offer(connection: Connection): void {

@@ -40,3 +40,22 @@ it('the block server serves several clients, starts again after SIGKILL, and lea
   expect((await ended).status).toBe(0);
   expect(existsSync(path)).toBe(false);
 });
+
+it('the worker pool answers, refuses, meets a deadline, and replaces the workers that are killed', async () => {
+  server = spawn(process.execPath, [example('worker-pool/server.js'), '0', '1'], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  const url = String(await once(server.stdout, 'data')).trim();
+  const workerOf = async (query) => {
+    const response = await fetch(`${url}?${query}`);
+    expect((await response.arrayBuffer()).byteLength).toBe('P5 200 200 255\n'.length + 200 * 200);
+    return Number(response.headers.get('X-Worker'));
+  };
+  const first = await workerOf('size=200');
+  expect((await fetch(`${url}?size=0`)).status).toBe(400);
+  expect(await workerOf('size=200')).toBe(first);
+  process.kill(first, 'SIGKILL');
+  const second = await workerOf('size=200');
+  expect((await fetch(`${url}?depth=1e12&timeout=50`)).status).toBe(504);
+  expect(new Set([first, second, await workerOf('size=200')]).size).toBe(3);
+});

@@ -1,0 +1,209 @@
+import { Duplex } from 'node:stream';
+import type { Message } from '../../framework/contracts/messaging';
+import type { Operation } from '../../framework/contracts/progress';
+import { RankwireError } from '../../framework/errors';
+import { Latch } from '../../framework/progress/latch';
+import type { Progress } from '../../framework/progress/progress';
+import { decodeFailure, encodeFailure } from './codec';
+import { whenSettled, type Mailbox } from './mailbox';
+import { Packet } from './packet';
+
+/** A frame is one message. Its kind is its last byte, which leaves the data aligned. */
+const Frame = {
+  Data: 0,
+  /** How much more the other side may send, as a uint32. */
+  Credit: 1,
+  /** No more data follows. */
+  End: 2,
+  /** The last frame of every stream, with the error that destroyed it, if any. */
+  Close: 3,
+} as const;
+type Frame = (typeof Frame)[keyof typeof Frame];
+
+/** How far a writer may be ahead of its reader, and how far before that has begun to read. */
+const [WINDOW, FIRST_WINDOW] = [2 ** 20, 2 ** 16];
+const LONGEST_DATA = WINDOW / 4;
+/** What a frame costs beyond its data, so that the window also bounds a flood of tiny ones. */
+const FRAME_COST = 256;
+const LONGEST_FRAME = 2 * WINDOW;
+
+/** A group's streams. A tag may be used again once its stream is destroyed: the n-th of each side make a pair. */
+export class Streams {
+  private readonly latest = new Map<string, MessageStream>();
+
+  constructor(
+    private readonly progress: Progress,
+    private readonly mailbox: Mailbox,
+  ) {}
+
+  open(rank: number, tag: number, signal: AbortSignal | undefined): Duplex {
+    const name = `stream with rank ${rank}, tag ${tag}`;
+    const previous = this.latest.get(name);
+    if (previous?.destroyed === false)
+      throw new RankwireError('INVALID_ARGUMENT', `a ${name} is open already; destroy it, or use another tag`);
+    const { progress, mailbox } = this;
+    const stream = new MessageStream({ progress, mailbox, rank, tag, name }, previous?.peerClosed, signal);
+    this.latest.set(name, stream);
+    stream.once('close', async () => {
+      await stream.peerClosed;
+      if (this.latest.get(name) === stream) this.latest.delete(name);
+    });
+    return stream;
+  }
+}
+
+interface Route {
+  readonly progress: Progress;
+  readonly mailbox: Mailbox;
+  readonly rank: number;
+  readonly tag: number;
+  readonly name: string;
+}
+
+/**
+ * Frames are received as they come, and a window of credit bounds them, as in HTTP/2. So a stream that nobody reads
+ * holds up no other traffic, and an error gets past unread data.
+ */
+class MessageStream extends Duplex {
+  /** Resolves once the other side's last frame has been received, even if this side was destroyed long before. */
+  readonly peerClosed: Promise<void>;
+  private credit = FIRST_WINDOW;
+  private creditOwed = WINDOW - FIRST_WINDOW;
+  private isBeingRead = false;
+  private hasPeerEnded = false;
+  /** Why nothing more can be written. */
+  private peerFailure: Error | null = null;
+  /** Only these waits keep the process alive. */
+  private readWait: Latch | null = null;
+  private creditWait: Latch | null = null;
+  private sending: { readonly send: Operation; readonly packet: Packet } | null = null;
+
+  constructor(
+    private readonly route: Route,
+    previousClosed: Promise<void> | undefined,
+    signal: AbortSignal | undefined,
+  ) {
+    super({ signal });
+    this.peerClosed = this.receiveFrames(previousClosed);
+  }
+
+  override _read(): void {
+    this.isBeingRead = true;
+    if (this.creditOwed >= WINDOW / 4) {
+      this.sendControl(Frame.Credit, new Uint8Array(Uint32Array.of(this.creditOwed).buffer));
+      this.creditOwed = 0;
+    }
+    this.readWait = new Latch(`read of a ${this.route.name}`);
+    this.route.progress.promise(this.readWait).catch((error) => this.destroy(error));
+  }
+
+  override _writev(chunks: { chunk: Buffer }[], done: (error?: Error) => void): void {
+    this.sendChunks(chunks).then(() => done(), done);
+  }
+
+  override _final(done: (error: Error | null) => void): void {
+    // An end loses nothing, so it is no failure that the other side has finished first.
+    if (this.peerFailure === null) this.sendControl(Frame.End);
+    done(null);
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    this.readWait?.succeed();
+    this.creditWait?.succeed();
+    this.sending?.send.cancel(new RankwireError('ABORTED', `the ${this.route.name} was destroyed`));
+    this.sending?.packet.release();
+    this.sendControl(Frame.Close, error ? encodeFailure(error) : undefined);
+    done(error);
+  }
+
+  private async sendChunks(chunks: { chunk: Buffer }[]): Promise<void> {
+    let parts: Uint8Array[] = [];
+    let length = 0;
+    for (const { chunk } of chunks) {
+      for (let position = 0; position < chunk.length;) {
+        const part = chunk.subarray(position, position + LONGEST_DATA - length);
+        parts.push(part);
+        position += part.length;
+        length += part.length;
+        if (length < LONGEST_DATA) continue;
+        await this.sendData(parts);
+        [parts, length] = [[], 0];
+      }
+    }
+    if (length > 0) await this.sendData(parts);
+  }
+
+  /** The last frame may overdraw the credit. */
+  private async sendData(parts: Uint8Array[]): Promise<void> {
+    const { progress, mailbox, rank, tag, name } = this.route;
+    while (this.credit <= 0 && this.peerFailure === null && !this.destroyed) {
+      this.creditWait = new Latch(`write to a ${name}`);
+      await progress.promise(this.creditWait);
+    }
+    if (this.peerFailure !== null) throw this.peerFailure;
+    if (this.destroyed) throw new RankwireError('ABORTED', `the ${name} was destroyed`);
+    const packet = new Packet([...parts, Uint8Array.of(Frame.Data)]);
+    this.credit -= packet.size + FRAME_COST;
+    this.sending = { packet, send: mailbox.send(rank, tag, packet) };
+    try {
+      await progress.promise(this.sending.send);
+    } finally {
+      this.sending = null;
+    }
+  }
+
+  private sendControl(kind: Frame, body: Uint8Array = new Uint8Array(0)): void {
+    const { mailbox, rank, tag } = this.route;
+    try {
+      mailbox.send(rank, tag, Buffer.concat([body, Uint8Array.of(kind)]));
+    } catch (error) {
+      this.destroy(error as Error);
+    }
+  }
+
+  private async receiveFrames(previousClosed: Promise<void> | undefined): Promise<void> {
+    const { mailbox, rank, tag } = this.route;
+    let gap: RankwireError | null = null;
+    await previousClosed;
+    for (;;) {
+      const receive = mailbox.context.receiveMessage(rank, tag, LONGEST_FRAME);
+      await whenSettled(receive);
+      const { error, result } = receive;
+      if (error?.code === 'TRANSFER_FAILED') {
+        // A writer that is destroyed breaks off its frame. Its reason comes next, and no data may follow the gap.
+        gap = error;
+        continue;
+      }
+      if (error !== null) return this.onPeerGone(error);
+      const kind = result.data.at(-1);
+      const body = Buffer.from(result.data.buffer, result.data.byteOffset, result.data.length - 1);
+      if (kind === Frame.Close) return this.onPeerGone(this.reasonOfClose({ ...result, data: body }));
+      if (gap !== null) this.destroy(gap);
+      if (!this.destroyed) this.onFrame(kind, body);
+    }
+  }
+
+  private onFrame(kind: number | undefined, body: Buffer): void {
+    if (kind === Frame.Credit) {
+      this.credit += body.readUInt32LE();
+      this.creditWait?.succeed();
+      return;
+    }
+    this.creditOwed += body.length + 1 + FRAME_COST;
+    this.hasPeerEnded = kind === Frame.End;
+    this.readWait?.succeed();
+    this.push(this.hasPeerEnded ? null : body);
+  }
+
+  private reasonOfClose(message: Message): Error {
+    if (message.data.length > 0) return decodeFailure(message) as Error;
+    return new RankwireError('ABORTED', `the other end of the ${this.route.name} was destroyed`);
+  }
+
+  /** It is an error only to those who lose something by it, since a stream that is done with may have no listener. */
+  private onPeerGone(reason: Error): void {
+    this.peerFailure = reason;
+    this.creditWait?.succeed();
+    if (!this.hasPeerEnded) this.destroy(this.writableFinished && !this.isBeingRead ? undefined : reason);
+  }
+}
