@@ -21,6 +21,7 @@ import { rmaService } from './components/rma/service';
 import { typerepService } from './components/typerep/base/service';
 import { compiledTyperep } from './components/typerep/compiled';
 import { interpretedTyperep } from './components/typerep/interpreted';
+import { valuesService } from './components/values/service';
 import type { Runtime } from './framework/api/runtime';
 import { startRuntime, type InitOptions } from './framework/api/start';
 import { assemble, type AssemblyOptions, type BuiltIns } from './framework/registry/assemble';
@@ -67,6 +68,7 @@ const BUILT_INS: BuiltIns = {
     groupcacheService,
     agreementService,
     typerepService,
+    valuesService,
   ],
 };
 
@@ -126,6 +128,14 @@ export type {
 } from './framework/api/window-arguments';
 export type { Window } from './framework/api/window';
 export type { AccumulateOp, TargetLayout, WindowRange } from './framework/contracts/onesided';
+export type {
+  DestinationOptions,
+  ReceiveValueOptions,
+  RequestOptions,
+  ServeOptions,
+  ValueCollectiveOptions,
+} from './framework/api/value-calls';
+export type { RequestContext, RequestHandler, ValueMessage } from './framework/contracts/values';
 export type { Data, DeviceBuffer, HostData } from './framework/contracts/memory';
 export {
   ANY_SOURCE,

@@ -9,11 +9,11 @@ import { KnownOptions } from '../known-options';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
 import { describeNetworkRealm } from '../platform/realm';
 import { Procedure, waitFor } from '../progress/procedure';
-import { CollectiveCalls } from './collective-calls';
 import { checkGrid, type CartesianOptions, type Grid, type Shift } from './grid';
 import { checkActiveSet, checkList, checkMembers, type SplitOptions, type StridedOptions } from './group-arguments';
 import type { Services } from './services';
 import { showOnly } from './show-only';
+import { ValueCalls } from './value-calls';
 import { Window, type WindowOver } from './window';
 import type { WindowOptions } from './window-arguments';
 
@@ -23,7 +23,7 @@ const SPLIT_OPTIONS = new KnownOptions('split', ['color', 'key']);
 const WINDOW_OPTIONS = new KnownOptions('a new window', ['readOnly']);
 
 /** A group of ranks, and everything that they can do together. */
-export class Communicator extends CollectiveCalls {
+export class Communicator extends ValueCalls {
   /** The ranks `start`, `start + stride`, ..., from the group cache and with no communication. Null for a non-member. */
   strided(options: StridedOptions): Communicator | null {
     this.checkOpen();

@@ -117,7 +117,7 @@ export class MessageCalls extends CommunicatorBase {
   private startReceiveMessage(options: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
     const { from, tag, maxBytes, borrow = false } = options;
     RECV_MESSAGE_OPTIONS.check(options);
-    const limit = maxBytes === Infinity ? MAX_VIEW_BYTES : checkInteger('maxBytes', maxBytes ?? DEFAULT_MAX_BYTES);
+    const limit = checkMaxBytes(maxBytes);
     const [source, wanted] = [this.checkSource(from, blocking), checkWantedTag(tag)];
     checkBoolean('borrow', borrow);
     if (source === NO_RANK)
@@ -145,4 +145,8 @@ export class MessageCalls extends CommunicatorBase {
     const newPayload = () => this.payloadOf(isSend ? 'send' : 'recv', isSend ? send : recv!, { type, count, base });
     return { isSend, peer, tag: validTag, payload: newPayload(), newPayload };
   }
+}
+
+export function checkMaxBytes(maxBytes: unknown): number {
+  return maxBytes === Infinity ? MAX_VIEW_BYTES : checkInteger('maxBytes', maxBytes ?? DEFAULT_MAX_BYTES);
 }

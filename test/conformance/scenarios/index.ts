@@ -15,7 +15,10 @@ import { MATCHING } from './matching';
 import { MISUSE } from './misuse';
 import { RANDOM } from './random';
 import { REGISTRATION } from './registration';
+import { REQUESTS } from './requests';
+import { STREAMS } from './streams';
 import { STRIDED } from './strided';
+import { VALUES } from './values';
 import { WAITING } from './waiting';
 import { WINDOWS } from './windows';
 
@@ -35,6 +38,9 @@ export const SCENARIOS: readonly Scenario[] = [
   DEVICES,
   COLLECTIVES,
   COMMUNICATORS,
+  VALUES,
+  REQUESTS,
+  STREAMS,
   WINDOWS,
   ACCUMULATE,
   REGISTRATION,
