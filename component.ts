@@ -15,6 +15,28 @@ export type {
   Reduction,
   RowCopy,
 } from './framework/contracts/accelerator';
+export {
+  INPUT,
+  OUTPUT,
+  SCRATCH,
+  span,
+  type Algorithm,
+  type Area,
+  type Blocks,
+  type CollectiveCall,
+  type CollectiveGroup,
+  type CollectivesModule,
+  type CollectivesOffer,
+  type Continuation,
+  type Direct,
+  type DirectWait,
+  type Messenger,
+  type Schedule,
+  type Script,
+  type Span,
+  type SubgroupOperands,
+} from './framework/contracts/algorithms';
+export type { Reducer } from './framework/contracts/collectives';
 export type { BootstrapModule } from './framework/contracts/bootstrap';
 export {
   defineFramework,

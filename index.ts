@@ -8,7 +8,10 @@ import { pmiBootstrap, reportEarlyFailure } from './components/bootstrap/pmi';
 import { pmixBootstrap } from './components/bootstrap/pmix';
 import { singletonBootstrap } from './components/bootstrap/singleton';
 import { tcpBootstrap } from './components/bootstrap/tcp';
-import { collectivesService } from './components/collectives/service';
+import { collectivesService } from './components/collectives/base/service';
+import { hierCollectives } from './components/collectives/hier';
+import { shmCollectives } from './components/collectives/shm';
+import { tunedCollectives } from './components/collectives/tuned';
 import { connectionsService } from './components/connections/service';
 import { groupcacheService } from './components/groupcache/service';
 import type * as Launcher from './components/launcher';
@@ -47,6 +50,10 @@ const BUILT_INS: BuiltIns = {
     ugniTransport,
     verbsTransport,
     tcpTransport,
+
+    shmCollectives,
+    hierCollectives,
+    tunedCollectives,
 
     treeMrCache,
     arrayMrCache,
@@ -95,12 +102,15 @@ export function launch(options: Launcher.LaunchOptions): Promise<Launcher.Launch
 // Every export must keep working in later releases. docs/exports.md describes them, and a test pins them.
 
 export type {
+  AlgorithmQuery,
   AllgatherOptions,
   AllreduceOptions,
   AlltoallOptions,
   BroadcastOptions,
   GatherOptions,
+  RecordOptions,
   ReduceOptions,
+  ReduceScatterOptions,
   ScatterOptions,
 } from './framework/api/collective-arguments';
 export type { Cartesian, Communicator } from './framework/api/communicator';
@@ -117,7 +127,13 @@ export type {
 } from './framework/api/point-to-point';
 export type { Batch, Completion } from './framework/api/batch';
 export type { BatchEntry, BorrowOptions, SendReceiveOptions } from './framework/api/message-arguments';
-export type { ReduceFunction, ReduceOp } from './framework/contracts/collectives';
+export type {
+  AlgorithmReport,
+  CollectiveKind,
+  RecordFunction,
+  ReduceFunction,
+  ReduceOp,
+} from './framework/contracts/collectives';
 export type {
   AccumulateOptions,
   AtomicOptions,

@@ -27,6 +27,7 @@ export async function conform(target: string, { mca = [], over, json, ...options
     const report = await runConformance({
       ...options,
       transport,
+      collectives: framework === 'collectives' ? name : undefined,
       packages,
       params,
       onResult: json ? undefined : print,
@@ -48,8 +49,11 @@ function print({ name, status, reason = '' }: ScenarioResult): void {
 /** The component called `target` or, if there is none, all those of the package `target`. */
 async function findComponents(target: string, commandLine: NonNullable<McaOptions['mca']>) {
   const known = await inspect({ commandLine });
-  const named = known.components.filter(({ name }) => name === target);
-  if (named.length > 0) return { components: named.map(checkAvailable), packages: [] };
+  const named = known.components.filter(({ framework, name }) => [name, `${framework}:${name}`].includes(target));
+  // A bare "shm" or "tcp" means the transport.
+  const isNamesake = ({ framework, source }: ComponentReport) => source === 'rankwire' && framework !== 'transport';
+  const meant = named.length > 1 ? named.filter((component) => !isNamesake(component)) : named;
+  if (meant.length > 0) return { components: meant.map(checkAvailable), packages: [] };
 
   const loaded = await loadComponentPackages([target], { source: 'command-line' }).catch((error: RankwireError) => {
     if (error.code !== 'INVALID_PARAM') throw error;

@@ -66,7 +66,7 @@ subcommand('info')
 
 subcommand('conform')
   .description('run the conformance suite on a component, or on every component of a package')
-  .argument('<package-or-component>', "a component's name, or a package's name or path")
+  .argument('<package-or-component>', "a component's name, or framework:name, or a package's name or path")
   .mcaOption()
   .option('--over <transport>', 'the transport that carries the tests of other kinds of component', 'shm')
   .option('--filter <pattern>', 'only the scenarios whose names match this regular expression', regularExpression)

@@ -1,8 +1,8 @@
 import { checkInteger, invalidArgument } from '../arguments';
-import type { ReduceOp } from '../contracts/collectives';
-import { ELEMENT_ARRAYS, type ElementName, type Data, type Payload } from '../contracts/memory';
+import type { CollectiveKind, RecordFunction, ReduceFunction, ReduceOp, ReduceOpName } from '../contracts/collectives';
+import { ELEMENT_ARRAYS, type Data, type ElementName, type TypedArray } from '../contracts/memory';
 import { checkDatatype, type Datatype, type ElementKind, type Layout } from '../datatype';
-import { RankwireError } from '../errors';
+import { KnownOptions } from '../known-options';
 
 export interface RootOptions {
   readonly root: number;
@@ -28,25 +28,83 @@ export interface IntoLayout {
 
 export interface AllgatherOptions extends Layout, IntoLayout {
   readonly into: Data;
-  /** The items of `data` that each rank gives, if they differ. The same list on every rank. */
+  /** The items of `data` that each rank gives, if they differ. In a gather, only the root needs it. */
   readonly counts?: ArrayLike<number>;
+  /** Where each rank's block starts in `into`, in the same items. Without it they follow each other. */
+  readonly displacements?: ArrayLike<number>;
 }
 
 export interface GatherOptions extends Partial<AllgatherOptions>, RootOptions {}
 
 export interface ScatterOptions extends Layout, IntoLayout, RootOptions {
   readonly into: Data;
-  /** The items of `into` that each rank gets, if they differ. The same list on every rank. */
+  /** The items of `into` that each rank gets, if they differ. Only the root needs it. */
   readonly counts?: ArrayLike<number>;
+  /** Where each rank's block starts in `data`, in the same items. Without it they follow each other. */
+  readonly displacements?: ArrayLike<number>;
 }
 
 export interface AlltoallOptions extends Layout, IntoLayout {
   readonly into: Data;
-  /** The items of `data` that go to each rank, if they differ. */
+  /** The items of `data` that go to each rank, if they differ, and where they start. */
   readonly counts?: ArrayLike<number>;
-  /** The items of `into` that come from each rank. Given together with `counts`. */
+  readonly displacements?: ArrayLike<number>;
+  /** The items of `into` that come from each rank, and where they start. Given together with `counts`. */
   readonly intoCounts?: ArrayLike<number>;
+  readonly intoDisplacements?: ArrayLike<number>;
 }
+
+/** A reduction whose function takes whole records. */
+export interface RecordOptions<T = Float64Array> extends AllreduceOptions<RecordFunction<T>> {
+  /** The elements in a record. */
+  readonly recordLength: number;
+}
+
+type FunctionFor<T> = T extends bigint | BigInt64Array | BigUint64Array ? ReduceFunction<bigint> : ReduceFunction;
+export type OptionsFor<T> =
+  | (AllreduceOptions<ReduceOpName | NoInfer<FunctionFor<T>>> & { readonly recordLength?: undefined })
+  | RecordOptions<NoInfer<T extends TypedArray ? T : TypedArray>>;
+
+/** Its layout describes only `data`. */
+export type ReduceScatterOptions<T = Float64Array> = OptionsFor<T> &
+  IntoLayout & {
+    readonly into: Data;
+    /** The items of `data` in each rank's block, if they differ. The same list on every rank. */
+    readonly counts?: ArrayLike<number>;
+  };
+
+export interface AlgorithmQuery {
+  /** All the data of a broadcast or a reduction, and otherwise one block. 0 unless given. */
+  readonly bytes?: number;
+  /** 'sum' unless given. */
+  readonly op?: ReduceOp;
+}
+
+export interface AnyCollectiveOptions extends Partial<AlltoallOptions>, Partial<RootOptions> {
+  readonly op?: ReduceOp | RecordFunction<never>;
+  readonly recordLength?: number;
+}
+
+const LAYOUT = ['type', 'count', 'base'];
+const REDUCTION = ['op', 'into', 'recordLength', ...LAYOUT];
+const BLOCKS = ['into', 'counts', ...LAYOUT, 'intoType', 'intoCount', 'intoBase'];
+const OPTION_NAMES: Record<CollectiveKind, string[]> = {
+  barrier: [],
+  broadcast: ['root', ...LAYOUT],
+  reduce: ['root', ...REDUCTION],
+  allreduce: REDUCTION,
+  scan: REDUCTION,
+  exscan: REDUCTION,
+  reduceScatter: ['op', 'recordLength', ...BLOCKS],
+  gather: ['root', 'displacements', ...BLOCKS],
+  scatter: ['root', 'displacements', ...BLOCKS],
+  allgather: ['displacements', ...BLOCKS],
+  alltoall: ['intoCounts', 'displacements', 'intoDisplacements', ...BLOCKS],
+};
+
+export const KNOWN_OPTIONS = Object.fromEntries(
+  Object.entries(OPTION_NAMES).map(([kind, names]) => [kind, new KnownOptions(kind, names)]),
+) as Record<CollectiveKind, KnownOptions>;
 
 export function intoLayoutOf({ intoType, intoCount, intoBase }: IntoLayout): Layout {
   return {
@@ -54,40 +112,6 @@ export function intoLayoutOf({ intoType, intoCount, intoBase }: IntoLayout): Lay
     count: intoCount === undefined ? undefined : checkInteger('intoCount', intoCount),
     base: intoBase === undefined ? undefined : checkInteger('intoBase', intoBase, Number.MIN_SAFE_INTEGER),
   };
-}
-
-/** Whether `into` is a plain row of equal blocks. */
-export function hasEqualBlocks({
-  counts,
-  intoCounts,
-  intoType,
-  intoCount,
-  intoBase,
-}: Partial<AlltoallOptions>): boolean {
-  const isPlain = intoType === undefined && intoCount === undefined && intoBase === undefined;
-  return isPlain && counts === undefined && intoCounts === undefined;
-}
-
-export function elementSizeOf(data: unknown): number {
-  return (data as Partial<Uint8Array>).BYTES_PER_ELEMENT ?? 1;
-}
-
-/** Turns a count for each rank into bytes. An item is one of `type`, or else an element of `data`. */
-export function blockSizesOf(name: string, counts: unknown, ranks: number, data: unknown, type?: Datatype): number[] {
-  const isList = Array.isArray(counts) || ArrayBuffer.isView(counts);
-  if (!isList || (counts as unknown[]).length !== ranks)
-    throw invalidArgument(name, `a list of ${ranks} counts`, counts);
-  const itemSize = type?.size ?? elementSizeOf(data);
-  return Array.from(counts as unknown[], (count, rank) => checkInteger(`${name}[${rank}]`, count) * itemSize);
-}
-
-export function totalOf(sizes: readonly number[]): number {
-  return sizes.reduce((sum, size) => sum + size);
-}
-
-export function checkSize(name: string, payload: Payload, expected: number, why: string): Payload {
-  if (payload.size === expected) return payload;
-  throw new RankwireError('INVALID_ARGUMENT', `\`${name}\` has ${payload.size} bytes, but needs ${expected}: ${why}`);
 }
 
 const ELEMENT_OF_KIND: Record<ElementKind, ElementName> = {

@@ -1,80 +1,75 @@
-import { checkOptions, checkTimeout, invalidArgument } from '../arguments';
+import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
 import {
+  COLLECTIVE_KINDS,
   COLLECTIVES,
-  type BlockSizes,
-  type Collectives,
+  DONE,
+  isReduction,
+  type AlgorithmReport,
+  type CollectiveKind,
   type GroupCollectives,
-  type ReduceFunction,
-  type ReduceOpName,
-  type Repeatable,
+  type ReductionKind,
 } from '../contracts/collectives';
-import type { Data, Payload } from '../contracts/memory';
-import type { Group } from '../contracts/peers';
+import type { Data } from '../contracts/memory';
 import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
-import { withExplicitType, type Layout } from '../datatype';
-import { aborted } from '../progress/cancellation';
+import { aborted, checkLiveSignal } from '../progress/cancellation';
 import {
-  arrayTypeOf,
-  blockSizesOf,
-  checkSize,
-  elementSizeOf,
-  elementNameOf,
-  hasEqualBlocks,
-  intoLayoutOf,
-  totalOf,
+  KNOWN_OPTIONS,
+  type AlgorithmQuery,
   type AllgatherOptions,
-  type AllreduceOptions,
   type AlltoallOptions,
+  type AnyCollectiveOptions,
   type BroadcastOptions,
   type GatherOptions,
-  type ReduceOptions,
+  type OptionsFor,
+  type ReduceScatterOptions,
   type RootOptions,
   type ScatterOptions,
 } from './collective-arguments';
+import { OperandChecks } from './collective-operands';
 import { isPlain, PointToPoint } from './point-to-point';
 import { Cells, isScalar, type Cell, type Scalar } from './scalars';
-import type { Services } from './services';
-import { ShortCollectives, type ShortKind } from './short-collectives';
 
 type Operand = Data | Scalar;
-type FunctionFor<T> = T extends bigint | BigInt64Array | BigUint64Array ? ReduceFunction<bigint> : ReduceFunction;
-type OptionsFor<T> = AllreduceOptions<ReduceOpName | NoInfer<FunctionFor<T>>>;
 type Reduced<T> = T extends Data ? void : T extends bigint ? bigint : number;
-type AnyReduceOptions = Partial<ReduceOptions> & AsyncWaitOptions;
+type Options = AnyCollectiveOptions & AsyncWaitOptions;
+type BlockKind = 'gather' | 'scatter' | 'allgather' | 'alltoall' | 'reduceScatter';
 
 /** The part of a communicator whose calls every rank makes, in the same order. */
 export class CollectiveCalls extends PointToPoint {
-  private readonly collectives: Collectives;
-  private readonly ofGroup: GroupCollectives;
-  private readonly short: ShortCollectives;
+  // Made at the first collective, so that a communicator costs little until then.
+  private ofGroup: GroupCollectives | null = null;
+  private checks: OperandChecks | null = null;
   private readonly cells = new Cells();
-  private lastBarrier: Repeatable | null = null;
-
-  constructor(services: Services, group: Group) {
-    super(services, group);
-    this.collectives = services.resolve(COLLECTIVES);
-    this.ofGroup = this.collectives.of(group);
-    this.short = new ShortCollectives(this.ofGroup, this.rank, (...call) => this.prepare(...call));
-  }
 
   /** Settles when every rank has called it. */
   barrier(options?: AsyncWaitOptions): Promise<void> {
-    return this.call(options, () => this.startBarrier());
+    return this.promiseOf('barrier', null, options);
   }
 
   barrierSync(options?: WaitOptions): void {
-    const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.startBarrier(), timeout);
+    const barrier = this.startBarrier(options, true);
+    if (barrier !== DONE) this.progress.waitSync(barrier, options?.timeout);
   }
 
   /** Copies the root's `data` over every other rank's. */
   broadcast(data: Data, options: BroadcastOptions & AsyncWaitOptions): Promise<void> {
-    return this.call(options, () => this.startBroadcast(data, checkOptions(options)));
+    return this.promiseOf('broadcast', data, options);
   }
 
   broadcastSync(data: Data, options: BroadcastOptions & WaitOptions): void {
-    const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.startBroadcast(data, checkOptions(options)), timeout);
+    const broadcast = this.startBroadcast(data, options, true);
+    if (broadcast !== DONE) this.progress.waitSync(broadcast, options.timeout);
+  }
+
+  /** Combines the ranks' data element by element. The result for a plain number or bigint is returned. */
+  allreduce<T extends Operand>(data: T, options: OptionsFor<T> & AsyncWaitOptions): Promise<Reduced<T>>;
+  allreduce(data: Operand, options: Options): Promise<unknown> {
+    return this.reduction('allreduce', data, options);
+  }
+
+  allreduceSync<T extends Operand>(data: T, options: OptionsFor<T> & WaitOptions): Reduced<T>;
+  allreduceSync(data: Operand, options: Options): unknown {
+    return this.reductionSync('allreduce', data, options);
   }
 
   /** Like `allreduce`, but only the root gets the result. */
@@ -82,236 +77,249 @@ export class CollectiveCalls extends PointToPoint {
     data: T,
     options: OptionsFor<T> & RootOptions & AsyncWaitOptions,
   ): Promise<Reduced<T> | undefined>;
-  reduce(data: Operand, options: AnyReduceOptions): Promise<unknown> {
-    return this.reduction(data, options, true);
+  reduce(data: Operand, options: Options): Promise<unknown> {
+    return this.reduction('reduce', data, options);
   }
 
   reduceSync<T extends Operand>(data: T, options: OptionsFor<T> & RootOptions & WaitOptions): Reduced<T> | undefined;
-  reduceSync(data: Operand, options: AnyReduceOptions): unknown {
-    return this.reductionSync(data, options, true);
+  reduceSync(data: Operand, options: Options): unknown {
+    return this.reductionSync('reduce', data, options);
   }
 
-  /** Combines the ranks' data element by element. The result for a plain number or bigint is returned. */
-  allreduce<T extends Operand>(data: T, options: OptionsFor<T> & AsyncWaitOptions): Promise<Reduced<T>>;
-  allreduce(data: Operand, options: AnyReduceOptions): Promise<unknown> {
-    return this.reduction(data, options, false);
+  /** Like `allreduce`, but each rank gets the result for the ranks up to itself. */
+  scan<T extends Operand>(data: T, options: OptionsFor<T> & AsyncWaitOptions): Promise<Reduced<T>>;
+  scan(data: Operand, options: Options): Promise<unknown> {
+    return this.reduction('scan', data, options);
   }
 
-  allreduceSync<T extends Operand>(data: T, options: OptionsFor<T> & WaitOptions): Reduced<T>;
-  allreduceSync(data: Operand, options: AnyReduceOptions): unknown {
-    return this.reductionSync(data, options, false);
+  scanSync<T extends Operand>(data: T, options: OptionsFor<T> & WaitOptions): Reduced<T>;
+  scanSync(data: Operand, options: Options): unknown {
+    return this.reductionSync('scan', data, options);
+  }
+
+  /** Like `scan`, but for the ranks before this one. Rank 0 gets no result, and its buffer is left as it is. */
+  exscan<T extends Operand>(data: T, options: OptionsFor<T> & AsyncWaitOptions): Promise<Reduced<T> | undefined>;
+  exscan(data: Operand, options: Options): Promise<unknown> {
+    return this.reduction('exscan', data, options);
+  }
+
+  exscanSync<T extends Operand>(data: T, options: OptionsFor<T> & WaitOptions): Reduced<T> | undefined;
+  exscanSync(data: Operand, options: Options): unknown {
+    return this.reductionSync('exscan', data, options);
+  }
+
+  /** Like `allreduce`, but each rank gets only its own block of the result. */
+  reduceScatter<T extends Data>(data: T, options: ReduceScatterOptions<T> & AsyncWaitOptions): Promise<void>;
+  reduceScatter(data: Data, options: Options): Promise<void> {
+    return this.promiseOf('reduceScatter', data, options);
+  }
+
+  reduceScatterSync<T extends Data>(data: T, options: ReduceScatterOptions<T> & WaitOptions): void;
+  reduceScatterSync(data: Data, options: Options): void {
+    this.blocksSync('reduceScatter', data, options);
   }
 
   /** Lays the ranks' data end to end in the root's `into`. */
   gather(data: Data, options: GatherOptions & AsyncWaitOptions): Promise<void> {
-    return this.call(options, () => this.startGather(data, checkOptions(options)));
+    return this.promiseOf('gather', data, options);
   }
 
   gatherSync(data: Data, options: GatherOptions & WaitOptions): void {
-    const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.startGather(data, checkOptions(options)), timeout);
+    this.blocksSync('gather', data, options);
   }
 
   /** Like `gather`, but to every rank. */
   allgather(data: Data, options: AllgatherOptions & AsyncWaitOptions): Promise<void> {
-    return this.call(options, () => this.startAllgather(data, checkOptions(options)));
+    return this.promiseOf('allgather', data, options);
   }
 
   allgatherSync(data: Data, options: AllgatherOptions & WaitOptions): void {
-    const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.startAllgather(data, checkOptions(options)), timeout);
+    this.blocksSync('allgather', data, options);
   }
 
   /** Deals out the root's `data`, a block to each rank's `into`. The other ranks may pass null. */
   scatter(data: Data | null, options: ScatterOptions & AsyncWaitOptions): Promise<void> {
-    return this.call(options, () => this.startScatter(data, checkOptions(options)));
+    return this.promiseOf('scatter', data, options);
   }
 
   scatterSync(data: Data | null, options: ScatterOptions & WaitOptions): void {
-    const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.startScatter(data, checkOptions(options)), timeout);
+    this.blocksSync('scatter', data!, options);
   }
 
   /** Block j of rank i's `data` becomes block i of rank j's `into`. */
   alltoall(data: Data, options: AlltoallOptions & AsyncWaitOptions): Promise<void> {
-    return this.call(options, () => this.startAlltoall(data, checkOptions(options)));
+    return this.promiseOf('alltoall', data, options);
   }
 
   alltoallSync(data: Data, options: AlltoallOptions & WaitOptions): void {
-    const timeout = this.checkBlocking(options);
-    this.progress.waitSync(this.startAlltoall(data, checkOptions(options)), timeout);
+    this.blocksSync('alltoall', data, options);
   }
 
+  /** The component and the algorithm that would serve such a call, if it were the next. Nothing is sent. */
+  algorithmFor(collective: CollectiveKind, options?: AlgorithmQuery): AlgorithmReport {
+    if (!COLLECTIVE_KINDS.includes(collective))
+      throw invalidArgument('collective', `one of ${COLLECTIVE_KINDS.join(', ')}`, collective);
+    const { bytes = 0, op = 'sum' } = checkOptions(options);
+    const reducer = isReduction(collective) ? this.services.resolve(COLLECTIVES).reducerOf(op, 'Int32Array') : null;
+    return this.open().algorithmFor(collective, checkInteger('bytes', bytes), reducer);
+  }
+
+  /** For a collective that is made of several. */
   protected call<T>(options: AsyncWaitOptions | undefined, start: () => Operation<T>): Promise<T> {
-    // The other ranks are waiting whether a signal fired just before the call or just after it.
-    if (options?.signal?.aborted === true) this.ofGroup.abandonNext(aborted('the call', options.signal));
+    this.abandonIfAborted(options?.signal);
     return this.progress.call(options, start);
   }
 
+  /** The Sync twin of `call`. Returns the timeout. */
+  protected checkBlocking(options: WaitOptions | undefined): number {
+    this.checkOpen();
+    this.group.checkBlockable();
+    return checkTimeout(checkOptions(options).timeout);
+  }
+
   protected open(): GroupCollectives {
-    this.group.namespace.checkOpen();
+    this.checkOpen();
+    this.ofGroup ??= this.services.resolve(COLLECTIVES).of(this.group);
     return this.ofGroup;
   }
 
-  /** Returns the timeout. */
-  protected checkBlocking(options: WaitOptions | undefined): number {
+  private promiseOf(kind: CollectiveKind, data: Data | null, options: Options | undefined): Promise<void> {
     'no inline';
-    this.group.namespace.checkOpen();
-    this.group.checkBlockable();
-    const timeout = checkTimeout(checkOptions(options).timeout);
-    this.progress.mayBlock = timeout === Infinity;
-    return timeout;
+    const { progress } = this;
+    try {
+      let operation: Operation;
+      if (kind === 'barrier') operation = this.startBarrier(options, false);
+      else if (kind === 'broadcast') operation = this.startBroadcast(data!, options!, false);
+      else if (kind === 'allreduce' || kind === 'reduce' || kind === 'scan' || kind === 'exscan')
+        operation = this.startReduction(kind, data!, options!, false);
+      else operation = this.startBlocks(kind, data!, options!, false);
+      return operation === DONE
+        ? progress.ready(undefined)
+        : progress.promise(operation, options?.timeout, options?.signal);
+    } catch (error) {
+      return progress.failed(error);
+    }
   }
 
-  private startBarrier(): Operation {
-    const collectives = this.open();
-    return this.lastBarrier?.canRepeat ? this.lastBarrier.repeat() : (this.lastBarrier = collectives.barrier());
+  private blocksSync(kind: BlockKind, data: Data, options: Options): void {
+    const operation = this.startBlocks(kind, data, options, true);
+    if (operation !== DONE) this.progress.waitSync(operation, options.timeout);
   }
 
-  private startBroadcast(data: Data, options: Partial<BroadcastOptions>): Operation {
-    const root = this.checkRank('root', options.root);
-    return (
-      this.startShort('broadcast', data, undefined, options, root) ??
-      this.open().broadcast(this.payloadOf('data', data, options), root)
-    );
+  private reduction(kind: ReductionKind, data: Operand, options: Options): Promise<unknown> {
+    if (!isScalar(data)) return this.promiseOf(kind, data, options);
+    try {
+      const cell = this.wrap(data, checkOptions(options));
+      return this.promiseOf(kind, cell, options).then(() => this.unwrap(kind, cell, data, options));
+    } catch (error) {
+      return this.progress.failed(error);
+    }
   }
 
-  private reduction(data: Operand, options: AnyReduceOptions, rooted: boolean): Promise<unknown> {
-    let buffer = data as Data;
-    let root: number | null = null;
-    const done = this.call(options, () => {
-      const checked = checkOptions(options);
-      root = rooted ? this.checkRank('root', checked.root) : null;
-      if (isScalar(data)) buffer = this.wrap(data, checked);
-      return this.startReduction(buffer, checked, root);
-    });
-    return isScalar(data) ? done.then(() => this.unwrap(buffer as Cell, data, root)) : done;
+  private reductionSync(kind: ReductionKind, data: Operand, options: Options): unknown {
+    const buffer = typeof data === 'object' || !isScalar(data) ? data : this.wrap(data, checkOptions(options));
+    const operation = this.startReduction(kind, buffer, options, true);
+    if (operation !== DONE) this.progress.waitSync(operation, options.timeout);
+    return buffer === data ? undefined : this.unwrap(kind, buffer as Cell, data as Scalar, options);
   }
 
-  private reductionSync(data: Operand, options: AnyReduceOptions, rooted: boolean): unknown {
-    const timeout = this.checkBlocking(options);
-    const checked = checkOptions(options);
-    const root = rooted ? this.checkRank('root', checked.root) : null;
-    const buffer = isScalar(data) ? this.wrap(data, checked) : data;
-    this.progress.waitSync(this.startReduction(buffer, checked, root), timeout);
-    return isScalar(data) ? this.unwrap(buffer as Cell, data, root) : undefined;
-  }
-
-  private wrap(value: Scalar, options: AnyReduceOptions): Cell {
-    if (options.into === undefined && isPlain(options.type, options.count, options.base))
-      return this.cells.wrap(value, options.op);
+  private wrap(value: Scalar, { op, into, type, count, base }: Options): Cell {
+    if (into === undefined && isPlain(type, count, base)) return this.cells.wrap(value, op);
     throw invalidArgument('data', 'a buffer if there is `into`, `type`, `count` or `base`', value);
   }
 
-  private unwrap(cell: Cell, original: Scalar, root: number | null): Scalar | undefined {
+  private unwrap(kind: ReductionKind, cell: Cell, original: Scalar, options: Options): Scalar | undefined {
     const result = this.cells.unwrap(cell, original);
-    return root === null || root === this.rank ? result : undefined;
+    const hasResult = kind === 'reduce' ? options.root === this.rank : kind !== 'exscan' || this.rank > 0;
+    return hasResult ? result : undefined;
   }
 
-  /** `root` is null for an allreduce. */
-  private startReduction(data: Data, options: AnyReduceOptions, root: number | null): Operation {
-    const { into, op } = options;
-    const kind = root === null ? 'allreduce' : 'reduce';
-    const short = typeof op === 'string' ? this.startShort(kind, data, into, options, root ?? -1, op) : null;
-    return short ?? this.startNewReduction(data, options, root);
-  }
+  // Each of the next four reads its own options and tries the short way, since calls are slow until V8 has compiled them.
 
-  private startNewReduction(data: Data, options: AnyReduceOptions, root: number | null): Repeatable {
-    this.group.namespace.checkOpen();
-    const { into, type, op } = options;
-    const input = this.payloadOf('data', data, options);
-    const element = elementNameOf(data, type);
-    const reducer = this.collectives.reducerOf(op!, element);
-    if (input.size % reducer.elementSize !== 0)
-      throw invalidArgument('base', 'at the start of an element', options.base);
-    let output = root === null || root === this.rank ? input : null;
-    if (output !== null && into !== undefined) {
-      output = checkSize(
-        'into',
-        this.payloadOf('into', into, withExplicitType(options, data)),
-        input.size,
-        'as many as `data`',
-      );
-      if (type === undefined && (arrayTypeOf(into) ?? element) !== element) {
-        throw invalidArgument('into', `a ${element}, like \`data\``, into);
-      }
+  private startBarrier(options: Options | undefined, blocking: boolean): Operation {
+    let mayBlock = blocking;
+    if (options !== undefined || this.namespace.mayNeedEventLoop) {
+      mayBlock = this.checkWait(checkOptions(options), blocking);
+      KNOWN_OPTIONS.barrier.sample(options);
     }
-    return root === null
-      ? this.ofGroup.allreduce(input, output!, reducer)
-      : this.ofGroup.reduce(input, output, reducer, root);
+    return (this.ofGroup ?? this.open()).barrier(mayBlock);
   }
 
-  /** Null unless the buffers are small and plain. */
-  private startShort(kind: ShortKind, data: Data, into: Data | undefined, layout: Layout, root = -1, op = '') {
+  private startBroadcast(data: Data, options: Options, blocking: boolean): Operation {
     'no inline';
-    this.group.namespace.checkOpen();
-    return isPlain(layout.type, layout.count, layout.base) ? this.short.start(kind, data, into, root, op) : null;
+    const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
+    const { root, type, count, base, timeout, signal } = given;
+    const isUnlimited = timeout === undefined && signal === undefined && !this.namespace.mayNeedEventLoop;
+    const mayBlock = isUnlimited ? blocking : this.checkWait(given, blocking);
+    KNOWN_OPTIONS.broadcast.sample(given);
+    const isShort = type === undefined && count === undefined && base === undefined && this.ofGroup !== null;
+    const short = isShort ? this.ofGroup!.startShort('broadcast', data, undefined, root, undefined, mayBlock) : null;
+    return short ?? this.startGeneral('broadcast', data, given, mayBlock);
   }
 
-  private prepare(kind: ShortKind, data: Data, into: Data | undefined, root: number, op: string): Repeatable {
-    if (kind === 'broadcast') return this.ofGroup.broadcast(this.payloadOf('data', data, {}), root);
-    if (kind === 'allgather') return this.startNewAllgather(data, { into });
-    if (kind === 'alltoall') return this.startNewAlltoall(data, { into });
-    return this.startNewReduction(data, { op: op as ReduceOpName, into }, kind === 'reduce' ? root : null);
+  private startReduction(kind: ReductionKind, data: Data, options: Options, blocking: boolean): Operation {
+    'no inline';
+    const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
+    const { op, into, root, type, count, base, recordLength, timeout, signal } = given;
+    const isUnlimited = timeout === undefined && signal === undefined && !this.namespace.mayNeedEventLoop;
+    const mayBlock = isUnlimited ? blocking : this.checkWait(given, blocking);
+    KNOWN_OPTIONS[kind].sample(given);
+    const isPlainData = type === undefined && count === undefined && base === undefined && recordLength === undefined;
+    const isShort = isPlainData && typeof op === 'string' && this.ofGroup !== null;
+    const short = isShort
+      ? this.ofGroup!.startShort(kind, data, into, kind === 'reduce' ? root : 0, op, mayBlock)
+      : null;
+    return short ?? this.startGeneral(kind, data, given, mayBlock);
   }
 
-  private startGather(data: Data, options: Partial<GatherOptions>): Operation {
-    const root = this.checkRank('root', options.root);
-    const [own, sizes] = this.ownBlock('data', data, options, options.counts);
-    const all = root === this.rank ? this.allBlocks('into', options.into!, intoLayoutOf(options), own, sizes) : null;
-    return this.open().gather(own, all, sizes, root);
+  private startBlocks(kind: BlockKind, data: Data, options: Options, blocking: boolean): Operation {
+    'no inline';
+    const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
+    const { into, timeout, signal } = given;
+    const isUnlimited = timeout === undefined && signal === undefined && !this.namespace.mayNeedEventLoop;
+    const mayBlock = isUnlimited ? blocking : this.checkWait(given, blocking);
+    KNOWN_OPTIONS[kind].sample(given);
+    const isShort =
+      (kind === 'allgather' || kind === 'alltoall') &&
+      into !== undefined &&
+      this.ofGroup !== null &&
+      isPlain(given.type, given.count, given.base) &&
+      isPlain(given.intoType, given.intoCount, given.intoBase) &&
+      isPlain(given.counts, given.intoCounts, given.displacements) &&
+      given.intoDisplacements === undefined;
+    const short = isShort ? this.ofGroup!.startShort(kind, data, into, 0, undefined, mayBlock) : null;
+    return short ?? this.startGeneral(kind, data, given, mayBlock);
   }
 
-  private startAllgather(data: Data, options: Partial<AllgatherOptions>): Operation {
-    const short = hasEqualBlocks(options) ? this.startShort('allgather', data, options.into, options) : null;
-    return short ?? this.startNewAllgather(data, options);
+  private startGeneral(kind: Exclude<CollectiveKind, 'barrier'>, data: Data, options: Options, mayBlock: boolean) {
+    'no inline';
+    const collectives = this.open();
+    this.checks ??= new OperandChecks({
+      rank: this.rank,
+      size: this.size,
+      memory: this.services.memory,
+      collectives: this.services.resolve(COLLECTIVES),
+      payloadOf: (name, buffer, layout) => this.payloadOf(name, buffer, layout),
+      checkRoot: (root) => this.checkRank('root', root),
+    });
+    const operands = this.checks.operandsOf(kind, data, options);
+    this.progress.mayBlock = mayBlock;
+    return collectives.start(kind, operands);
   }
 
-  private startNewAllgather(data: Data, options: Partial<AllgatherOptions>): Repeatable {
-    const [own, sizes] = this.ownBlock('data', data, options, options.counts);
-    return this.open().allgather(own, this.allBlocks('into', options.into!, intoLayoutOf(options), own, sizes), sizes);
+  /** Returns whether the call may wait in place. */
+  private checkWait(options: AsyncWaitOptions, blocking: boolean): boolean {
+    'no inline';
+    if (blocking) return this.checkBlocking(options) === Infinity;
+    this.abandonIfAborted(options.signal);
+    checkTimeout(options.timeout);
+    checkLiveSignal(options.signal);
+    return false;
   }
 
-  private startScatter(data: Data | null, options: Partial<ScatterOptions>): Operation {
-    const root = this.checkRank('root', options.root);
-    const [own, sizes] = this.ownBlock('into', options.into!, intoLayoutOf(options), options.counts);
-    const all = root === this.rank ? this.allBlocks('data', data!, options, own, sizes) : null;
-    return this.open().scatter(all, own, sizes, root);
-  }
-
-  private startAlltoall(data: Data, options: Partial<AlltoallOptions>): Operation {
-    const short = hasEqualBlocks(options) ? this.startShort('alltoall', data, options.into, options) : null;
-    return short ?? this.startNewAlltoall(data, options);
-  }
-
-  private startNewAlltoall(data: Data, options: Partial<AlltoallOptions>): Repeatable {
-    const { into, counts, intoCounts } = options;
-    const input = this.payloadOf('data', data, options);
-    const output = this.payloadOf('into', into!, intoLayoutOf(options));
-    if (counts === undefined && intoCounts === undefined) {
-      const row = this.size * (options.type === undefined ? elementSizeOf(data) : 1);
-      checkSize('data', input, Math.ceil(input.size / row) * row, 'an equal block for each rank');
-      return this.open().alltoall(input, checkSize('into', output, input.size, 'as many as `data`'), null, null);
-    }
-    const sizes = blockSizesOf('counts', counts, this.size, data, options.type);
-    const intoSizes = blockSizesOf('intoCounts', intoCounts, this.size, into, options.intoType);
-    checkSize('data', input, totalOf(sizes), 'the sum of `counts`');
-    checkSize('into', output, totalOf(intoSizes), 'the sum of `intoCounts`');
-    if (sizes[this.rank] !== intoSizes[this.rank]) {
-      throw invalidArgument('intoCounts', `in agreement with \`counts\` on rank ${this.rank}'s own block`, intoCounts);
-    }
-    return this.open().alltoall(input, output, sizes, intoSizes);
-  }
-
-  private ownBlock(name: string, data: Data, layout: Layout, counts: unknown): [Payload, BlockSizes] {
-    const payload = this.payloadOf(name, data, layout);
-    if (counts === undefined) return [payload, null];
-    const sizes = blockSizesOf('counts', counts, this.size, data, layout.type);
-    return [checkSize(name, payload, sizes[this.rank], 'what `counts` gives this rank'), sizes];
-  }
-
-  private allBlocks(name: string, data: Data, layout: Layout, own: Payload, sizes: BlockSizes): Payload {
-    const total = sizes === null ? own.size * this.size : totalOf(sizes);
-    return checkSize(name, this.payloadOf(name, data, layout), total, 'a block for each rank');
+  /** The other ranks are waiting whether a signal fired just before the call or just after it. */
+  private abandonIfAborted(signal: AbortSignal | undefined): void {
+    if (signal?.aborted === true)
+      this.services.resolve(COLLECTIVES).of(this.group).abandonNext(aborted('the call', signal));
   }
 }

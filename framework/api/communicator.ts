@@ -152,7 +152,7 @@ export class Communicator extends ValueCalls {
     const suffix = `${this.nextChild('split')}:${color}`;
     const all = new Float64Array(2 * this.size);
     const [mine, into] = [this.payloadOf('color', Float64Array.of(color, key), {}), this.payloadOf('colors', all, {})];
-    yield* waitFor(this.open().allgather(mine, into, null));
+    yield* waitFor(this.open().start('allgather', { input: mine, output: into }));
     const members = this.ranksWhere((rank) => all[2 * rank] === color).sort((a, b) => all[2 * a + 1] - all[2 * b + 1]);
     return members.length === 0 ? null : this.withMembers(suffix, members);
   }

@@ -45,7 +45,7 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
 
 /** What the user asked for by name must work, so it opens now and not on first use. */
 function openNamedComponents(registry: Registry): void {
-  for (const framework of [FRAMEWORKS.mrcache, FRAMEWORKS.typerep, FRAMEWORKS.accelerator]) {
+  for (const framework of [FRAMEWORKS.collectives, FRAMEWORKS.mrcache, FRAMEWORKS.typerep, FRAMEWORKS.accelerator]) {
     for (const entry of registry.catalogueOf<object, void>(framework).named()) entry.openSync();
   }
   registry.resolve(TRANSPORTS).checkCacheChoices();

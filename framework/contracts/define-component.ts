@@ -1,5 +1,6 @@
 import type { ParamTable } from '../../config';
 import { ACCELERATOR_FRAMEWORK } from './accelerator';
+import { COLLECTIVES_FRAMEWORK } from './algorithms';
 import { BOOTSTRAP_FRAMEWORK } from './bootstrap';
 import {
   CONTRACT_VERSION,
@@ -16,6 +17,7 @@ import { TYPEREP_FRAMEWORK } from './typerep';
 export const FRAMEWORKS = {
   bootstrap: BOOTSTRAP_FRAMEWORK,
   transport: TRANSPORT_FRAMEWORK,
+  collectives: COLLECTIVES_FRAMEWORK,
   mrcache: MRCACHE_FRAMEWORK,
   typerep: TYPEREP_FRAMEWORK,
   accelerator: ACCELERATOR_FRAMEWORK,

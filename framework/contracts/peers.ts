@@ -4,7 +4,7 @@ import type { MrCache } from './mrcache';
 import type { Endpoint, Registration, TransportAttributes, TransportModule } from './transport';
 
 /** The first header word of a fragment. Each protocol numbers its kinds from its own base. */
-export const FragmentKinds = { messaging: 0, collectives: 15, onesided: 16, rma: 31, end: 32 } as const;
+export const FragmentKinds = { messaging: 0, collectives: 13, onesided: 16, rma: 31, end: 32 } as const;
 
 /** A transport's module, with everything that configuration decides about it. */
 export interface OpenTransport {
@@ -33,6 +33,8 @@ export interface Namespace {
   readonly mayNeedEventLoop: boolean;
   /** Each runs once all of its peers have ended, and before their transports close. */
   readonly cleanups: Set<() => void>;
+  /** Equal for the ranks of a job that share a host. The two ends of a connection count as apart. */
+  hostOf(rank: number): string;
   checkOpen(): void;
   /** For what has no use without peers, unlike a receive, which can still take a message that has arrived. */
   checkConnected(): void;

@@ -48,6 +48,10 @@ export class HostPayload implements Payload {
   }
 }
 
+export function viewOf({ bytes, offset, size }: HostPayload): Uint8Array {
+  return size === bytes.length ? bytes : bytes.subarray(offset, offset + size);
+}
+
 export function transferFailure(thrown: unknown): RankwireError {
   return asRankwireError(thrown, 'TRANSFER_FAILED', 'copying the data failed');
 }

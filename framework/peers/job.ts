@@ -1,7 +1,8 @@
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import type { BootstrapModule } from '../contracts/bootstrap';
 import { RankwireError } from '../errors';
 import { hasCpuToItself, readCpuLimits, type CpuLimits } from '../platform/cpus';
+import { describeNetworkRealm } from '../platform/realm';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { checkAddressRecord, makeAddressRecord, whyUnreachable, type AddressRecord } from './address';
@@ -17,6 +18,9 @@ const hasCpuLimits = recordOf<{ cpus: CpuLimits }>({
     quotas: arrayOf(recordOf({ group: isFiniteNumber, cpus: isFiniteNumber })),
   }),
 });
+
+const hasHost = recordOf<{ host: string }>({ host: isString });
+const hostIn = (record: AddressRecord) => (hasHost(record) ? record.host : undefined);
 
 /** Opens the transports that this job needs, and trades records with its other ranks. */
 export async function joinJob(registry: Registry, bootstrap: BootstrapModule): Promise<Membership> {
@@ -34,8 +38,9 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   const { policy } = registry.resolve(PROGRESS);
   policy.setPlace({ isInJob: size > 1, hasCpuToItself: hasCpuToItself(cpus, [cpus]) });
   const publish = async (key: string) => {
-    const record = makeAddressRecord(transports);
-    bootstrap.put(key, JSON.stringify({ ...record, cpus }));
+    const host = createHash('sha256').update(JSON.stringify(describeNetworkRealm())).digest('base64url').slice(0, 16);
+    const record = { ...makeAddressRecord(transports), cpus, host };
+    bootstrap.put(key, JSON.stringify(record));
     await bootstrap.fence();
     return (other: number) =>
       other === rank ? record : checkAddressRecord(parseJson(bootstrap.get(other, key)), labelOf(other));
@@ -66,6 +71,7 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
     secret: bootstrap.get(0, 'secret'),
     addressOf,
     labelOf,
+    hostOf: (other) => hostIn(addressOf(other)),
   });
   // Nobody may call before everybody can admit callers.
   await bootstrap.fence();

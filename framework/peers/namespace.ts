@@ -24,6 +24,7 @@ export interface Roster {
   labelOf(rank: number): string;
   /** For a connection that goes on over the socket of its handshake. */
   readonly socket?: HandedStream;
+  hostOf?(rank: number): string | undefined;
 }
 
 const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
@@ -45,6 +46,7 @@ export class Membership implements Namespace {
   /** All of its ranks. */
   readonly group: Group;
   private readonly states = new Map<object, Map<string, unknown>>();
+  private readonly hosts: string[] = [];
   private readonly freed = new NameSet();
   private readonly members: ReadonlyMap<number, ManagedPeer>;
   private readonly peers: PeerTable;
@@ -69,6 +71,11 @@ export class Membership implements Namespace {
     );
     this.prefix = this.prefixOf(roster.rank);
     this.transports.authenticators.add(this.admit);
+  }
+
+  hostOf(rank: number): string {
+    this.hosts[rank] ??= this.roster.hostOf?.(rank) ?? String(rank);
+    return this.hosts[rank];
   }
 
   checkOpen(): void {

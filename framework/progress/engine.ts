@@ -94,7 +94,7 @@ export abstract class ProgressEngine {
   }
 
   /** Polls one peer for as long as the policy allows. False leaves the wait to `waitSync`. */
-  pollFor(receiver: ShortReceiver): boolean {
+  pollFor(receiver: Pick<ShortReceiver, 'hasFragment'>): boolean {
     'no inline';
     const { policy } = this;
     if (this.hasBacklog || this.pendingCount > 0) return false;

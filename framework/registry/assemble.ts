@@ -58,7 +58,11 @@ export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): P
   if (!Array.isArray(components)) throw invalidArgument('components', 'an array', components);
   if (!Array.isArray(frameworks)) throw invalidArgument('frameworks', 'an array', frameworks);
   const registry = new Registry({ params, commandLine });
-  for (const framework of [...Object.values(FRAMEWORKS), ...frameworks]) registry.addFramework(framework);
+  // The first release had no such framework, so a program may have its own. The built-in one then takes Open MPI's name.
+  const isTaken = (name: string) => name === 'collectives' && frameworks.some((own: Framework) => own?.name === name);
+  const nameFor = (builtIn: string) => (isTaken(builtIn) ? 'coll' : builtIn);
+  for (const framework of Object.values(FRAMEWORKS)) registry.addFrameworkAs(nameFor(framework.name), framework);
+  for (const framework of frameworks) registry.addFramework(framework);
   for (const service of [...BASE_SERVICES, ...builtIns.services]) registry.addService(service);
 
   const { configuration } = registry;
@@ -70,7 +74,9 @@ export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): P
   const ownTitles = own.map(({ component }) => titleOf(component));
   const isReplaced = (title: string) => REPLACEABLE.includes(title) && ownTitles.includes(title);
   for (const component of builtIns.components) {
-    if (!isReplaced(titleOf(component))) registry.register(component, 'rankwire');
+    const framework = nameFor(component.framework);
+    if (!isReplaced(titleOf(component)))
+      registry.register(framework === component.framework ? component : { ...component, framework }, 'rankwire');
   }
   for (const { component, source } of own) registry.register(component, source);
   registry.checkConfiguration();

@@ -25,6 +25,7 @@ export class Registry {
   readonly configuration: Configuration;
   private readonly container: Container;
   private readonly byFramework = new Map<string, Catalogue>();
+  private readonly renamed = new Map<object, string>();
   private readonly warn: (message: string) => void;
 
   constructor(options?: RegistryOptions) {
@@ -35,6 +36,12 @@ export class Registry {
     this.configuration = new Configuration({ params, commandLine, env, warn });
     this.container = new Container(warn);
     this.container.addInstance(REGISTRY, this);
+  }
+
+  /** @internal For a built-in framework, whose own name the program may have taken. */
+  addFrameworkAs(name: string, framework: Framework): void {
+    this.addFramework({ ...framework, name });
+    this.renamed.set(framework, name);
   }
 
   addFramework(framework: Framework): void {
@@ -106,7 +113,8 @@ export class Registry {
   }
 
   /** @internal */
-  catalogueOf<M extends object, Host>({ name }: Framework<M, Host>): Catalogue<M, Host> {
+  catalogueOf<M extends object, Host>(framework: Framework<M, Host>): Catalogue<M, Host> {
+    const name = this.renamed.get(framework) ?? framework.name;
     const catalogue = this.byFramework.get(name);
     if (!catalogue) throw new RankwireError('INVALID_ARGUMENT', `the framework ${name} was not added to this registry`);
     return catalogue as unknown as Catalogue<M, Host>;

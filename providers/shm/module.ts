@@ -6,7 +6,7 @@ import { describeUserRealm } from '../../framework/platform/realm';
 import { ShmAcceptor, type Retrying } from './acceptor';
 import { whyUnreachable, type ShmAddress } from './address';
 import { ShmEndpoint, type ShmShared } from './endpoint';
-import { locateHeap } from './heap-location';
+import { locateMemoryFile } from '../../framework/platform/memory-file';
 import { Keys } from './keys';
 import { PeerHeaps } from './peer-heaps';
 import { Poller } from './poller';
@@ -55,7 +55,7 @@ export class ShmModule implements TransportModule<ShmAddress>, ShmShared {
     this.dataBytes = dataBytes;
     this.heaps = new PeerHeaps(host);
     try {
-      const [realm, heap] = [describeUserRealm(), locateHeap(ownHeap)];
+      const [realm, heap] = [describeUserRealm(), locateMemoryFile(ownHeap)];
       this.acceptor = new ShmAcceptor(this, host, log);
       this.address = { realm, socket: this.acceptor.name, heap };
     } catch (error) {

@@ -2,7 +2,7 @@ import type { RemoteRegion } from '../../framework/contracts/transport';
 import { RankwireError } from '../../framework/errors';
 import { copyMemory } from '../../framework/memory/bytes';
 import { libc } from '../../framework/platform/libc';
-import { openHeapAt, type HeapLocation } from './heap-location';
+import { openMemoryFileAt, type FileLocation } from '../../framework/platform/memory-file';
 import { readKey, type Allocation } from './keys';
 import { startInMapping, type MappedAllocation, type PeerHeaps } from './peer-heaps';
 import type { PeerProcess } from './peer-process';
@@ -25,7 +25,7 @@ export class PeerMemory {
   constructor(
     readonly process: PeerProcess,
     private readonly heaps: PeerHeaps,
-    private readonly heapLocation: HeapLocation,
+    private readonly heapLocation: FileLocation,
     private readonly ownerHasClosed: () => boolean,
   ) {}
 
@@ -47,7 +47,7 @@ export class PeerMemory {
       return { id: key.id, address, allocation: null, mappedAt: 0, mapped: undefined, ownerHasClosed };
     }
     // A window's owner need never call, nor even look up from its work.
-    if (!this.hasHeap) this.adoptHeap(openHeapAt(this.heapLocation));
+    if (!this.hasHeap) this.adoptHeap(openMemoryFileAt(this.heapLocation, 'rankwire-heap'));
     const allocation = this.heaps.map(this.heapId, key);
     const { registration } = allocation;
     const start = startInMapping(key) + address - key.allocationAddress;

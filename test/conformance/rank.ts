@@ -7,7 +7,7 @@ import type { TransportAttributes } from '../../component';
 import { init, type Runtime } from '../../index';
 import { openControl, type Command, type FromRank, type RankSettings, type Reply, type ToRank } from './control';
 import type { ScenarioContext } from './scenario';
-import { isIsolated, SCENARIOS } from './scenarios';
+import { COLLECTIVES_SCENARIOS, isIsolated, SCENARIOS } from './scenarios';
 
 class Skip extends Error {}
 
@@ -93,7 +93,7 @@ function serve(runtime: Runtime): void {
       case 'find-accelerator':
         return findAccelerator(runtime);
       case 'run': {
-        const scenario = SCENARIOS.find(({ name }) => name === command.scenario)!;
+        const scenario = [...SCENARIOS, ...COLLECTIVES_SCENARIOS].find(({ name }) => name === command.scenario)!;
         await scenario.run(context);
         checkNoOtherTransportWasUsed(runtime);
         if (!isIsolated(scenario)) {

@@ -2,11 +2,14 @@ import type { TransportAttributes } from '../../component';
 import { RankwireError } from '../../index';
 import { Job } from './job';
 import type { Params, Scenario } from './scenario';
-import { isIsolated, SCENARIOS } from './scenarios';
+import { COLLECTIVES_SCENARIOS, isIsolated, SCENARIOS } from './scenarios';
+import { COMPONENT_VARIABLE } from './scenarios/algorithms';
 
 export interface ConformanceOptions {
   /** The transport under test. `self` is tested in a world of one. */
   readonly transport: string;
+  /** A collectives component to test over that transport, in place of the transport itself. */
+  readonly collectives?: string;
   /** Component packages to load, as for `component_packages`. */
   readonly packages?: readonly string[];
   /** With the strength of `--mca`. A scenario's own outrank them. */
@@ -51,7 +54,9 @@ export class ConformanceSuite {
       throw new RankwireError('INVALID_ARGUMENT', '`transport` must name the transport under test, such as "shm"');
     }
     const filter = new RegExp(options.filter ?? '');
-    const selected = SCENARIOS.filter(({ name }) => name.search(filter) >= 0);
+    const selected = (options.collectives ? COLLECTIVES_SCENARIOS : SCENARIOS).filter(
+      ({ name }) => name.search(filter) >= 0,
+    );
     const keys = [...new Set([this.keyOf({}), ...selected.map((scenario) => this.keyOf(scenario))])];
     const place = (scenario: Scenario) => (isIsolated(scenario) ? keys.length : keys.indexOf(this.keyOf(scenario)));
     this.scenarios = selected.sort((a, b) => place(a) - place(b));
@@ -140,7 +145,8 @@ export class ConformanceSuite {
   }
 
   private async start(scenario: Partial<Scenario>): Promise<Job> {
-    const { transport, env, quick = false, wrapper = [] } = this.options;
+    const { transport, collectives, quick = false, wrapper = [] } = this.options;
+    const env = { ...this.options.env, [COMPONENT_VARIABLE]: collectives };
     const { timeScale } = this;
     const command = [...wrapper, process.execPath, '--expose-gc'];
     const [size, params] = [this.sizeOf(scenario), this.paramsOf(scenario)];
@@ -154,9 +160,10 @@ export class ConformanceSuite {
   }
 
   private paramsOf({ params }: Partial<Scenario>): Params {
-    const { transport, packages = [] } = this.options;
+    const { transport, collectives, packages = [] } = this.options;
     return {
       transport: [...new Set([transport, 'self'])].join(),
+      ...(collectives && { collectives }),
       ...this.options.params,
       ...(packages.length > 0 && { component_packages: packages.join() }),
       ...(typeof params === 'function' ? params(transport) : params),

@@ -6,3 +6,4 @@ const built = (example: string) => join(__dirname, '../../dist/examples', exampl
 /** Paths for `component_packages`. */
 export const TCP_TRANSPORT = built('tcp-transport');
 export const SLRU_MRCACHE = built('slru-mrcache');
+export const RING_ALLREDUCE = built('ring-allreduce');

@@ -3,112 +3,6 @@ import { runJob } from '../../support/job';
 const KINDS = ['broadcast', 'reduce', 'allreduce', 'gather', 'scatter', 'allgather', 'alltoall'];
 const thresholds = (value) => Object.fromEntries(KINDS.map((kind) => [`collectives_${kind}_threshold`, value]));
 
-async function everyCollective({ runtime, world, rank, assert }) {
-  const { size } = world;
-  const ranks = [...Array(size).keys()];
-  const block = (owner, length) => Array.from({ length }, (_, index) => 1000 * owner + index);
-  const sum = (values) => values.reduce((a, b) => a + b);
-  const same = (actual, expected) => assert.deepEqual([...actual], expected);
-
-  // The lengths lie on both sides of the thresholds.
-  for (const [length, form] of [
-    [0, ''],
-    [3, ''],
-    [3, 'Sync'],
-    [37, ''],
-    [37, 'Sync'],
-  ]) {
-    const call = (name, ...args) => world[name + form](...args);
-    const root = (length + form.length) % size;
-    const mine = (count = length) => Int32Array.from(block(rank, count));
-    await call('barrier');
-
-    const shared = mine();
-    await call('broadcast', shared, { root });
-    same(shared, block(root, length));
-
-    const total = block(0, length).map((index) => sum(ranks.map((each) => 1000 * each + index)));
-    const [inPlace, into, atRoot] = [mine(), new Int32Array(length), mine()];
-    await call('allreduce', inPlace, { op: 'sum', into });
-    await call('allreduce', inPlace, { op: 'sum' });
-    await call('reduce', atRoot, { op: 'sum', root });
-    same(inPlace, total);
-    same(into, total);
-    same(atRoot, rank === root ? total : block(rank, length));
-
-    for (const counts of [undefined, ranks.map((each) => (each % 3) * length)]) {
-      const all = ranks.flatMap((each) => block(each, counts?.[each] ?? length));
-      const own = mine(counts?.[rank]);
-      const [everywhere, gathered, dealt] = [all, all, own].map(({ length }) => new Int32Array(length));
-      await call('allgather', own, { into: everywhere, counts });
-      await call('gather', own, { into: rank === root ? gathered : undefined, root, counts });
-      await call('scatter', rank === root ? gathered : null, { into: dealt, root, counts });
-      same(everywhere, all);
-      if (rank === root) same(gathered, all);
-      same(dealt, [...own]);
-
-      const between = (from, to) => block(from * size + to, counts ? ((from + 2 * to) % 3) * length : length);
-      const [outgoing, incoming] = [ranks.map((to) => between(rank, to)), ranks.map((from) => between(from, rank))];
-      const lengths = (blocks) => counts && blocks.map(({ length }) => length);
-      const arrived = new Int32Array(incoming.flat().length);
-      await call('alltoall', Int32Array.from(outgoing.flat()), {
-        into: arrived,
-        counts: lengths(outgoing),
-        intoCounts: lengths(incoming),
-      });
-      same(arrived, incoming.flat());
-    }
-
-    // Appending digits is associative but not commutative.
-    const digits = new Float64Array(length).fill((rank % 3) + 1);
-    await call('allreduce', digits, { op: (a, b) => Number(`${a}${b}`.slice(-15)) });
-    same(
-      digits,
-      Array(length).fill(
-        Number(
-          ranks
-            .map((each) => (each % 3) + 1)
-            .join('')
-            .slice(-15),
-        ),
-      ),
-    );
-  }
-
-  const sentBy = async (call) => {
-    const before = runtime.stats().collectives_messages_sent;
-    await call();
-    return runtime.stats().collectives_messages_sent - before;
-  };
-  const [one, many] = [new Uint8Array(1), new Uint8Array(size)];
-  const sent = {
-    barrier: await sentBy(() => world.barrier()),
-    broadcast: await sentBy(() => world.broadcast(one, { root: 0 })),
-    reduce: await sentBy(() => world.reduce(one, { op: 'max', root: 0 })),
-    allreduce: await sentBy(() => world.allreduce(one, { op: 'max' })),
-    gather: await sentBy(() => world.gather(one, { into: many, root: 0 })),
-    scatter: await sentBy(() => world.scatter(many, { into: one, root: 0 })),
-    allgather: await sentBy(() => world.allgather(one, { into: many })),
-    alltoall: await sentBy(() => world.alltoall(many, { into: many })),
-  };
-  const rounded = new Float64Array(37).fill(Math.sqrt(rank + 2) * 10 ** (rank % 5));
-  const scalar = await world.allreduce(rounded[0], { op: 'sum' });
-  await world.allreduce(rounded, { op: 'sum' });
-  return { sent, sums: [scalar, ...rounded] };
-}
-
-it.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 16])('%i ranks get the serial results, in log n messages each', async (size) => {
-  const { results } = await runJob({ size, params: thresholds(64), timeout: 110_000 }, everyCollective);
-  const rounds = Math.ceil(Math.log2(size));
-  expect(new Set(results.flatMap(({ sums }) => sums)).size).toBe(1);
-  for (const { sent } of results) {
-    const { allgather, ...others } = sent;
-    expect(sent.barrier).toBe(rounds);
-    expect(Math.max(...Object.values(others))).toBe(rounds);
-    expect(allgather).toBeLessThanOrEqual(2 * rounds);
-  }
-});
-
 it('reduces plain values, untyped memory and overlapping buffers, without generating code', async () => {
   const nodeArgs = ['--disallow-code-generation-from-strings'];
   await runJob({ size: 3, nodeArgs }, async ({ world, rank, assert, rankwire: { types } }) => {
@@ -160,7 +54,7 @@ it('names a bad argument, and stays usable', async () => {
       ['type', 'allreduce', two.buffer, { op: 'sum' }],
       ['type', 'allreduce', two, { op: 'sum', type: mixed }],
       ['base', 'allreduce', two, { op: 'sum', base: 1 }],
-      ['into', 'allreduce', two, { op: 'sum', into: four }],
+      ['into', 'allreduce', four, { op: 'sum', into: two }],
       ['into', 'allreduce', two, { op: 'sum', into: new Float32Array(2) }],
       ['data', 'allreduce', 1, { op: 'sum', into: two }],
       ['data', 'allreduce', 1.5, { op: 'or' }],
@@ -175,6 +69,20 @@ it('names a bad argument, and stays usable', async () => {
       ['data', 'alltoall', new Int32Array(3), { into: new Int32Array(3) }],
       ['intoCounts', 'alltoall', two, { into: two, counts: [1, 1] }],
       ['intoCounts', 'alltoall', two, { into: four, counts: [1, 1], intoCounts: [2, 2] }],
+      ['op', 'scan', two, { op: 'least' }],
+      ['data', 'allreduce', new Int32Array(3), { op: 'minloc' }],
+      ['data', 'exscan', 1, { op: 'maxloc' }],
+      ['recordLength', 'allreduce', two, { op: (left) => left, recordLength: 1025 }],
+      ['op', 'allreduce', two, { op: 'sum', recordLength: 2 }],
+      ['data', 'allreduce', four, { op: (left) => left, recordLength: 3 }],
+      ['into', 'reduceScatter', two, { op: 'sum' }],
+      ['data', 'reduceScatter', new Int32Array(3), { op: 'sum', into: two }],
+      ['data', 'reduceScatter', two, { op: 'sum', into: two, counts: [2, 2] }],
+      ['counts', 'reduceScatter', four, { op: 'minloc', into: four, counts: [1, 3] }],
+      ['displacements', 'allgather', two, { into: four, displacements: [2, 0] }],
+      ['displacements', 'allgather', two, { into: four, counts: [2, 2], displacements: [1, 0] }],
+      ['displacements[0]', 'allgather', two, { into: four, counts: [2, 2], displacements: [-1, 2] }],
+      ['into', 'allgather', two, { into: four, counts: [2, 2], displacements: [3, 0] }],
       ['color', 'split', {}],
       ['key', 'split', { color: 0, key: 0.5 }],
     ];
@@ -202,71 +110,84 @@ it("refuses a Sync call inside a reduction's function, and lets it start a promi
   });
 });
 
-it('ends on every rank when one rank disagrees, gives up or throws', async () => {
-  await runJob({ size: 5, params: thresholds('1k') }, async ({ world, rank, assert }) => {
-    const outcome = (promise) =>
-      promise.then(
-        () => 'ok',
-        ({ code }) => code,
-      );
-    const ints = (length) => new Int32Array(length);
-    // A rank may finish before the failure reaches it, but then its next collective fails.
-    const expectFailure = async (code, call) => {
-      const group = world.dup();
-      assert.ok(['ok', code].includes(await outcome(call(group))), `${call}`);
-      assert.equal(await outcome(group.barrier()), code, `${call}`);
-    };
+it.each(['shm', 'tuned'])(
+  'ends on every rank when one rank disagrees, gives up or throws, on %s',
+  async (collectives) => {
+    const params = { ...thresholds('1k'), collectives };
+    await runJob({ size: 5, params }, async ({ world, rank, assert }) => {
+      const outcome = (promise) =>
+        promise.then(
+          () => 'ok',
+          ({ code }) => code,
+        );
+      const ints = (length) => new Int32Array(length);
+      // A rank may finish before the failure reaches it, but then its next collective fails.
+      const expectFailure = async (code, call) => {
+        const group = world.dup();
+        await group.barrier();
+        assert.ok(['ok', code].includes(await outcome(call(group))), `${call}`);
+        assert.equal(await outcome(group.barrier()), code, `${call}`);
+        await world.barrier();
+        group.free();
+      };
 
-    for (const odd of [0, 3, 4]) {
-      for (const lengths of [
-        [2, 3],
-        [2, 50_000],
-        [50_000, 2],
-        [50_000, 50_001],
-      ]) {
-        const length = lengths[Number(rank === odd)];
-        await expectFailure('MISMATCH', (group) => group.broadcast(ints(length), { root: 0 }));
-        await expectFailure('MISMATCH', (group) => group.reduce(ints(length), { op: 'sum', root: 0 }));
-        await expectFailure('MISMATCH', (group) => group.allreduce(ints(length), { op: 'sum' }));
-        await expectFailure('MISMATCH', (group) => group.gather(ints(length), { into: ints(5 * length), root: 0 }));
-        await expectFailure('MISMATCH', (group) => group.scatter(ints(5 * length), { into: ints(length), root: 0 }));
-        await expectFailure('MISMATCH', (group) => group.allgather(ints(length), { into: ints(5 * length) }));
-        await expectFailure('MISMATCH', (group) => group.alltoall(ints(5 * length), { into: ints(5 * length) }));
+      for (const odd of [0, 3, 4]) {
+        for (const lengths of [
+          [2, 3],
+          [2, 50_000],
+          [50_000, 2],
+          [50_000, 50_001],
+        ]) {
+          const length = lengths[Number(rank === odd)];
+          await expectFailure('MISMATCH', (group) => group.broadcast(ints(length), { root: 0 }));
+          await expectFailure('MISMATCH', (group) => group.reduce(ints(length), { op: 'sum', root: 0 }));
+          await expectFailure('MISMATCH', (group) => group.allreduce(ints(length), { op: 'sum' }));
+          await expectFailure('MISMATCH', (group) => group.gather(ints(length), { into: ints(5 * length), root: 0 }));
+          await expectFailure('MISMATCH', (group) => group.scatter(ints(5 * length), { into: ints(length), root: 0 }));
+          await expectFailure('MISMATCH', (group) => group.allgather(ints(length), { into: ints(5 * length) }));
+          await expectFailure('MISMATCH', (group) => group.alltoall(ints(5 * length), { into: ints(5 * length) }));
+        }
       }
-    }
-    await expectFailure('MISMATCH', (group) => group.allreduce(1, { op: rank === 2 ? 'min' : 'max' }));
-    await expectFailure('MISMATCH', (group) =>
-      group.allreduce(rank === 2 ? new Float32Array(1) : ints(1), { op: 'min' }),
-    );
-    const intoCounts = [rank === 2 ? 2 : 1, 1, 1, 1, 1];
-    await expectFailure('MISMATCH', (group) =>
-      group.alltoall(ints(5), { into: ints(4 + intoCounts[0]), counts: [1, 1, 1, 1, 1], intoCounts }),
-    );
+      await expectFailure('MISMATCH', (group) => group.allreduce(1, { op: rank === 2 ? 'min' : 'max' }));
+      await expectFailure('MISMATCH', (group) =>
+        group.allreduce(rank === 2 ? new Float32Array(1) : ints(1), { op: 'min' }),
+      );
+      // These wait for each other, with no message between them.
+      await expectFailure('MISMATCH', (group) =>
+        rank === 2 ? group.scatter(null, { into: ints(1), root: 0 }) : group.barrier(),
+      );
+      await expectFailure('MISMATCH', (group) => group.broadcast(ints(1), { root: (rank + 1) % 5 }));
+      const intoCounts = [rank === 2 ? 2 : 1, 1, 1, 1, 1];
+      await expectFailure('MISMATCH', (group) =>
+        group.alltoall(ints(5), { into: ints(4 + intoCounts[0]), counts: [1, 1, 1, 1, 1], intoCounts }),
+      );
 
-    const op = (a, b) => (rank === 2 ? assert.fail('no') : a + b);
-    assert.equal(
-      await outcome(world.dup().allreduce(ints(50_000), { op })),
-      rank === 2 ? 'INVALID_ARGUMENT' : 'ABORTED',
-    );
+      const op = (a, b) => (rank === 2 ? assert.fail('no') : a + b);
+      assert.equal(
+        await outcome(world.dup().allreduce(ints(50_000), { op })),
+        rank === 2 ? 'INVALID_ARGUMENT' : 'ABORTED',
+      );
 
-    // Giving up a queued collective spares the one before it.
-    const group = world.dup();
-    const controller = new AbortController();
-    const pending = [group.allreduce(ints(50_000), { op: 'sum' }), group.barrier({ signal: controller.signal })];
-    if (rank === 1) controller.abort();
-    assert.deepEqual(await Promise.all(pending.map(outcome)), ['ok', 'ABORTED']);
+      // Giving up a queued collective spares the one before it.
+      const group = world.dup();
+      const controller = new AbortController();
+      const pending = [group.allreduce(ints(50_000), { op: 'sum' }), group.barrier({ signal: controller.signal })];
+      if (rank === 1) controller.abort();
+      assert.deepEqual(await Promise.all(pending.map(outcome)), ['ok', 'ABORTED']);
 
-    const taken = ints(50_000);
-    const detached = outcome(world.dup().allreduce(taken, { op: 'sum' }));
-    if (rank === 0) structuredClone(taken.buffer, { transfer: [taken.buffer] });
-    assert.match(await detached, rank === 0 ? /INVALID_ARGUMENT/ : /ABORTED|TRANSFER_FAILED/);
+      const taken = ints(50_000);
+      const detached = outcome(world.dup().allreduce(taken, { op: 'sum' }));
+      if (rank === 0) structuredClone(taken.buffer, { transfer: [taken.buffer] });
+      assert.match(await detached, rank === 0 ? /INVALID_ARGUMENT/ : /ABORTED|TRANSFER_FAILED/);
 
-    const late = world.dup();
-    if (rank === 0) assert.throws(() => late.barrierSync({ timeout: 10 }), { code: 'TIMEOUT', message: /barrier/ });
-    await world.barrier();
-    assert.throws(() => late.barrierSync(), { code: 'ABORTED' });
-  });
-});
+      const late = world.dup();
+      await late.barrier();
+      if (rank === 0) assert.throws(() => late.barrierSync({ timeout: 10 }), { code: 'TIMEOUT', message: /barrier/ });
+      await world.barrier();
+      assert.throws(() => late.barrierSync(), { code: 'ABORTED' });
+    });
+  },
+);
 
 it('gives PEER_LOST to Sync callers that never talk to the dead rank, while the others stay alive', async () => {
   const { results } = await runJob({ size: 7, keepGoing: true }, ({ world, rank }) => {

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
-import { Reducers } from '../../../components/collectives/reducers';
-import { ReducingPayload } from '../../../components/collectives/reducing-payload';
-import { VectorUnit } from '../../../components/collectives/vector-unit';
+import { Reducers } from '../../../components/collectives/base/reducers';
+import { ReducingPayload } from '../../../components/collectives/base/reducing-payload';
+import { VectorMemory } from '../../../components/collectives/base/vector-memory';
 import { ELEMENT_ARRAYS } from '../../../framework/contracts/memory';
 import { HostPayload } from '../../../framework/memory/host-payload';
 
@@ -70,7 +70,7 @@ describe.each(Object.keys(ELEMENT_ARRAYS))('vector instructions on a %s', (eleme
   });
 
   it('are there for a sum', () => {
-    expect(VectorUnit.open().compile('sum', element)).not.toBeNull();
+    expect(VectorMemory.open(1).kernelOf({ op: 'sum', element })).not.toBeNull();
   });
 });
 

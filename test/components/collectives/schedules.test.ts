@@ -1,21 +1,32 @@
-import { Planner, type Plan } from '../../../components/collectives/planner';
-import { params } from '../../../components/collectives/params';
-import { INPUT, OUTPUT } from '../../../components/collectives/schedule';
+import { params } from '../../../components/collectives/base/params';
+import { Planner } from '../../../components/collectives/base/planner';
+import { tunedCollectives } from '../../../components/collectives/tuned';
+import { INPUT, OUTPUT } from '../../../framework/contracts/algorithms';
 
 const range = (length: number) => Array.from({ length }, (_, index) => index);
 const SIZES = [...range(10).slice(1), 12, 16, 17];
-const ROOTED = ['broadcast', 'reduce', 'gather', 'scatter'];
+const ROOTED = ['broadcast', 'reduce'];
 const KINDS = [...ROOTED, 'allreduce', 'allgather', 'alltoall'];
 const REDUCER = { id: 1, elementSize: 1 };
 
-const plannerOf = (rank, size, threshold) =>
-  new Planner(rank, size, Object.fromEntries(Object.keys(params).map((name) => [name, threshold])));
+function plannerOf(rank, size, threshold) {
+  const thresholds = Object.fromEntries(Object.keys(params).map((name) => [name, threshold]));
+  const choices = Object.fromEntries(Object.keys(tunedCollectives.params).map((name) => [name, 'auto']));
+  const module = tunedCollectives.open({ params: choices, base: { thresholds } });
+  const planner = new Planner({ rank, size }, [{ name: 'tuned', module, configuration: 0 }]);
+  return {
+    plan(kind, bytes, root, reducer, sizes) {
+      const call = planner.callOf(kind, bytes, { root, reducer, sizes });
+      return { signature: call.signature, schedule: planner.planOf(call).schedule };
+    },
+  };
+}
 
 /**
  * Runs every rank's schedule on symbols in place of bytes. Nothing is buffered, so a schedule that relies on an eager
  * send gets stuck, and one that overwrites what it is still sending gives a wrong answer.
  */
-function simulate(plans: Plan[], inputOf: (rank: number) => string[], eager = false) {
+function simulate(plans, inputOf: (rank: number) => string[], eager = false) {
   const ranks = plans.map((plan, rank) => ({ plan, next: 0, open: [], areas: [inputOf(rank), [], []] }));
   const read = ({ areas }, { area, offset, length }) => range(length).map((index) => areas[area][offset + index]);
   const write = ({ areas }, { area, offset }, values) =>
@@ -53,7 +64,7 @@ function simulate(plans: Plan[], inputOf: (rank: number) => string[], eager = fa
 
 const symbols = (rank, length) => range(length).map((index) => `${rank}.${index}`);
 
-function outputsOf(size, threshold, plan: (planner: Planner) => Plan, inputLength: (rank: number) => number) {
+function outputsOf(size, threshold, plan, inputLength: (rank: number) => number) {
   const plans = range(size).map((rank) => plan(plannerOf(rank, size, threshold)));
   for (const { schedule } of plans) {
     expect(schedule.steps.filter(({ action, span }) => !action.startsWith('send') && span.area === INPUT)).toEqual([]);
@@ -103,20 +114,30 @@ describe.each([
     }
   });
 
-  it.each(['equal', 'unequal'])('gather and scatter %s blocks', (blocks) => {
+  it.each(['equal', 'unequal'])('allgather and reduceScatter %s blocks', (blocks) => {
     for (const size of SIZES) {
-      const sizes = blocks === 'equal' ? null : range(size).map((rank) => (rank * 7 + 2) % 4);
+      const sizes = blocks === 'equal' ? undefined : range(size).map((rank) => (rank * 7 + 2) % 4);
       const lengthOf = (rank) => sizes?.[rank] ?? 2;
       const all = range(size).flatMap((rank) => symbols(rank, lengthOf(rank)));
-      const run = (kind, root, inputLength) =>
-        outputsOf(size, threshold, (planner) => planner.planBlocks(kind, 2, sizes, root), inputLength);
-      expect(run('allgather', 0, lengthOf)).toEqual(range(size).map(() => all));
-      for (const root of rootsOf(size)) {
-        expect(run('gather', root, lengthOf)).toEqual(onlyAt(root, size, all));
-        const dealt = run('scatter', root, (rank) => (rank === root ? all.length : 0));
-        expect(dealt.map(({ length }) => length)).toEqual(range(size).map(lengthOf));
-        expect(dealt.flat()).toEqual(symbols(root, all.length));
-      }
+      const run = (kind, bytes, inputLength) =>
+        outputsOf(size, threshold, (planner) => planner.plan(kind, bytes, 0, REDUCER, sizes), inputLength);
+      expect(run('allgather', 2, lengthOf)).toEqual(range(size).map(() => all));
+      const dealt = run('reduceScatter', all.length, () => all.length);
+      expect(dealt.map(({ length }) => length)).toEqual(range(size).map(lengthOf));
+      expect(dealt.flat()).toEqual(run('allreduce', all.length, () => all.length)[0]);
+    }
+  });
+
+  it.each(['scan', 'exscan'])('%s in rank order', (kind) => {
+    for (const size of SIZES) {
+      const outputs = outputsOf(
+        size,
+        threshold,
+        (planner) => planner.plan(kind, 1, 0, REDUCER),
+        () => 1,
+      );
+      const operandsOf = (rank) => range(kind === 'scan' ? rank + 1 : rank).map((lower) => `${lower}.0`);
+      expect(outputs.map(([value = '']) => value.match(/[\d.]+/g) ?? [])).toEqual(range(size).map(operandsOf));
     }
   });
 
@@ -154,9 +175,12 @@ describe('on 1024 ranks', () => {
       .plan(kind, bytes, 0, REDUCER)
       .schedule.steps.filter(({ action }) => action.startsWith('send'));
 
-  it.each(['barrier', ...KINDS])('a small %s takes at most two messages a round for ten rounds', (kind) => {
-    for (const rank of [0, 1, 511, 1023]) expect(sendsOf(rank, Infinity, kind, 8).length).toBeLessThanOrEqual(20);
-  });
+  it.each(['barrier', 'scan', 'exscan', ...KINDS])(
+    'a small %s takes at most two messages a round for ten rounds',
+    (kind) => {
+      for (const rank of [0, 1, 511, 1023]) expect(sendsOf(rank, Infinity, kind, 8).length).toBeLessThanOrEqual(20);
+    },
+  );
 
   it.each(['broadcast', 'reduce', 'allreduce'])('no rank of a large %s sends its data more than twice', (kind) => {
     for (const rank of [0, 1, 512, 1023]) {

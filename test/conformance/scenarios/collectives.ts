@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { types, type Communicator } from '../../../index';
 import type { Scenario } from '../scenario';
+import { checkAgainstSerialModel } from '../serial-model';
 import {
   assertBytes,
   assertPattern,
@@ -57,6 +58,13 @@ export const COLLECTIVES: readonly Scenario[] = [
     },
   },
   {
+    name: 'collectives: scans, records, displacements and counts that only the root knows give the serial result',
+    needs: { ranks: RANKS },
+    async run({ world }) {
+      for (const length of [3, 1500]) await checkAgainstSerialModel(world, length, false);
+    },
+  },
+  {
     name: 'collectives: the Sync forms work',
     needs: { ranks: RANKS, sync: true },
     async run({ world, attributes }) {
@@ -103,10 +111,12 @@ export const COLLECTIVES: readonly Scenario[] = [
       const matrix = new Float64Array(3000).fill(world.rank + 1);
       await world.allreduce(matrix, { op: 'product', type: column, base: 8 });
       assert.ok(matrix.every((value, index) => value === (index % 3 === 1 ? 6 : world.rank + 1)));
+      await world.scan(matrix, { op: 'sum', type: column, base: 8 });
+      assert.ok(matrix.every((value, index) => value === (index % 3 === 1 ? 6 : 1) * (world.rank + 1)));
     },
   },
   {
-    name: 'collectives: device buffers are broadcast and reduced',
+    name: 'collectives: device buffers are broadcast, reduced, scanned and gathered into',
     needs: { ranks: RANKS, accelerator: true },
     async run({ world, runtime }) {
       const host = new Int32Array(5000).fill(world.rank + 1);
@@ -114,9 +124,13 @@ export const COLLECTIVES: readonly Scenario[] = [
       runtime.typerep.copy(host, device);
       await world.broadcast(device, { root: 1 });
       await world.allreduce(device, { op: 'sum', type: types.int32 });
+      await world.scan(device, { op: 'sum', type: types.int32 });
+      const places = [4000, 0, 2000];
+      await world.allgather(Int32Array.of(-world.rank - 1), { into: device, counts: [1, 1, 1], displacements: places });
       runtime.typerep.copy(device, host);
       runtime.free(device);
-      assert.ok(host.every((value) => value === 2 * RANKS));
+      const expectedAt = (index: number) => -places.indexOf(index) - 1 || 2 * RANKS * (world.rank + 1);
+      assert.ok(host.every((value, index) => value === expectedAt(index)));
     },
   },
   {

@@ -1,6 +1,7 @@
 import type { Scenario } from '../scenario';
 import { ACCUMULATE } from './accumulate';
 import { BORROWING } from './borrowing';
+import { ALGORITHMS } from './algorithms';
 import { CACHING } from './caching';
 import { CANCELLATION } from './cancellation';
 import { COLLECTIVES } from './collectives';
@@ -47,6 +48,9 @@ export const SCENARIOS: readonly Scenario[] = [
   RANDOM,
   ENDINGS,
 ].flat();
+
+/** What a collectives component must pass. */
+export const COLLECTIVES_SCENARIOS: readonly Scenario[] = [...ALGORITHMS, ...COLLECTIVES];
 
 export const isIsolated = ({ isolated, departing, verify }: Scenario): boolean =>
   Boolean(isolated || departing || verify);

@@ -1,0 +1,87 @@
+import type { Group, Namespace, Peer } from '../../../framework/contracts/peers';
+import { Notice } from './group';
+
+/** Must be a power of two. A rank that is further ahead than this passes a query on unchecked. */
+export const HISTORY = 64;
+
+interface Query {
+  /** Wrapped to 32 bits. */
+  readonly index: number;
+  readonly signature: number;
+  /** How many places round the ring its first sender is. */
+  readonly distance: number;
+}
+
+export interface MatchCheckOwner {
+  readonly group: Group;
+  /** A query has come, and `answer` is due. */
+  onQuery(): void;
+}
+
+/**
+ * Ranks in different calls may each wait for the other, with no message between them to show it. So a collective that
+ * has waited long sends its signature round the ring of ranks, and each compares it with its own call of that index.
+ */
+export class MatchCheck {
+  /** How many collectives this rank has called, and the signatures of the latest. */
+  called = 0;
+  readonly history: number[] = [];
+  /** They are about collectives that this rank has yet to call. */
+  queries: Query[] = [];
+  owner: MatchCheckOwner | null = null;
+  private lastSent = NaN;
+
+  static of(namespace: Namespace, name: string): MatchCheck {
+    return namespace.stateOf(MatchCheck, name, () => new MatchCheck());
+  }
+
+  static hear(this: void, peer: Peer, header: Int32Array, data: Uint8Array, offset: number, length: number): void {
+    const [, index, signature, distance] = header;
+    if (distance <= 0) throw new RangeError('not a query');
+    const check = MatchCheck.of(peer.namespace, Buffer.from(data.subarray(offset, offset + length)).toString());
+    if (check.queries.length < HISTORY) check.queries.push({ index, signature, distance });
+    check.owner?.onQuery();
+  }
+
+  /** Gives the call its index. */
+  record(signature: number): number {
+    this.history[this.called & (HISTORY - 1)] = signature;
+    return this.called++;
+  }
+
+  ask(index: number): void {
+    if (this.called - index > HISTORY) return;
+    this.pass({ index: index | 0, signature: this.history[index & (HISTORY - 1)], distance: 0 });
+  }
+
+  /** Passes on the queries that match, and reports each other one with the rank that first sent it. */
+  answer(onMismatch: (index: number, rank: number) => void): void {
+    const { rank, size } = this.owner!.group;
+    for (const query of this.queries.splice(0)) {
+      const age = (this.called - query.index) | 0;
+      if (age <= 0) this.queries.push(query);
+      else if (age > HISTORY || this.history[query.index & (HISTORY - 1)] === query.signature) this.pass(query);
+      else onMismatch(this.called - age, (rank + query.distance) % size);
+    }
+  }
+
+  /** Downwards, as the first round of a barrier goes, so it seldom needs a new connection. */
+  private pass({ index, signature, distance }: Query): void {
+    const { group } = this.owner!;
+    if (index === this.lastSent) return;
+    this.lastSent = index;
+    for (let step = 1; distance + step < group.size; step++) {
+      const peer = reach(group, (group.rank - step + group.size) % group.size);
+      if (peer) return peer.send(Notice.MatchCheck, index, signature, distance + step, Buffer.from(group.name));
+    }
+  }
+}
+
+function reach(group: Group, rank: number): Peer | null {
+  try {
+    const peer = group.peerAt(rank);
+    return peer.lost ? null : peer;
+  } catch {
+    return null;
+  }
+}

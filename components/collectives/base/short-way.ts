@@ -1,0 +1,202 @@
+import type { Continuation, Direct } from '../../../framework/contracts/algorithms';
+import { DONE, type CollectiveKind, type ReduceOpName } from '../../../framework/contracts/collectives';
+import type { ElementName, ElementType, TypedArray } from '../../../framework/contracts/memory';
+import type { Group, Namespace } from '../../../framework/contracts/peers';
+import type { Operation } from '../../../framework/contracts/progress';
+import { bytesOf, NO_BYTES } from '../../../framework/memory/bytes';
+import { BYTE, copyElements, elementTypeOf } from '../../../framework/memory/elements';
+import { HostPayload } from '../../../framework/memory/host-payload';
+import type { Progress } from '../../../framework/progress/progress';
+import { Collective } from './collective';
+import { DirectRun, failureOf } from './direct-run';
+import type { Resources } from './executor';
+import type { MatchCheck } from './match-check';
+import type { Call, Planner } from './planner';
+import type { Sequence } from './sequence';
+
+/** A call that has been checked, and whose algorithm has been chosen. */
+interface Prepared {
+  readonly kind: CollectiveKind;
+  readonly root: unknown;
+  readonly op: unknown;
+  readonly element: ElementType;
+  readonly bytes: number;
+  readonly intoBytes: number;
+  readonly generation: number;
+  readonly call: Call;
+  readonly direct: Direct | null;
+  /** For an algorithm of messages: its collective, on arrays of its own. Null until it has run. */
+  persistent: { collective: Collective; input: TypedArray; output: TypedArray } | null;
+}
+
+const CAPACITY = 16;
+/** Beyond this, copying in and out costs more than preparing an algorithm of messages does. */
+const LONGEST_COPIED = 4096;
+
+/**
+ * A group's latest calls on plain arrays. Checking and preparing one takes longer than running it, and a loop makes the
+ * same few again and again: this is MPI's persistent collective, without the program having to ask. A call may bring
+ * new arrays each time, and none is kept alive.
+ */
+export class ShortWay {
+  /** The newest first. */
+  private readonly prepared: Prepared[] = [];
+  private preparedBarrier: Prepared | null = null;
+  private readonly progress: Progress;
+  private readonly namespace: Namespace;
+  private readonly calls: MatchCheck;
+
+  constructor(
+    private readonly group: Group,
+    private readonly planner: Planner,
+    private readonly sequence: Sequence,
+    private readonly resources: Resources,
+  ) {
+    this.progress = resources.progress;
+    this.namespace = group.namespace;
+    this.calls = sequence.calls;
+  }
+
+  barrier(mayBlock: boolean): Operation | null {
+    if (!this.sequence.isClear || this.namespace.closed || this.progress.isPolling) return null;
+    const known = (this.preparedBarrier ??= this.prepare('barrier', 0, undefined, BYTE, 0));
+    return known === null ? null : this.run(known, NO_BYTES, NO_BYTES, mayBlock);
+  }
+
+  start(kind: CollectiveKind, data: unknown, into: unknown, root: unknown, op: unknown, mayBlock: boolean) {
+    'no inline';
+    const { prepared } = this;
+    const element = elementTypeOf(data);
+    if (element === undefined || (into !== undefined && elementTypeOf(into) !== element)) return null;
+    if (!this.sequence.isClear || this.namespace.closed || this.progress.isPolling) return null;
+    const input = data as TypedArray;
+    const output = into === undefined ? input : (into as TypedArray);
+    const bytes = input.byteLength;
+    let known: Prepared | null = null;
+    for (let slot = 0; known === null && slot < prepared.length; slot++) {
+      const each = prepared[slot];
+      if (
+        each.kind === kind &&
+        each.bytes === bytes &&
+        each.root === root &&
+        each.op === op &&
+        each.element === element
+      )
+        known = each;
+    }
+    // An array that was detached looks like an empty one.
+    known ??= bytes === 0 ? null : this.remember(this.prepare(kind, root, op, element, bytes));
+    if (known === null || output.byteLength < known.intoBytes) return null;
+    if (known.intoBytes > LONGEST_COPIED && !this.mayRunLong(known, input, output)) return null;
+    return this.run(known, input, output, mayBlock);
+  }
+
+  private run(known: Prepared, input: TypedArray, output: TypedArray, mayBlock: boolean): Operation | null {
+    'no inline';
+    const { direct, call } = known;
+    if (direct === null) return this.repeat(known, input, output, mayBlock);
+    const index = this.calls.record(call.signature);
+    let rest: Continuation | null;
+    try {
+      rest = direct.start(input, output, call.signature ^ index);
+    } catch (thrown) {
+      throw this.sequence.revokeFrom(index, failureOf(thrown, known.bytes > 0 ? [input, output] : []));
+    }
+    if (rest !== null) return this.carryOn(known, rest, known.bytes > 0 ? [input, output] : [], mayBlock);
+    this.progress.onAnswer();
+    return DONE;
+  }
+
+  /** Waits in place for as long as the policy allows, and then leaves the rest to progress. */
+  private carryOn({ call, direct }: Prepared, first: Continuation, arrays: TypedArray[], mayBlock: boolean): Operation {
+    'no inline';
+    const { sequence, progress } = this;
+    const { wait } = direct!;
+    const index = this.calls.called - 1;
+    const awaited = { hasFragment: (spins: number) => wait.isReady(spins) };
+    let rest: Continuation | null = first;
+    sequence.hold();
+    try {
+      while (rest !== null && mayBlock && (wait.isReady(progress.policy.spins) || progress.pollFor(awaited)))
+        rest = rest();
+    } catch (thrown) {
+      const error = sequence.revokeFrom(index, failureOf(thrown, arrays));
+      sequence.release();
+      throw error;
+    }
+    progress.attend();
+    if (rest !== null) return sequence.adopt(call, index, new DirectRun(this.group, wait, rest, arrays));
+    sequence.release();
+    progress.onAnswer();
+    return DONE;
+  }
+
+  /** Runs an algorithm of messages. Null if it cannot, or a set-up has made the choice of it stale. */
+  private repeat(known: Prepared, data: TypedArray, target: TypedArray, mayBlock: boolean): Operation | null {
+    'no inline';
+    const { kind, root, persistent } = known;
+    if (known.generation !== this.planner.generation) return this.forgetAll();
+    const { collective, input, output } = persistent ?? this.makePersistent(known);
+    copyElements.call(input, data);
+    this.progress.mayBlock = mayBlock;
+    collective.repeat();
+    if (this.hasOutput(kind, root)) collective.deliver(output, target);
+    return collective;
+  }
+
+  private makePersistent(known: Prepared): NonNullable<Prepared['persistent']> {
+    const { kind, root, element, bytes, intoBytes, call } = known;
+    const arrayOf = (length: number) => new element.View(new ArrayBuffer(length), 0, length >> element.shift);
+    const payloadOf = (array: TypedArray, isUsed: boolean) =>
+      isUsed ? new HostPayload(this.resources.memory, bytesOf('data', array)!, 0, array.byteLength) : null;
+    const [input, output] = [arrayOf(bytes), arrayOf(intoBytes)];
+    const hasOutput = this.hasOutput(kind, root);
+    const hasInput = kind !== 'broadcast' || !hasOutput;
+    const collective = new Collective(this.sequence, call, payloadOf(input, hasInput), payloadOf(output, hasOutput));
+    known.persistent = { collective, input, output };
+    return known.persistent;
+  }
+
+  private hasOutput(kind: CollectiveKind, root: unknown): boolean {
+    const { rank } = this.group;
+    if (kind === 'broadcast') return rank !== root;
+    return kind === 'reduce' ? rank === root : kind !== 'exscan' || rank > 0;
+  }
+
+  /** A long direct call writes some of its output before it has read all of its input. */
+  private mayRunLong({ kind, call }: Prepared, input: TypedArray, output: TypedArray): boolean {
+    this.progress.expectSlowCall();
+    if (input.buffer !== output.buffer) return true;
+    const distance = output.byteOffset - input.byteOffset;
+    if (distance === 0) return kind === 'broadcast' || call.reducer !== null;
+    return distance >= input.byteLength || -distance >= output.byteLength;
+  }
+
+  /** Null for what the general way must check, or is better at. */
+  private prepare(kind: CollectiveKind, root: unknown, op: unknown, element: ElementType, bytes: number) {
+    const { planner } = this;
+    const { size } = this.group;
+    if (typeof root !== 'number' || root >>> 0 !== root || root >= size) return null;
+    const name = element.View.name as ElementName;
+    const reducer = op === undefined ? null : this.resources.reducers.get(op as ReduceOpName, name);
+    if (bytes % (kind === 'alltoall' ? size << element.shift : (reducer?.elementSize ?? 1)) !== 0) return null;
+    const call = planner.callOf(kind, kind === 'alltoall' ? bytes / size : bytes, { root, reducer });
+    const { algorithm } = planner.select(call);
+    const intoBytes = kind === 'allgather' ? bytes * size : bytes;
+    const direct = 'direct' in algorithm ? algorithm.direct(element) : null;
+    if ('setUp' in algorithm || (direct === null && intoBytes > LONGEST_COPIED)) return null;
+    const { generation } = planner;
+    return { kind, root, op, element, bytes, intoBytes, generation, call, direct, persistent: null } satisfies Prepared;
+  }
+
+  private remember(prepared: Prepared | null): Prepared | null {
+    if (prepared !== null && this.prepared.unshift(prepared) > CAPACITY) this.prepared.pop();
+    return prepared;
+  }
+
+  private forgetAll(): null {
+    this.prepared.length = 0;
+    this.preparedBarrier = null;
+    return null;
+  }
+}
