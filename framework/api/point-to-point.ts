@@ -171,7 +171,6 @@ export class PointToPoint extends MessageCalls {
 
   /** Both halves are checked before anything is sent, and both are posted before either is waited for. */
   private exchange(data: Data, options: AnySendReceiveOptions, blocking: boolean): Status | Promise<Status> {
-    'no inline';
     const given =
       typeof options === 'object' && options !== null ? options : checkOptions<AnySendReceiveOptions>(options);
     const { to = this.defaultTo, from = ANY_SOURCE, tag = 0, intoTag = given.tag ?? ANY_TAG, timeout, signal } = given;

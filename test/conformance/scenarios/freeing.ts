@@ -28,6 +28,7 @@ export const FREEING: Scenario[] = [
       await rejectsWith('CLOSED', group.barrier());
       throwsWith('CLOSED', () => batch.start());
       throwsWith('CLOSED', () => group.peek());
+      throwsWith('CLOSED', () => group.dup());
       throwsWith('INVALID_ARGUMENT', () => world.free());
     },
   },
