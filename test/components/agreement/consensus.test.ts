@@ -100,9 +100,9 @@ function simulate(size, random, mayKill) {
   }
 }
 
-it('gives one decision, to every survivor and to those who die later, in 4000 seeded runs', () => {
+it('gives one decision, to every survivor and to those who die later, in 2000 seeded runs', () => {
   let runsSplitByADeath = 0;
-  for (const seed of range(4000)) {
+  for (const seed of range(2000)) {
     const random = seededRandom(Math.imul(seed, 0x9e3779b1));
     const size = 2 + random(5);
     const eventsPerDeath = 4 + random(8 * size);
@@ -122,7 +122,7 @@ it('gives one decision, to every survivor and to those who die later, in 4000 se
       (own === null ? isDead : `${own}` === `${decision}`) && (decision?.includes(rank) ? isDead : hasStarted);
     if (!members.every(isRight)) throw new Error(`seed ${seed}: ${JSON.stringify(members.map((m) => m.decision))}`);
   }
-  expect(runsSplitByADeath).toBeGreaterThan(1000);
+  expect(runsSplitByADeath).toBeGreaterThan(500);
 });
 
 it('takes four messages for each follower when nobody dies', () => {

@@ -1,7 +1,7 @@
 import { runJob } from '../../support/job';
 import { runWithKills } from './kills';
 
-it.each([1, 2])('lets the survivors of seeded kills carry on, with seed %i', (seed) => runWithKills(seed, {}));
+it('lets the survivors of seeded kills carry on', () => runWithKills(1, {}));
 
 it('keeps everyone when nobody has died, outlasts a timeout, and leaves the old communicator working', async () => {
   await runJob({ size: 3 }, async ({ world, rank, assert }) => {

@@ -11,7 +11,7 @@ it('makes strided, split and duplicate communicators, whose messages never mix',
 
     const evens = world.strided({ start: 0, logStride: 1, size: 3 });
     const twin = world.dup();
-    assert.equal(runtime.stats().collectives_messages_sent, 0);
+    assert.equal(runtime.stats().peers_connected, 0);
     assert.equal(evens, world.strided({ start: 0, stride: 2, size: 3 }));
     if (rank % 2) assert.equal(evens, null);
     else assert.deepEqual(await membersOf(evens), [0, 2, 4]);
