@@ -30,7 +30,7 @@ it("shows the program's call in the stack of an error, whenever that arose", asy
       try {
         await call();
       } catch (error) {
-        stacks.push(error.stack);
+        stacks.push(`${error.code} ${error.stack}`);
       }
     }
     if (rank === 0) {
@@ -48,8 +48,8 @@ it("shows the program's call in the stack of an error, whenever that arose", asy
     return stacks;
   });
   expect(results[1]).toEqual(
-    ['has 8 bytes', 'has 8 bytes', 'has 8 bytes', 'broadcast', 'was lost', 'was lost'].map((problem) =>
-      expect.stringMatching(new RegExp(`^RankwireError: .*${problem}[^]*at (async )?programsCall`)),
+    ['TRUNCATED', 'TRUNCATED', 'TRUNCATED', 'MISMATCH', 'PEER_LOST', 'PEER_LOST'].map((code) =>
+      expect.stringMatching(new RegExp(`^${code} RankwireError: [^]*at (async )?programsCall`)),
     ),
   );
 });
