@@ -35,6 +35,11 @@ subcommand('run')
   .passThroughOptions()
   .action(async (file, args, options) => (await import('./run.js')).run(file, args, options));
 
+subcommand('trace')
+  .description("join the ranks' parts of a timeline, where the job could not")
+  .argument('<folder>', 'the folder that was left beside trace_file')
+  .action(async (folder) => console.log((await import('../components/trace/index.js')).joinTimeline(folder)));
+
 subcommand('bench')
   .description('time messages, collectives, windows and datatypes between two ranks on this host')
   .option('--cases <list>', 'only these cases, each a name or its start: latency,put-8B')

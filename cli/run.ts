@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { launch, takesNodeOptions, type LaunchOptions, type Program } from '../components/launcher';
+import { joinTimeline } from '../components/trace';
 import { RankwireError } from '../config/errors';
 import type { McaOptions } from './command';
 
@@ -29,7 +30,10 @@ export async function run(program: string, args: string[], options: RunOptions):
   // NODE_OPTIONS is meant for the ranks, and the first of them wants this port.
   if (process.env.NODE_OPTIONS?.includes('--inspect')) (await import('node:inspector')).close();
 
-  const { status, failure, ranks } = await launch({ ...passedOn, ...first, alongside, params: mca, foreground: true });
+  const { status, failure, ranks } = await launch(
+    { ...passedOn, ...first, alongside, params: mca, foreground: true },
+    joinTimeline,
+  );
   if (failure) {
     const how = failure.signal ? `was killed by ${failure.signal}` : `exited with status ${failure.code}`;
     const effect = options.keepGoing || ranks.length === 1 ? '' : ', which ended the job';

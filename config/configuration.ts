@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { RankwireError } from './errors';
 import { describeAllowed, isParamKind } from './formats';
+import { describeOpenMpiOnly, isOpenMpiOnly } from './open-mpi';
 import { param, type Param, type ParamKind, type ParamLevel, type ParamTable, type ParamValues } from './param';
 import { readParamFile } from './param-file';
 import { Schema } from './schema';
@@ -43,6 +44,8 @@ const PARAM_FILES = param.list({
 /** One runtime's parameters. It reads every source when made; a value is checked when its parameter is declared. */
 export class Configuration {
   private readonly warn: (message: string) => void;
+  /** False on all ranks of a job but the first, for what is harmless enough to be said once. */
+  readonly speaksForJob: boolean;
   /** Weakest first. */
   private readonly settings: { readonly key: string; readonly setting: Setting }[];
   private readonly schema = new Schema();
@@ -60,6 +63,7 @@ export class Configuration {
       ...sources.overrideSettings(env),
     ]);
     this.warn = warn;
+    this.speaksForJob = (env.RANKWIRE_RANK ?? env.PMI_RANK ?? env.PMIX_RANK ?? '0') === '0';
     this.settings = [...weaker, ...stronger];
 
     const { files } = this.declare('param', { files: PARAM_FILES });
@@ -119,11 +123,15 @@ export class Configuration {
 
   /** Warns, once each, of the settings that no declaration has claimed. */
   warnAboutUnknown(): void {
-    const unknown = this.settings.filter(
+    const all = this.settings.filter(
       ({ key, setting }) => !this.knownKeys.has(key) && !this.reportedUnknown.has(setting),
     );
-    if (unknown.length === 0) return;
+    if (all.length === 0) return;
+    for (const { setting } of all) this.reportedUnknown.add(setting);
     const names = [...this.schema.entries.values()].flatMap(({ name, synonyms }) => [name, ...synonyms]);
+    const foreign = new Set(all.map(({ setting }) => setting).filter(({ name }) => isOpenMpiOnly(name, names)));
+    if (foreign.size > 0 && this.speaksForJob) this.warn(describeOpenMpiOnly([...foreign]));
+    const unknown = all.filter(({ setting }) => !foreign.has(setting));
     for (const { setting } of unknown.slice(0, MAX_UNKNOWN_WARNINGS)) {
       const guess = suggest(setting.name, names);
       const advice = guess ? `did you mean ${guess}?` : '"rankwire info" lists the parameters';
@@ -132,7 +140,6 @@ export class Configuration {
     if (unknown.length > MAX_UNKNOWN_WARNINGS) {
       this.warn(`${unknown.length - MAX_UNKNOWN_WARNINGS} more unknown parameters are ignored`);
     }
-    for (const { setting } of unknown) this.reportedUnknown.add(setting);
   }
 
   /** The strongest setting under any of a parameter's names. */

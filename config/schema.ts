@@ -69,5 +69,8 @@ function describeBadSetting({ name, declaration, setting }: Declared): string {
   const { name: spelt, value, origin } = setting!;
   const spelling = nameKey(spelt) === nameKey(name) ? '' : ` (as ${spelt})`;
   const given = `${name}${spelling} = ${show(value)} from ${describeOrigin(origin)}`;
-  return `${given} is not allowed: expected ${describeAllowed(declaration)}`;
+  const meansNoLimit = /^(none|no|off|never)$/i.test(String(value).trim());
+  const hint =
+    meansNoLimit && FORMATS[declaration.kind].accepts(Infinity, declaration) ? '; for no limit, give inf' : '';
+  return `${given} is not allowed: expected ${describeAllowed(declaration)}${hint}`;
 }

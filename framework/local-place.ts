@@ -1,5 +1,5 @@
-import { hostname } from 'node:os';
 import type { BootstrapModule } from './contracts/bootstrap';
+import { describeNetworkRealm } from './platform/realm';
 
 /** A rank's place among those of its host. */
 export interface LocalPlace {
@@ -9,7 +9,7 @@ export interface LocalPlace {
 
 /** Call it before the job's first fence. */
 export function publishHost(bootstrap: BootstrapModule): void {
-  if (!bootstrap.singleHost) bootstrap.put('host', hostname());
+  if (!bootstrap.singleHost) bootstrap.put('host', Object.values(describeNetworkRealm()).join(' '));
 }
 
 /** Across hosts it asks the bootstrap about every rank, so it waits until a program wants to know. */

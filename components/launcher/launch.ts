@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { commandLineEnvironment, type Environment } from '../../config/sources';
+import { messageOf } from '../../framework/errors';
 import { allowedCores } from './binding';
 import { argumentsOfRank, withOwnInspectorPort } from './node-options';
 import { checkLaunchOptions, commandLineOf, programsOf, type LaunchOptions, type OutputStream } from './options';
-import { collectOutput, forwardOutput } from './output';
+import { collectOutput, forwardOutput, type Output } from './output';
 import { startRank, type RankExit, type RankPlan } from './rank-process';
 import { Supervisor } from './supervisor';
 
@@ -22,8 +23,11 @@ export interface LaunchResult {
 /** PMI_GNI_* are a Cray job's network credentials, which its ranks need. */
 const OUTER_LAUNCHER_VARIABLE = /^(PMI|PMIX)_(?!GNI_)/;
 
-/** Runs a program on this host as a job of several ranks, and settles when all have ended. */
-export async function launch(options: LaunchOptions): Promise<LaunchResult> {
+/**
+ * Runs a program on this host as a job of several ranks, and settles when all have ended. `joinTimeline` finishes a
+ * traced job's timeline, and gives its summary.
+ */
+export async function launch(options: LaunchOptions, joinTimeline?: (folder: string) => string): Promise<LaunchResult> {
   checkLaunchOptions(options);
   const { capture, onOutput, onSpawn } = options;
   const jobId = randomBytes(12).toString('hex');
@@ -56,10 +60,20 @@ export async function launch(options: LaunchOptions): Promise<LaunchResult> {
   } finally {
     await Promise.all(watched);
     outcome = supervisor.close();
+    if (joinTimeline) for (const folder of supervisor.traceFolders) printSummary(output, () => joinTimeline(folder));
     output.close();
   }
   const ranks = (await Promise.all(watched)).map((exit) => ({ ...exit, ...captured[exit.rank] }));
   return { ...outcome, ranks, ...(report && { report }) };
+}
+
+/** A timeline that cannot be written must not hide the job's own status. */
+function printSummary(output: Output, join: () => string): void {
+  try {
+    output.print(`rankwire: ${join()}`);
+  } catch (thrown) {
+    output.print(`rankwire: ${messageOf(thrown)}`);
+  }
 }
 
 function planRanks(options: LaunchOptions, jobId: string): RankPlan[] {

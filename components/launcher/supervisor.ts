@@ -20,6 +20,8 @@ const isStuck = (state: RankState) => typeof state !== 'string' && state.some(({
 export class Supervisor implements ControlListener {
   readonly job: Job;
   readonly server: ControlServer;
+  /** Where the ranks have put their parts of a timeline. */
+  readonly traceFolders = new Set<string>();
   private readonly census: Census;
   private readonly cleanups: (() => void)[] = [];
   private wasSignalled = false;
@@ -59,6 +61,7 @@ export class Supervisor implements ControlListener {
     else if (message.type === 'leave') job.blame.onLeave(rank, true);
     else if (message.type === 'peer-lost') job.onPeerLoss(rank, message);
     else if (message.type === 'abort') job.abort(rank, message.status);
+    else if (message.type === 'trace') this.traceFolders.add(message.folder);
   }
 
   onHangUp(rank: number): void {

@@ -1,6 +1,7 @@
 import { checkBoolean, checkOptions } from '../arguments';
-import { BOOTSTRAP_FRAMEWORK, type BootstrapModule } from '../contracts/bootstrap';
+import { BOOTSTRAP_FRAMEWORK, RANK_OWNER_VARIABLE, type BootstrapModule } from '../contracts/bootstrap';
 import { FRAMEWORKS } from '../contracts/define-component';
+import { TRACE } from '../contracts/trace';
 import { MEMORY } from '../memory/memory';
 import { joinJob } from '../peers/job';
 import { publishHost } from '../local-place';
@@ -8,7 +9,7 @@ import { TRANSPORTS } from '../peers/transports';
 import { HANG_REPORT } from '../progress/hang-report';
 import { PROGRESS } from '../progress/progress';
 import { assemble, type AssemblyOptions, type BuiltIns } from '../registry/assemble';
-import type { Registry } from '../registry/registry';
+import type { Opened, Registry } from '../registry/registry';
 import { Runtime } from './runtime';
 import { API_SERVICES } from './services';
 
@@ -18,7 +19,10 @@ export interface InitOptions extends AssemblyOptions {
 }
 
 /** A world of one trades nothing with anybody. */
-const ALONE: BootstrapModule = { rank: 0, size: 1, singleHost: true, put() {}, fence() {}, get: () => '' };
+const ALONE: Opened<BootstrapModule> = {
+  name: 'singleton',
+  module: { rank: 0, size: 1, singleHost: true, put() {}, fence() {}, get: () => '' },
+};
 
 export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): Promise<Runtime> {
   const { job = true, ...assembly } = checkOptions(options);
@@ -28,15 +32,19 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     // These are made first so that they close last.
     registry.resolve(MEMORY);
     registry.resolve(PROGRESS);
-    const bootstrap = job ? (await registry.openBest(BOOTSTRAP_FRAMEWORK)).module : ALONE;
+    const { name, module: bootstrap } = job ? await registry.openBest(BOOTSTRAP_FRAMEWORK) : ALONE;
     openNamedComponents(registry);
     publishHost(bootstrap);
     // Messaging has to be listening before the first peer can call.
     const services = registry.resolve(API_SERVICES);
     const report = registry.resolve(HANG_REPORT);
+    const trace = registry.resolve(TRACE);
+    trace.announce(bootstrap);
     const membership = await joinJob(registry, bootstrap);
     report.start(membership.group, bootstrap.launcher);
-    return new Runtime(registry, services, membership, bootstrap);
+    const runtime = new Runtime(registry, services, membership, bootstrap);
+    await trace.attach(runtime.world, bootstrap, name === 'singleton' && RANK_OWNER_VARIABLE in process.env);
+    return runtime;
   } catch (error) {
     await registry.close();
     throw error;

@@ -19,6 +19,13 @@ export interface BootstrapModule extends Module {
   readonly launcher?: LauncherLink;
 }
 
+/**
+ * A launcher tells a process its rank through the environment, which children and worker threads inherit. So the record
+ * of whose rank it is lives there too, where they and any other installed copy of rankwire will find it.
+ * @internal
+ */
+export const RANK_OWNER_VARIABLE = 'RANKWIRE_RANK_OWNER';
+
 export const BOOTSTRAP_FRAMEWORK = defineFramework<BootstrapModule>({
   name: 'bootstrap',
   description: 'How a process learns its rank and finds the others',

@@ -31,8 +31,8 @@ export type FromRank =
   | { readonly type: 'blocked'; readonly waits: readonly WaitReport[] | null }
   /** The answer to a query. */
   | { readonly type: 'pending'; readonly waits: readonly WaitReport[] }
-  /** The launcher is to join the parts in `folder` into `file` when the job has ended. */
-  | { readonly type: 'trace'; readonly folder: string; readonly file: string };
+  /** The launcher is to join the parts of a timeline in `folder` when the job has ended. */
+  | { readonly type: 'trace'; readonly folder: string };
 
 export type ToRank =
   | { readonly type: 'welcome'; readonly foldsErrors: boolean }

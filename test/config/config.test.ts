@@ -329,3 +329,22 @@ test('an error from a second copy of rankwire is a RankwireError', () => {
   });
   expect(new Error() instanceof RankwireError).toBe(false);
 });
+
+test("says once per job that Open MPI's own parameters do not apply, and still guesses at a misspelt one", () => {
+  const file = save('openmpi.conf', 'pml = ^ucx\nmtl = ^ofi\nbtl_base_warn_component_unused = 0\nbtl_sm_mod = copy');
+  for (const PMI_RANK of ['0', '1']) {
+    const config = configure({ params: { param_files: file }, env: { PMI_RANK } });
+    config.declare('transport', TRANSPORT, ['btl']);
+    config.declare('transport_shm', SHM, ['btl_sm']);
+    config.warnAboutUnknown();
+  }
+  expect(warnings).toEqual([
+    expect.stringMatching(/do not apply.*: pml, mtl, btl_base_warn_component_unused \(from .*openmpi.conf\)$/),
+    ...Array(2).fill(expect.stringContaining('did you mean btl_sm_mode?')),
+  ]);
+});
+
+test('mentions inf where none is refused, if inf is allowed', () => {
+  expect(() => read(param.size({ default: 0, help: '' }), 'none')).toThrow(invalid(/for no limit, give inf$/));
+  expect(() => read(SHM.eagerLimit, 'none')).toThrow(invalid(/at most 1MiB$/));
+});

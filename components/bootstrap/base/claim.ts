@@ -1,11 +1,9 @@
 import { isMainThread } from 'node:worker_threads';
 import { makeBlocking } from '../../../framework/blocking-output';
+import { RANK_OWNER_VARIABLE } from '../../../framework/contracts/bootstrap';
 import type { Availability } from '../../../framework/contracts/component';
 import { pmiSocketId } from './pmi-socket';
 
-// A launcher tells a process its rank through the environment, which children and worker threads inherit. So the
-// record of whose rank it is lives there too, where they and any other installed copy of rankwire will find it.
-const OWNER_VARIABLE = 'RANKWIRE_RANK_OWNER';
 const SOCKET_VARIABLE = 'RANKWIRE_RANK_SOCKET';
 
 /** Variables that place a process in a job, whether or not we speak that launcher's protocol. */
@@ -36,7 +34,7 @@ export function launcherSigns(): string {
 }
 
 function owner(): { pid: number; claimed: boolean } | null {
-  const [, pid, state, signs] = /^(\d+) (reserved|claimed) (.*)$/s.exec(process.env[OWNER_VARIABLE] ?? '') ?? [];
+  const [, pid, state, signs] = /^(\d+) (reserved|claimed) (.*)$/s.exec(process.env[RANK_OWNER_VARIABLE] ?? '') ?? [];
   if (signs !== launcherSigns() || (Number(pid) !== process.pid && hasSocketOfItsOwn())) return null;
   return { pid: Number(pid), claimed: state === 'claimed' };
 }
@@ -48,7 +46,7 @@ function hasSocketOfItsOwn(): boolean {
 }
 
 function record(state: 'reserved' | 'claimed'): void {
-  process.env[OWNER_VARIABLE] = `${process.pid} ${state} ${launcherSigns()}`;
+  process.env[RANK_OWNER_VARIABLE] = `${process.pid} ${state} ${launcherSigns()}`;
   const socket = pmiSocketId();
   if (socket !== null) process.env[SOCKET_VARIABLE] = socket;
 }

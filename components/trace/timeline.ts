@@ -1,0 +1,144 @@
+import { closeSync, openSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { asRankwireError, RankwireError } from '../../framework/errors';
+import { nameRanks } from '../../framework/rank-list';
+import { PartReader } from './part-reader';
+import { BYTES, END, FIELDS, fileOf, NO_PEER, PEER, SITE, START, TAG, type Site } from './parts';
+import { formatTime, WaitAnalysis, type Slice } from './waits';
+
+/** Calls that overlap on one rank go on further rows, since a row's slices must nest. */
+const MOST_ROWS_PER_RANK = 16;
+
+const microseconds = (ms: number) => Math.round(ms * 1e6) / 1e3;
+
+/** Joins the parts in `folder` into the file that it is named after, and removes them. Gives a summary. */
+export function joinTimeline(folder: string): string {
+  const file = fileOf(resolve(folder));
+  if (file === undefined) {
+    throw new RankwireError(
+      'INVALID_ARGUMENT',
+      `trace: ${folder} is not a folder of parts, such as trace.json.1a2b3c4d.parts`,
+    );
+  }
+  try {
+    const ranks = readdirSync(folder).flatMap((name) => /^\d+(?=\.events$)/.exec(name) ?? []);
+    const parts = ranks.map((rank) => new PartReader(folder, Number(rank)));
+    const timeline = new Timeline();
+    writeTimeline(file, timeline, parts);
+    rmSync(folder, { recursive: true });
+    const truncated = parts.filter(({ isTruncated }) => isTruncated).map(({ rank }) => rank);
+    return [
+      `${file} holds ${timeline.calls} calls in ${formatTime(timeline.duration)}`,
+      ...timeline.analysis.summary(timeline.duration),
+      ...(truncated.length > 0 ? [`it ends early on ${nameRanks(truncated)}; raise trace_max_events`] : []),
+    ].join('\n');
+  } catch (thrown) {
+    throw asRankwireError(thrown, 'COMPONENT_FAILED', `trace: cannot join the parts in ${folder}`);
+  }
+}
+
+/** The part that is furthest behind goes next, so a message's other end is never far off. */
+function writeTimeline(file: string, timeline: Timeline, parts: readonly PartReader[]): void {
+  const fd = openSync(file, 'w');
+  try {
+    writeFileSync(fd, '{"displayTimeUnit":"ns","traceEvents":[');
+    for (const { rank } of parts) timeline.addRank(rank);
+    for (let rest = parts; rest.length > 0; rest = rest.filter(({ time }) => time < Infinity)) {
+      const part = rest.reduce((behind, other) => (other.time < behind.time ? other : behind));
+      const events = part.read();
+      for (let at = 0; at < events.length; at += FIELDS)
+        timeline.add(part.rank, part.sites[events[at + SITE]], events, at);
+      writeFileSync(fd, timeline.take());
+    }
+    writeFileSync(fd, '\n]}\n');
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Turns events into the Trace Event format, in which a rank is a process and a message is a flow. */
+class Timeline {
+  readonly analysis = new WaitAnalysis();
+  calls = 0;
+  duration = 0;
+  /** By rank: its last call, and where each of its rows ends. */
+  private readonly lastSlices: Slice[] = [];
+  private readonly rowEnds: number[][] = [];
+  private flows = 0;
+  private text = '';
+  private separator = '';
+
+  addRank(rank: number): void {
+    this.rowEnds[rank] = [];
+    this.emit({ ph: 'M', name: 'process_name', pid: rank, args: { name: `rank ${rank}` } });
+    this.emit({ ph: 'M', name: 'process_sort_index', pid: rank, args: { sort_index: rank } });
+  }
+
+  add(rank: number, { call, kind, communicator, size }: Site, events: Float64Array, at: number): void {
+    const [peer, tag, bytes] = [events[at + PEER], events[at + TAG], events[at + BYTES]];
+    const isMessage = peer !== NO_PEER && (kind === 'send' || kind === 'recv');
+    if (call !== null) {
+      const { row, start, end } = this.addSlice(rank, events[at + START], events[at + END]);
+      const args = {
+        communicator: `world${communicator}`,
+        ...(peer !== NO_PEER && { peer }),
+        ...(isMessage && { tag, bytes }),
+      };
+      const [ts, until] = [microseconds(start), microseconds(end)];
+      this.emit({ ph: 'X', name: call, pid: rank, tid: row, ts, dur: microseconds((until - ts) / 1e3), args });
+    }
+    const slice = this.lastSlices[rank];
+    if (kind === 'collective') this.analysis.addCollective(slice, communicator, size);
+    if (!isMessage) return;
+    const isSend = kind === 'send';
+    const key = `${isSend ? rank : peer} ${isSend ? peer : rank} ${tag} ${communicator}`;
+    const other = this.analysis.addMessageEnd(slice, isSend, key);
+    if (other) this.addFlow(isSend ? slice : other, isSend ? other : slice);
+  }
+
+  /** The text since the last call. */
+  take(): string {
+    const { text } = this;
+    this.text = '';
+    return text;
+  }
+
+  private addSlice(rank: number, calledAt: number, end: number): Slice {
+    const rowEnds = this.rowEnds[rank];
+    let row = rowEnds.findIndex((rowEnd) => rowEnd <= calledAt);
+    if (row < 0) row = Math.min(rowEnds.length, MOST_ROWS_PER_RANK - 1);
+    if (row === rowEnds.length) {
+      const name = row === 0 ? 'calls' : 'overlapping calls';
+      this.emit({ ph: 'M', name: 'thread_name', pid: rank, tid: row + 1, args: { name } });
+    }
+    const start = Math.max(calledAt, rowEnds[row] ?? calledAt);
+    const explainedUntil = Math.max(start, this.lastSlices[rank]?.end ?? start);
+    const slice = { rank, row: row + 1, start, end, explainedUntil };
+    rowEnds[row] = end;
+    this.lastSlices[rank] = slice;
+    this.analysis.addCall(slice);
+    this.calls++;
+    this.duration = Math.max(this.duration, end);
+    return slice;
+  }
+
+  /** A viewer ties each end to the slice around it, so both lie just inside theirs. */
+  private addFlow(send: Slice, receive: Slice): void {
+    const inset = ({ start, end }: Slice) => Math.min((end - start) / 2, 1e-5);
+    const flow = { name: 'message', cat: 'message', id: ++this.flows };
+    this.emit({ ph: 's', ...flow, pid: send.rank, tid: send.row, ts: microseconds(send.start + inset(send)) });
+    this.emit({
+      ph: 'f',
+      bp: 'e',
+      ...flow,
+      pid: receive.rank,
+      tid: receive.row,
+      ts: microseconds(receive.end - inset(receive)),
+    });
+  }
+
+  private emit(event: object): void {
+    this.text += `${this.separator}\n${JSON.stringify(event)}`;
+    this.separator = ',';
+  }
+}
