@@ -4,6 +4,8 @@ import type { Logger } from '../../../framework/logger';
 import { nameRanks } from '../../../framework/rank-list';
 
 const WARN_AFTER_MS = 10_000;
+/** Where every waiting rank has to speak, a job that is merely slow to start should not be buried in warnings. */
+const ALL_WARN_AFTER_MS = 3 * WARN_AFTER_MS;
 
 export const FENCE_PARAMS = {
   timeout: param.duration({ default: 'inf', help: 'How long init() waits for the other ranks to call it.' }),
@@ -32,7 +34,7 @@ export async function awaitFence<T>(fence: Promise<T>, options: FenceOptions): P
       fence.then(onEnd, onEnd);
     });
   for (let waited = 0; waited < timeout; waited += WARN_AFTER_MS) {
-    if (waited === WARN_AFTER_MS) await warnOfAbsent(options);
+    if (waited === (options.findAbsent ? WARN_AFTER_MS : ALL_WARN_AFTER_MS)) await warnOfAbsent(options);
     if (await endsWithin(Math.min(timeout - waited, WARN_AFTER_MS))) return fence;
   }
   const absent = await options.findAbsent?.();

@@ -35,6 +35,7 @@ export const pmiBootstrap = defineComponent({
       singleHost: client.size === 1 || ONE_HOST.test(client.lookUp('PMI_process_mapping') ?? ''),
       put: (key, value) => client.put(key, value),
       fence: signingOffAtExit(
+        client.size,
         () => client.fence(),
         () => client.connection.request({ cmd: 'finalize' }),
       ),

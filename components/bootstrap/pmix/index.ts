@@ -36,6 +36,7 @@ export const pmixBootstrap = defineComponent({
       singleHost: client.getJobCount('pmix.local.size') === size,
       put: (key, value) => client.put(`rankwire.${key}`, Buffer.from(value)),
       fence: signingOffAtExit(
+        size,
         () => awaitFence(client.fence(), { name: 'pmix', rank: client.rank, timeout: params.timeout, log }),
         () => client.finalize(),
       ),
