@@ -21,6 +21,8 @@ import { noMrCache } from './components/mrcache/none';
 import { treeMrCache } from './components/mrcache/tree';
 import { onesidedService } from './components/onesided/service';
 import { rmaService } from './components/rma/service';
+import { joinTimeline } from './components/trace';
+import { traceService } from './components/trace/service';
 import { typerepService } from './components/typerep/base/service';
 import { compiledTyperep } from './components/typerep/compiled';
 import { interpretedTyperep } from './components/typerep/interpreted';
@@ -76,6 +78,7 @@ const BUILT_INS: BuiltIns = {
     agreementService,
     typerepService,
     valuesService,
+    traceService,
   ],
 };
 
@@ -96,7 +99,7 @@ export async function inspect(options?: AssemblyOptions): Promise<Report> {
 /** Runs a program on this host as a job of several ranks, and settles when all have ended. */
 export function launch(options: Launcher.LaunchOptions): Promise<Launcher.LaunchResult> {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- a rank should not pay to load it
-  return (require('./components/launcher') as typeof Launcher).launch(options);
+  return (require('./components/launcher') as typeof Launcher).launch(options, joinTimeline);
 }
 
 // Every export must keep working in later releases. docs/exports.md describes them, and a test pins them.

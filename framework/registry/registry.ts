@@ -102,7 +102,7 @@ export class Registry {
   checkConfiguration(): void {
     for (const catalogue of this.byFramework.values()) {
       catalogue.named();
-      for (const warning of catalogue.warnings()) this.warn(warning);
+      if (this.configuration.speaksForJob) for (const warning of catalogue.warnings()) this.warn(warning);
     }
     this.configuration.warnAboutUnknown();
   }
