@@ -17,6 +17,7 @@ module.exports = {
       },
     ],
   },
+  moduleNameMapper: { '^\\./kernels\\.wasm$': '<rootDir>/dist/components/collectives/base/kernels.wasm.js' },
   testTimeout: 120_000,
   maxWorkers: 2,
 };

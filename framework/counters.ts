@@ -21,6 +21,11 @@ export class Counters {
     return counter;
   }
 
+  /** For a figure that is kept elsewhere, and worked out when it is asked for. */
+  gauge(name: string, read: () => number): void {
+    this.all.set(this.prefix + name, Object.defineProperty({} as Counter, 'value', { get: read }));
+  }
+
   scoped(prefix: string): Counters {
     return new Counters(`${this.prefix}${prefix}_`, this.all);
   }

@@ -1,9 +1,10 @@
 // Compiles the tree into dist/, then joins the library's many small modules into dist/library.js, since loading them one by
 // one would take most of a rank's start-up. dist/index.js and dist/component.js only name what they export from there.
 const { spawnSync } = require('node:child_process');
-const { readFileSync } = require('node:fs');
+const { readdirSync, readFileSync, writeFileSync } = require('node:fs');
 const path = require('node:path');
 const { build } = require('rolldown');
+const loadWabt = require('wabt');
 
 const root = path.join(__dirname, '..');
 
@@ -49,6 +50,18 @@ const { status } = spawnSync(process.execPath, [require.resolve('typescript/bin/
   stdio: 'inherit',
 });
 if (status !== 0) process.exit(status ?? 1);
+
+/** X.wat.ts exports WebAssembly text. X.wasm.js gets its bytes, as a module so that any bundler can follow. */
+void loadWabt().then(({ parseWat }) => {
+  const folder = path.join(root, 'dist/components');
+  for (const name of readdirSync(folder, { recursive: true }).filter((each) => each.endsWith('.wat.js'))) {
+    const file = path.join(folder, name);
+    const module = parseWat(name, require(file).default, { threads: true });
+    module.validate();
+    const base64 = Buffer.from(module.toBinary({}).buffer).toString('base64');
+    writeFileSync(file.replace(/wat\.js$/, 'wasm.js'), `module.exports = Buffer.from('${base64}', 'base64');\n`);
+  }
+});
 
 void build({
   cwd: root,

@@ -47,6 +47,7 @@ export class CollectiveCalls extends PointToPoint {
   }
 
   barrierSync(options?: WaitOptions): void {
+    'no inline';
     const barrier = this.startBarrier(options, true);
     if (barrier !== DONE) this.progress.waitSync(barrier, options?.timeout);
   }

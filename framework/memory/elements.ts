@@ -14,13 +14,15 @@ export const BYTE = ELEMENT_TYPES.get('Uint8Array')!;
 
 // Called as functions, these serve arrays of every type and realm alike, and no proxy or subclass can deceive them.
 const typedArray = Object.getPrototypeOf(Uint8Array.prototype);
-const typeName = Object.getOwnPropertyDescriptor(typedArray, Symbol.toStringTag)!.get as () => string | undefined;
+/** `typeNameOf.call(data)` is undefined for anything but a typed array. */
+export const typeNameOf = Object.getOwnPropertyDescriptor(typedArray, Symbol.toStringTag)!.get as () =>
+  string | undefined;
 /** `copyElements.call(to, from, index)` keeps every bit between arrays of one type, and throws if either is gone. */
 export const copyElements: (from: TypedArray, index?: number) => void = typedArray.set;
 
 /** Undefined for anything but a typed array. */
 export function elementTypeOf(data: unknown): ElementType | undefined {
-  return ELEMENT_TYPES.get(typeName.call(data));
+  return ELEMENT_TYPES.get(typeNameOf.call(data));
 }
 
 /** A buffer as each type of element, by the type's index. Its length must be a multiple of 8. */

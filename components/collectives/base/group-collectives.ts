@@ -7,7 +7,7 @@ import type {
 } from '../../../framework/contracts/collectives';
 import type { Group } from '../../../framework/contracts/peers';
 import type { Operation } from '../../../framework/contracts/progress';
-import { asRankwireError, freedError, type RankwireError } from '../../../framework/errors';
+import { freedError, type RankwireError } from '../../../framework/errors';
 import { Collective } from './collective';
 import { Exchange } from './exchange';
 import type { Resources } from './executor';
@@ -16,43 +16,21 @@ import { Planner } from './planner';
 import { Sequence } from './sequence';
 import { ShortWay } from './short-way';
 
-const NO_OPERANDS: Operands = { input: null, output: null };
-
 /** Turns each call into a collective, and queues it. */
-export class QueuedCollectives implements GroupCollectives {
-  readonly startShort: GroupCollectives['startShort'];
+export class QueuedCollectives extends ShortWay implements GroupCollectives {
   private readonly view: GroupView;
-  private readonly planner: Planner;
-  private readonly sequence: Sequence;
-  private readonly shortWay: ShortWay;
 
-  constructor(
-    private readonly group: Group,
-    private readonly resources: Resources,
-  ) {
-    this.view = new GroupView(group, resources.progress.policy);
-    try {
-      this.planner = new Planner(this.view, resources.components());
-    } catch (thrown) {
-      throw asRankwireError(thrown, 'COMPONENT_FAILED', 'collectives: a component could not make its offer');
-    }
-    this.sequence = new Sequence(group, this.planner, resources);
-    this.shortWay = new ShortWay(group, this.planner, this.sequence, resources);
-    this.startShort = this.shortWay.start.bind(this.shortWay);
+  constructor(group: Group, resources: Resources) {
+    const view = new GroupView(group, resources.progress.policy);
+    const planner = new Planner(view, resources.components());
+    super(group, planner, new Sequence(group, planner, resources), resources);
+    this.view = view;
   }
 
   /** `parent` is the signature of the call that this one is a step of. */
   start(kind: CollectiveKind, operands: Operands, parent = 0): Operation {
     const call = this.planner.callOf(kind, this.bytesOf(kind, operands), operands, parent);
     return this.sequence.submit(new Collective(this.sequence, call, operands.input, operands.output));
-  }
-
-  barrier(mayBlock = false): Operation {
-    const short = this.shortWay.barrier(mayBlock);
-    if (short !== null) return short;
-    this.group.namespace.checkOpen();
-    this.resources.progress.mayBlock = mayBlock;
-    return this.start('barrier', NO_OPERANDS);
   }
 
   exchange(mine: Uint8Array): Operation<Uint8Array[]> {

@@ -25,7 +25,7 @@ export interface MatchCheckOwner {
 export class MatchCheck {
   /** How many collectives this rank has called, and the signatures of the latest. */
   called = 0;
-  readonly history: number[] = [];
+  readonly history = new Array<number>(HISTORY).fill(0);
   /** They are about collectives that this rank has yet to call. */
   queries: Query[] = [];
   owner: MatchCheckOwner | null = null;

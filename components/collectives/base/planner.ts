@@ -9,7 +9,7 @@ import {
   type CollectivesOffer,
 } from '../../../framework/contracts/algorithms';
 import type { AlgorithmReport, CollectiveKind, Operands, Reducer } from '../../../framework/contracts/collectives';
-import { RankwireError } from '../../../framework/errors';
+import { asRankwireError, RankwireError } from '../../../framework/errors';
 import { BYTE } from '../../../framework/memory/elements';
 import { evenBlocks, sizedBlocks } from './blocks';
 import { NOTHING, StepList, WHOLE } from './schedule';
@@ -56,10 +56,14 @@ export class Planner {
     components: readonly OpenComponent[],
   ) {
     for (const { name, module, configuration } of components) {
-      const offer = module.offer(group);
-      if (!offer) continue;
-      this.offers.push({ name, offer });
-      this.configuration = signatureOf(this.configuration, configuration);
+      try {
+        const offer = module.offer(group);
+        if (!offer) continue;
+        this.offers.push({ name, offer });
+        this.configuration = signatureOf(this.configuration, configuration);
+      } catch (thrown) {
+        throw asRankwireError(thrown, 'COMPONENT_FAILED', `collectives ${name} could not make its offer`);
+      }
     }
   }
 

@@ -16,7 +16,7 @@ import {
   type RecordOperator,
 } from './kernels';
 import { signatureOf } from './signature';
-import { VectorMemory, type VectorKernel } from './vector-memory';
+import { VectorUnit, type VectorKernel } from './vector-unit';
 
 type ElementArray = new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Elements;
 
@@ -63,10 +63,9 @@ class KernelReducer implements Reducer {
     recordLength: number,
     private readonly bench: Workbench,
     private readonly kernel: Kernel,
-    private readonly vectorMemory: () => VectorMemory | null,
+    private readonly vectorUnit: () => VectorUnit | null,
   ) {
     this.isCommutative = typeof op === 'string';
-    this.vector = this.isCommutative ? undefined : null;
     this.element = bench.element;
     this.elementSize = recordLength * bench.elementSize;
     this.id = signatureOf(this.isCommutative ? op : 'function', this.element, recordLength);
@@ -132,9 +131,9 @@ class KernelReducer implements Reducer {
 
   private hasVectorKernel(): boolean {
     if (this.vector === undefined) {
-      const memory = this.vectorMemory();
-      const kernel = memory?.kernelOf(this);
-      this.vector = kernel ? { kernel, bytes: new Uint8Array(memory!.buffer) } : null;
+      const index = VectorUnit.indexOf(this);
+      const unit = index < 0 ? null : this.vectorUnit();
+      this.vector = unit && { kernel: unit.kernelAt(index), bytes: new Uint8Array(unit.buffer) };
     }
     return this.vector !== null;
   }
@@ -145,7 +144,7 @@ export class Reducers {
   private readonly byElement = new Map<ElementName, { bench: Workbench; named: Map<unknown, Reducer> }>();
   private latest: Reducer | null = null;
   private latestRecordLength: number | undefined;
-  private memory: VectorMemory | null | undefined;
+  private unit: VectorUnit | null | undefined;
 
   constructor(private readonly progress: Progress) {}
 
@@ -160,7 +159,7 @@ export class Reducers {
   private find(op: Reducer['op'], element: ElementName, recordLength: number | undefined): Reducer {
     if (!this.byElement.has(element)) this.byElement.set(element, { bench: new Workbench(element), named: new Map() });
     const { bench, named } = this.byElement.get(element)!;
-    const reducerOn = (kernel: Kernel, length = 1) => new KernelReducer(op, length, bench, kernel, this.vectorMemory);
+    const reducerOn = (kernel: Kernel, length = 1) => new KernelReducer(op, length, bench, kernel, this.vectorUnit);
     if (recordLength !== undefined) {
       const length = checkInteger('recordLength', recordLength, 1, BENCH_BYTES / bench.elementSize);
       if (typeof op !== 'function') throw invalidArgument('op', 'a function if there is `recordLength`', op);
@@ -185,9 +184,14 @@ export class Reducers {
     };
   }
 
-  private readonly vectorMemory = () => {
-    if (this.memory === undefined) this.memory = VectorMemory.open(RIGHT + VECTOR_BYTES);
-    return this.memory;
+  private readonly vectorUnit = () => {
+    try {
+      if (this.unit === undefined) this.unit = new VectorUnit(RIGHT + VECTOR_BYTES);
+    } catch {
+      // The plain kernels give the same bits.
+      this.unit = null;
+    }
+    return this.unit;
   };
 }
 

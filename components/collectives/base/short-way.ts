@@ -1,16 +1,17 @@
-import type { Continuation, Direct } from '../../../framework/contracts/algorithms';
-import { DONE, type CollectiveKind, type ReduceOpName } from '../../../framework/contracts/collectives';
+import type { Continuation, Direct, DirectWait } from '../../../framework/contracts/algorithms';
+import { DONE, type CollectiveKind, type Operands, type ReduceOpName } from '../../../framework/contracts/collectives';
 import type { ElementName, ElementType, TypedArray } from '../../../framework/contracts/memory';
 import type { Group, Namespace } from '../../../framework/contracts/peers';
 import type { Operation } from '../../../framework/contracts/progress';
 import { bytesOf, NO_BYTES } from '../../../framework/memory/bytes';
-import { BYTE, copyElements, elementTypeOf } from '../../../framework/memory/elements';
+import { BYTE, copyElements, elementTypeOf, typeNameOf } from '../../../framework/memory/elements';
 import { HostPayload } from '../../../framework/memory/host-payload';
 import type { Progress } from '../../../framework/progress/progress';
+import { loosen } from '../../../framework/shapes';
 import { Collective } from './collective';
 import { DirectRun, failureOf } from './direct-run';
 import type { Resources } from './executor';
-import type { MatchCheck } from './match-check';
+import { HISTORY, type MatchCheck } from './match-check';
 import type { Call, Planner } from './planner';
 import type { Sequence } from './sequence';
 
@@ -19,12 +20,17 @@ interface Prepared {
   readonly kind: CollectiveKind;
   readonly root: unknown;
   readonly op: unknown;
+  readonly type: string;
   readonly element: ElementType;
   readonly bytes: number;
   readonly intoBytes: number;
   readonly generation: number;
   readonly call: Call;
-  readonly direct: Direct | null;
+  readonly signature: number;
+  /** Null for an algorithm of messages. */
+  readonly start: Direct['start'] | null;
+  readonly wait: DirectWait | null;
+  older: Prepared | null;
   /** For an algorithm of messages: its collective, on arrays of its own. Null until it has run. */
   persistent: { collective: Collective; input: TypedArray; output: TypedArray } | null;
 }
@@ -38,54 +44,48 @@ const LONGEST_COPIED = 4096;
  * same few again and again: this is MPI's persistent collective, without the program having to ask. A call may bring
  * new arrays each time, and none is kept alive.
  */
-export class ShortWay {
-  /** The newest first. */
-  private readonly prepared: Prepared[] = [];
+export abstract class ShortWay {
+  private newest: Prepared | null = null;
   private preparedBarrier: Prepared | null = null;
   private readonly progress: Progress;
   private readonly namespace: Namespace;
   private readonly calls: MatchCheck;
 
   constructor(
-    private readonly group: Group,
-    private readonly planner: Planner,
-    private readonly sequence: Sequence,
-    private readonly resources: Resources,
+    protected readonly group: Group,
+    protected readonly planner: Planner,
+    protected readonly sequence: Sequence,
+    protected readonly resources: Resources,
   ) {
     this.progress = resources.progress;
     this.namespace = group.namespace;
     this.calls = sequence.calls;
+    loosen(this);
+    loosen(this.calls);
   }
 
-  barrier(mayBlock: boolean): Operation | null {
-    if (!this.sequence.isClear || this.namespace.closed || this.progress.isPolling) return null;
-    const known = (this.preparedBarrier ??= this.prepare('barrier', 0, undefined, BYTE, 0));
-    return known === null ? null : this.run(known, NO_BYTES, NO_BYTES, mayBlock);
-  }
+  abstract start(kind: CollectiveKind, operands: Operands): Operation;
 
-  start(kind: CollectiveKind, data: unknown, into: unknown, root: unknown, op: unknown, mayBlock: boolean) {
+  barrier(mayBlock = false): Operation {
     'no inline';
-    const { prepared } = this;
-    const element = elementTypeOf(data);
-    if (element === undefined || (into !== undefined && elementTypeOf(into) !== element)) return null;
-    if (!this.sequence.isClear || this.namespace.closed || this.progress.isPolling) return null;
+    const known = this.preparedBarrier;
+    return (known && this.run(known, NO_BYTES, NO_BYTES, mayBlock)) ?? this.startNewBarrier(mayBlock);
+  }
+
+  startShort(kind: CollectiveKind, data: unknown, into: unknown, root: unknown, op: unknown, mayBlock: boolean) {
+    'no inline';
+    const type = typeNameOf.call(data);
+    if (type === undefined || (into !== undefined && typeNameOf.call(into) !== type)) return null;
     const input = data as TypedArray;
     const output = into === undefined ? input : (into as TypedArray);
     const bytes = input.byteLength;
-    let known: Prepared | null = null;
-    for (let slot = 0; known === null && slot < prepared.length; slot++) {
-      const each = prepared[slot];
-      if (
-        each.kind === kind &&
-        each.bytes === bytes &&
-        each.root === root &&
-        each.op === op &&
-        each.element === element
-      )
-        known = each;
-    }
-    // An array that was detached looks like an empty one.
-    known ??= bytes === 0 ? null : this.remember(this.prepare(kind, root, op, element, bytes));
+    let known = this.newest;
+    while (
+      known !== null &&
+      !(known.kind === kind && known.bytes === bytes && known.root === root && known.op === op && known.type === type)
+    )
+      known = known.older;
+    known ??= this.remember(kind, input, root, op);
     if (known === null || output.byteLength < known.intoBytes) return null;
     if (known.intoBytes > LONGEST_COPIED && !this.mayRunLong(known, input, output)) return null;
     return this.run(known, input, output, mayBlock);
@@ -93,25 +93,44 @@ export class ShortWay {
 
   private run(known: Prepared, input: TypedArray, output: TypedArray, mayBlock: boolean): Operation | null {
     'no inline';
-    const { direct, call } = known;
-    if (direct === null) return this.repeat(known, input, output, mayBlock);
-    const index = this.calls.record(call.signature);
+    const { calls, progress } = this;
+    const { start, signature } = known;
+    if (!this.sequence.isClear || this.namespace.closed || progress.isPolling) return null;
+    if (start === null) return this.repeat(known, input, output, mayBlock);
+    const index = calls.called++;
+    calls.history[index & (HISTORY - 1)] = signature;
     let rest: Continuation | null;
     try {
-      rest = direct.start(input, output, call.signature ^ index);
+      // By `call`, so that V8 makes no guess at the function, which the next kind of collective would prove wrong.
+      rest = start.call(null, input, output, signature ^ index);
     } catch (thrown) {
       throw this.sequence.revokeFrom(index, failureOf(thrown, known.bytes > 0 ? [input, output] : []));
     }
-    if (rest !== null) return this.carryOn(known, rest, known.bytes > 0 ? [input, output] : [], mayBlock);
-    this.progress.onAnswer();
+    if (rest !== null) return this.carryOn(known, rest, input, output, mayBlock);
+    progress.onAnswer();
     return DONE;
   }
 
+  private startNewBarrier(mayBlock: boolean): Operation {
+    this.namespace.checkOpen();
+    if (this.sequence.isClear) this.preparedBarrier = this.prepare('barrier', 0, undefined, BYTE, 0);
+    const short = this.preparedBarrier && this.run(this.preparedBarrier, NO_BYTES, NO_BYTES, mayBlock);
+    this.progress.mayBlock = mayBlock;
+    return short ?? this.start('barrier', { input: null, output: null });
+  }
+
   /** Waits in place for as long as the policy allows, and then leaves the rest to progress. */
-  private carryOn({ call, direct }: Prepared, first: Continuation, arrays: TypedArray[], mayBlock: boolean): Operation {
+  private carryOn(
+    known: Prepared,
+    first: Continuation,
+    input: TypedArray,
+    output: TypedArray,
+    mayBlock: boolean,
+  ): Operation {
     'no inline';
     const { sequence, progress } = this;
-    const { wait } = direct!;
+    const wait = known.wait!;
+    const arrays = known.bytes > 0 ? [input, output] : [];
     const index = this.calls.called - 1;
     const awaited = { hasFragment: (spins: number) => wait.isReady(spins) };
     let rest: Continuation | null = first;
@@ -125,7 +144,7 @@ export class ShortWay {
       throw error;
     }
     progress.attend();
-    if (rest !== null) return sequence.adopt(call, index, new DirectRun(this.group, wait, rest, arrays));
+    if (rest !== null) return sequence.adopt(known.call, index, new DirectRun(this.group, wait, rest, arrays));
     sequence.release();
     progress.onAnswer();
     return DONE;
@@ -173,30 +192,63 @@ export class ShortWay {
   }
 
   /** Null for what the general way must check, or is better at. */
-  private prepare(kind: CollectiveKind, root: unknown, op: unknown, element: ElementType, bytes: number) {
+  private prepare(
+    kind: CollectiveKind,
+    root: unknown,
+    op: unknown,
+    element: ElementType,
+    bytes: number,
+  ): Prepared | null {
     const { planner } = this;
     const { size } = this.group;
     if (typeof root !== 'number' || root >>> 0 !== root || root >= size) return null;
-    const name = element.View.name as ElementName;
-    const reducer = op === undefined ? null : this.resources.reducers.get(op as ReduceOpName, name);
+    const type = element.View.name as ElementName;
+    const reducer = op === undefined ? null : this.resources.reducers.get(op as ReduceOpName, type);
     if (bytes % (kind === 'alltoall' ? size << element.shift : (reducer?.elementSize ?? 1)) !== 0) return null;
     const call = planner.callOf(kind, kind === 'alltoall' ? bytes / size : bytes, { root, reducer });
     const { algorithm } = planner.select(call);
     const intoBytes = kind === 'allgather' ? bytes * size : bytes;
     const direct = 'direct' in algorithm ? algorithm.direct(element) : null;
     if ('setUp' in algorithm || (direct === null && intoBytes > LONGEST_COPIED)) return null;
-    const { generation } = planner;
-    return { kind, root, op, element, bytes, intoBytes, generation, call, direct, persistent: null } satisfies Prepared;
+    const { start = null, wait = null } = direct ?? {};
+    const [{ generation }, { signature }] = [planner, call];
+    const prepared = {
+      kind,
+      root,
+      op,
+      type,
+      element,
+      bytes,
+      intoBytes,
+      generation,
+      call,
+      signature,
+      start,
+      wait,
+      older: null,
+      persistent: null,
+    };
+    loosen(prepared, 'op', 'start', 'wait');
+    return prepared;
   }
 
-  private remember(prepared: Prepared | null): Prepared | null {
-    if (prepared !== null && this.prepared.unshift(prepared) > CAPACITY) this.prepared.pop();
+  private remember(kind: CollectiveKind, data: TypedArray, root: unknown, op: unknown): Prepared | null {
+    'no inline';
+    const element = elementTypeOf(data);
+    // An array that was detached looks like an empty one.
+    if (element === undefined || data.byteLength === 0 || !this.sequence.isClear) return null;
+    const prepared = this.prepare(kind, root, op, element, data.byteLength);
+    if (prepared === null) return null;
+    prepared.older = this.newest;
+    this.newest = prepared;
+    let last: Prepared | null = prepared;
+    for (let count = 1; last !== null && count < CAPACITY; count++) last = last.older;
+    if (last !== null) last.older = null;
     return prepared;
   }
 
   private forgetAll(): null {
-    this.prepared.length = 0;
-    this.preparedBarrier = null;
+    this.newest = this.preparedBarrier = null;
     return null;
   }
 }

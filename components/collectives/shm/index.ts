@@ -2,7 +2,7 @@ import { param } from '../../../config';
 import { defineComponent } from '../../../framework/contracts/define-component';
 import { IS_NATIVE } from '../../../framework/platform/support';
 import { COLLECTIVES_BASE } from '../base/service';
-import { SegmentOffer, type Shared } from './offer';
+import { SegmentOffer, type Count, type Shared } from './offer';
 
 /** Every rank reads a flag of every other, so beyond this a tree of messages is quicker. */
 const MOST_RANKS = 256;
@@ -28,19 +28,16 @@ export const shmCollectives = defineComponent({
   needs: { base: COLLECTIVES_BASE },
   query: () => (IS_NATIVE ? { available: true } : { available: false, reason: "it needs Linux's memory files" }),
   open({ params, counters, log, base: { thresholds } }) {
-    const shared: Shared = {
-      ...params,
-      thresholds,
-      log,
-      offers: new Set(),
-      segments: counters.counter('segments'),
-      rounds: counters.counter('rounds'),
-      bytesWritten: counters.counter('bytes_written'),
-    };
+    const offers = new Set<SegmentOffer>();
+    const shared: Shared = { ...params, thresholds, log, offers, past: { rounds: 0, bytesWritten: 0 } };
+    const totalOf = (what: Count) => [...offers].reduce((sum, offer) => sum + offer.count(what), shared.past[what]);
+    counters.gauge('segments', () => offers.size);
+    counters.gauge('rounds', () => totalOf('rounds'));
+    counters.gauge('bytes_written', () => totalOf('bytesWritten'));
     return {
       offer: (group) =>
         group.size > 1 && group.size <= MOST_RANKS && group.sharesMemory() ? new SegmentOffer(group, shared) : null,
-      close: () => shared.offers.forEach((offer) => offer.free()),
+      close: () => offers.forEach((offer) => offer.free()),
     };
   },
 });

@@ -7,33 +7,31 @@ import type {
   Messenger,
 } from '../../../framework/contracts/algorithms';
 import type { ElementType } from '../../../framework/contracts/memory';
-import type { Counter } from '../../../framework/counters';
 import type { Logger } from '../../../framework/logger';
 import type { Thresholds } from '../base/params';
 import * as chunked from './chunked';
-import { SegmentMemory } from './memory';
-import * as oneRound from './one-round';
-import { Segment, type SegmentCounters } from './segment';
+import { ONE_ROUND_BYTES } from './layout';
+import { barrier, oneRound } from './one-round';
+import { Segment } from './segment';
 import { shareSegment } from './set-up';
 
 /** What the offers of one runtime share. */
-export interface Shared extends SegmentCounters {
+export interface Shared {
   readonly maxSegments: number;
   readonly copyLimit: number;
   readonly thresholds: Thresholds;
   readonly log: Logger;
-  /** Those that have a segment, or are setting one up, and their number. */
+  /** Those that have a segment, or are setting one up. */
   readonly offers: Set<SegmentOffer>;
-  readonly segments: Counter;
+  /** What the segments that are gone had counted. */
+  readonly past: Record<Count, number>;
 }
 
-/** The longest slot of a call of one round. A reduction's temporaries must fit in the scratch memory. */
-const ONE_ROUND_BYTES = 16 * 1024;
+export type Count = 'rounds' | 'bytesWritten';
 
 export class SegmentOffer implements CollectivesOffer {
-  private memory: SegmentMemory | null = null;
   private segment: Segment | null = null;
-  private isRefused = false;
+  private state: 'new' | 'ready' | 'refused' = 'new';
 
   constructor(
     private readonly group: CollectiveGroup,
@@ -41,23 +39,26 @@ export class SegmentOffer implements CollectivesOffer {
   ) {}
 
   select(call: CollectiveCall): Algorithm | null {
-    const name = this.isRefused ? null : this.choose(call);
-    const { segment } = this;
+    const name = this.state === 'refused' ? null : this.choose(call);
     if (name === null) return null;
-    if (segment !== null)
-      return { name, direct: (element) => ({ start: this.prepare(segment, name, call, element), wait: segment }) };
+    if (this.state === 'ready') return { name, direct: (element) => this.prepare(name, call, element) };
     // Setting up waits for every rank, which the root of a short broadcast and the leaves of a short reduce must not.
     if (name === 'flat' && (call.kind === 'broadcast' || call.kind === 'reduce')) return null;
     return { name, setUp: (messenger) => this.setUp(messenger) };
   }
 
+  count(what: Count): number {
+    return this.segment?.rounds[what].value ?? 0;
+  }
+
   free(): void {
-    const { offers, segments } = this.shared;
-    this.memory?.release();
-    this.memory = this.segment = null;
-    this.isRefused = true;
+    const { offers, past } = this.shared;
+    past.rounds += this.count('rounds');
+    past.bytesWritten += this.count('bytesWritten');
+    this.segment?.release();
+    this.segment = null;
+    this.state = 'refused';
     offers.delete(this);
-    segments.value = offers.size;
   }
 
   private choose({ kind, bytes, isEven }: CollectiveCall): 'flat' | 'chunked' | 'sliced' | null {
@@ -67,31 +68,26 @@ export class SegmentOffer implements CollectivesOffer {
       return bytes > Math.min(thresholds[`${kind}Threshold`], ONE_ROUND_BYTES) ? 'sliced' : 'flat';
     if (!(kind === 'broadcast' || kind === 'allgather' || kind === 'alltoall') || !isEven || bytes > copyLimit)
       return null;
-    return bytes * (kind === 'alltoall' ? this.group.size : 1) > ONE_ROUND_BYTES ? 'chunked' : 'flat';
+    return bytes * (kind === 'broadcast' ? 1 : this.group.size) > ONE_ROUND_BYTES ? 'chunked' : 'flat';
   }
 
-  private prepare(segment: Segment, name: string, call: CollectiveCall, element: ElementType): Direct['start'] {
-    const { kind, reducer } = call;
-    const kernel = reducer && this.memory!.kernelOf(reducer);
-    if (kind === 'barrier') return oneRound.barrier(segment, call, element);
-    if (kernel !== null)
-      return name === 'flat'
-        ? oneRound.reduction(segment, call, element, kernel)
-        : chunked.reduction(segment, call, kernel);
-    const algorithms = name === 'flat' ? oneRound : chunked;
-    return (kind === 'broadcast' ? algorithms.broadcast : algorithms.exchange)(segment, call, element);
+  private prepare(name: string, call: CollectiveCall, element: ElementType): Direct {
+    const segment = this.segment!;
+    if (call.kind === 'barrier') return { start: barrier(segment), wait: segment };
+    const long =
+      name === 'sliced' ? chunked.reduction : call.kind === 'broadcast' ? chunked.broadcast : chunked.exchange;
+    return { start: name === 'flat' ? oneRound(segment, call, element) : long(segment, call), wait: segment };
   }
 
   private *setUp(messenger: Messenger): Generator<void, void> {
-    const { offers, segments, maxSegments, log } = this.shared;
+    const { offers, maxSegments, log } = this.shared;
     const hasRoom = offers.size < maxSegments;
-    if (hasRoom) segments.value = offers.add(this).size;
-    const map = (fd: number, bytes: number) => void (this.memory = new SegmentMemory(fd, bytes));
+    if (hasRoom) offers.add(this);
+    const map = (fd: number) => void (this.segment = new Segment(this.group, fd));
     try {
-      if (yield* shareSegment(this.group, messenger, hasRoom, map, log))
-        this.segment = new Segment(this.group, this.memory!.buffer, this.shared);
+      if (yield* shareSegment(this.group, messenger, hasRoom, map, log)) this.state = 'ready';
     } finally {
-      if (this.segment === null) this.free();
+      if (this.state !== 'ready') this.free();
     }
   }
 }

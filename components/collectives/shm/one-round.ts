@@ -1,84 +1,51 @@
 import type { CollectiveCall, Continuation, Direct } from '../../../framework/contracts/algorithms';
 import type { ElementType, TypedArray } from '../../../framework/contracts/memory';
 import { copyElements } from '../../../framework/memory/elements';
-import type { VectorKernel } from '../base/vector-memory';
-import { foldOf } from './fold';
+import { VectorUnit } from '../base/vector-unit';
+import { INBOX, NO_REDUCTION, OUTBOX } from './layout';
 import type { Segment } from './segment';
 
-/** Reads the slots, once the ranks that fill them have posted. */
-type Finish = (output: TypedArray) => null;
-
-/** The ranks from `first` up to `end` are those whose slots this one reads. */
-interface Role {
-  readonly bytes: number;
-  readonly writes: boolean;
-  readonly first: number;
-  readonly end: number;
-  readonly isMutual: boolean;
-}
-
-const nothingToRead: Finish = () => null;
-
-function oneRound(segment: Segment, element: ElementType, role: Role, finish: Finish): Direct['start'] {
-  const { bytes, writes, first, end, isMutual } = role;
-  const { shift, View } = element;
-  const memory = new View(segment.buffer, 0, segment.buffer.byteLength >> shift);
-  const written = writes ? bytes : 0;
+/** It is apart from the others so that V8 does not compile their function without its copies. */
+export function barrier({ group: { size, policy }, rounds: { oneRound: run } }: Segment): Direct['start'] {
   const start = (input: TypedArray, output: TypedArray, stamp: number): Continuation | null => {
-    'no inline';
-    if (!segment.reserve(bytes)) return start.bind(null, input, output, stamp);
-    if (writes) copyElements.call(memory, input, segment.ownSlot >> shift);
-    return segment.post(stamp, written, first, end, isMutual) ? finish(output) : finish.bind(null, output);
+    const isDone = run.call(undefined, stamp, policy.spins, 0, 0, 0, size, 1, 0, 0, NO_REDUCTION);
+    return isDone ? null : start.bind(null, input, output, stamp);
   };
   return start;
 }
 
-function amongAll({ size }: Segment, bytes: number, writes: boolean): Role {
-  return { bytes, writes, first: 0, end: size, isMutual: true };
-}
+/** Any other short call. A rank that wants the result of a reduction works all of it out. */
+export function oneRound(segment: Segment, call: CollectiveCall, { shift, View }: ElementType): Direct['start'] {
+  const { kind, bytes, root, reducer } = call;
+  const { rank, size, policy } = segment.group;
+  const isRoot = rank === root;
+  const slotBytes = kind === 'alltoall' ? size * bytes : bytes;
+  const written = kind === 'broadcast' && !isRoot ? 0 : slotBytes;
+  const isMutual = kind === 'broadcast' || kind === 'reduce' ? 0 : 1;
+  // It reads `length` bytes, from `skip` on, of the slots from `first` up to `end`.
+  const reads = isMutual || isRoot === (kind === 'reduce');
+  const first = kind === 'broadcast' ? root : 0;
+  const end = !reads ? first : kind === 'broadcast' ? root + 1 : size;
+  const skip = kind === 'alltoall' ? rank * bytes : 0;
+  const length = reads ? bytes : 0;
+  const kernel = reducer ? VectorUnit.indexOf(reducer) : NO_REDUCTION;
+  const inbox = new View(segment.buffer, segment.ownPart + INBOX, written >> shift);
+  const outbox = new View(
+    segment.buffer,
+    segment.ownPart + OUTBOX,
+    (reducer ? length : length * (end - first)) >> shift,
+  );
+  const run = segment.rounds.oneRound;
 
-export function barrier(segment: Segment, _call: CollectiveCall, element: ElementType) {
-  return oneRound(segment, element, amongAll(segment, 0, false), nothingToRead);
-}
-
-export function broadcast(segment: Segment, { bytes, root }: CollectiveCall, element: ElementType) {
-  const { buffer } = segment;
-  const { shift, View } = element;
-  const writes = segment.rank === root;
-  const finish: Finish = (output) => {
-    copyElements.call(output, new View(buffer, segment.slots + root * segment.stride, bytes >> shift));
+  // Without an input, it carries on where it had to wait.
+  const start = (input: TypedArray | null, output: TypedArray, stamp: number): Continuation | null => {
+    'no inline';
+    if (written > 0 && input !== null) copyElements.call(inbox, input);
+    segment.reducer = reducer;
+    if (run.call(undefined, stamp, policy.spins, slotBytes, written, first, end, isMutual, skip, length, kernel) === 0)
+      return start.bind(null, null, output, stamp);
+    if (length > 0) copyElements.call(output, outbox);
     return null;
   };
-  const role = { bytes, writes, first: root, end: writes ? root : root + 1, isMutual: false };
-  return oneRound(segment, element, role, writes ? nothingToRead : finish);
-}
-
-/** Serves an allgather, whose slot is one block, and an alltoall, whose slot has a block for each rank. */
-export function exchange(segment: Segment, { kind, bytes }: CollectiveCall, element: ElementType) {
-  const { buffer, rank, size } = segment;
-  const { shift, View } = element;
-  const [slotBytes, skip] = kind === 'alltoall' ? [size * bytes, rank * bytes] : [bytes, 0];
-  const count = bytes >> shift;
-  return oneRound(segment, element, amongAll(segment, slotBytes, true), (output) => {
-    const { slots, stride } = segment;
-    for (let from = 0; from < size; from++)
-      copyElements.call(output, new View(buffer, slots + from * stride + skip, count), from * count);
-    return null;
-  });
-}
-
-/** Each rank that wants the result works all of it out. */
-export function reduction(segment: Segment, call: CollectiveCall, element: ElementType, kernel: VectorKernel) {
-  const { kind, bytes, root } = call;
-  const { buffer, rank, size, scratch } = segment;
-  const fold = foldOf(segment, kernel, bytes);
-  const result = new element.View(buffer, scratch, bytes >> element.shift);
-  const finish: Finish = (output) => {
-    fold(scratch, 0, bytes);
-    copyElements.call(output, result);
-    return null;
-  };
-  if (kind === 'allreduce') return oneRound(segment, element, amongAll(segment, bytes, true), finish);
-  const role = { bytes, writes: true, first: 0, end: rank === root ? size : 0, isMutual: false };
-  return oneRound(segment, element, role, rank === root ? finish : nothingToRead);
+  return start;
 }

@@ -4,7 +4,7 @@ import type { Logger } from '../../../framework/logger';
 import { createMemoryFile } from '../../../framework/platform/mapping';
 import { locateMemoryFile, openMemoryFileAt } from '../../../framework/platform/memory-file';
 import { closeNow, closeWithThread } from '../../../framework/platform/thread-end';
-import { segmentBytes } from './segment';
+import { layoutOf } from './layout';
 
 const FILE_NAME = 'rankwire-collectives';
 
@@ -16,10 +16,9 @@ export function* shareSegment(
   { rank, size }: CollectiveGroup,
   messenger: Messenger,
   hasRoom: boolean,
-  map: (fd: number, bytes: number) => void,
+  map: (fd: number) => void,
   log: Logger,
 ): Generator<void, boolean> {
-  const bytes = segmentBytes(size);
   const location = new Float64Array(3);
   const locationBytes = new Uint8Array(location.buffer);
   const verdicts = new Uint8Array(size);
@@ -30,7 +29,7 @@ export function* shareSegment(
       if (!hasRoom) return;
       file = open();
       closeWithThread(file);
-      map(file, bytes);
+      map(file);
       verdicts[rank] = 1;
     } catch (thrown) {
       log.info(`a communicator gets no segment: ${messageOf(thrown)}`);
@@ -48,7 +47,7 @@ export function* shareSegment(
       yield;
       return verdicts[0] === 1;
     }
-    tryToMap(() => createMemoryFile(FILE_NAME, bytes));
+    tryToMap(() => createMemoryFile(FILE_NAME, layoutOf(size).bytes));
     if (verdicts[0] === 1) {
       const { pid, fd, inode } = locateMemoryFile(file);
       location.set([pid, fd, inode]);

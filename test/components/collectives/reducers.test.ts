@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { Reducers } from '../../../components/collectives/base/reducers';
 import { ReducingPayload } from '../../../components/collectives/base/reducing-payload';
-import { VectorMemory } from '../../../components/collectives/base/vector-memory';
+import { VectorUnit } from '../../../components/collectives/base/vector-unit';
 import { ELEMENT_ARRAYS } from '../../../framework/contracts/memory';
 import { HostPayload } from '../../../framework/memory/host-payload';
 
@@ -70,7 +70,7 @@ describe.each(Object.keys(ELEMENT_ARRAYS))('vector instructions on a %s', (eleme
   });
 
   it('are there for a sum', () => {
-    expect(VectorMemory.open(1).kernelOf({ op: 'sum', element })).not.toBeNull();
+    expect(new VectorUnit(1).kernelAt(VectorUnit.indexOf({ op: 'sum', element }))).toHaveLength(4);
   });
 });
 
