@@ -1,8 +1,13 @@
 import assert from 'node:assert/strict';
+import { ELEMENT_SIZES, type ElementKind } from '../../framework/datatype';
 import { types, type DeviceBuffer, type Layout, type Runtime } from '../../index';
 import { assertHolds, assertSame, growthOf, upload, type Check } from './checks';
 
 const BYTES = 3 * 2 ** 20;
+const REDUCED_BYTES = 2 ** 18;
+const ELEMENTS = (Object.keys(ELEMENT_SIZES) as ElementKind[]).filter((element) => element !== 'byte');
+const ARITHMETIC = ['sum', 'product', 'min', 'max'] as const;
+const BITWISE = ['and', 'or', 'xor'] as const;
 const TIMEOUT = { timeout: 30_000 };
 
 const peerOf = ({ world }: Runtime) => 1 - world.rank;
@@ -71,5 +76,22 @@ export const PAIR_CHECKS: Record<string, Check> = {
     assertHolds(gpu, part, patternOf(peer));
     assertHolds(gpu, back, mine);
     assertDirect();
+  },
+  async 'an allreduce by kernels, of every type and with every operator'(runtime, gpu) {
+    const { world } = runtime;
+    const operand = patternOf(world.rank).slice(0, REDUCED_BYTES);
+    const [data, expected] = [upload(runtime, operand), new Uint8Array(REDUCED_BYTES)];
+    const assertions = [];
+    for (const element of ELEMENTS) {
+      for (const op of element.startsWith('float') ? ARITHMETIC : [...ARITHMETIC, ...BITWISE]) {
+        const [options, into] = [{ op, type: types[element], ...TIMEOUT }, runtime.allocDevice(REDUCED_BYTES)];
+        await world.allreduce(operand, { ...options, into: expected });
+        assertions.push(await avoidingHost(runtime, () => world.allreduce(data, { ...options, into })));
+        const isSame = gpu.read(into.pointer, REDUCED_BYTES).equals(expected);
+        assertions.push(() => assert.ok(isSame, `the ${op} of ${element} differs from the host's`));
+        runtime.free(into);
+      }
+    }
+    for (const assertion of assertions) assertion();
   },
 };

@@ -65,6 +65,8 @@ export interface Packer {
 /** What a payload's `device` offers to those who move data between devices. */
 export interface DeviceData extends DeviceWork {
   readonly allocation: DeviceAllocation;
+  /** Of the first byte; null if the data is not contiguous. */
+  readonly address: number | null;
   /**
    * Where the packed stream lies on the device, from when `isReady` says so until `finish`: the data itself, which
    * cannot be freed meanwhile, or a packed copy of it. Null if no copy can be made, or after a failure.
@@ -75,6 +77,19 @@ export interface DeviceData extends DeviceWork {
    * for it. Returns false, having done nothing, if it is better done through the host.
    */
   copyOnDevice(packing: boolean, position: number, length: number, address: number): boolean;
+  /** Whether `copyOnDevice` takes any range. */
+  canCopyOnDevice(packing: boolean): boolean;
+  /** Part of contiguous data, as a payload of its own. */
+  slice(position: number, length: number): DevicePayload;
+  /** Contiguous memory on the same device, until its `finish`. Null if there is no room. */
+  temporary(bytes: number): DevicePayload | null;
+  canReduce(reducer: DeviceReducer): boolean;
+  /** Queues a reduction into the whole of contiguous data, from two addresses. All three are aligned for the element. */
+  reduce(reducer: DeviceReducer, left: number, right: number): void;
+}
+
+export interface DevicePayload extends Payload {
+  readonly device: DeviceData;
 }
 
 /** A built-in reduction, with the host's way of doing it, which a kernel is checked against. */

@@ -1,5 +1,6 @@
 import type { CopyDirection } from '../../../framework/contracts/accelerator';
 import type { Placement } from '../../../framework/datatype';
+import { run } from '../../../framework/datatype/shape';
 import { bufferGone, copyBytes } from '../../../framework/memory/bytes';
 import type { DeviceAllocation, DeviceRange } from '../../../framework/memory/device-buffer';
 import type { Block } from '../../../framework/platform/block';
@@ -40,6 +41,16 @@ export class DeviceLayout implements Staged {
     return this.range.address + this.placement.origin + position;
   }
 
+  /** `size` contiguous bytes of any memory on the same device. */
+  over(range: DeviceRange, size: number): DeviceLayout {
+    const placement = { ...this.placement, shape: run(size), count: 1, origin: 0, size, start: 0, end: size };
+    return new DeviceLayout(this.queue, range, { ...placement, contiguous: true });
+  }
+
+  canCopyOnDevice(packing: boolean): boolean {
+    return !this.isThin || this.takesKernel(packing);
+  }
+
   checkIntact(): void {
     if (!this.range.lease.live) throw bufferGone();
   }
@@ -66,7 +77,7 @@ export class DeviceLayout implements Staged {
       return true;
     }
     const patches = this.patchesOf(packing, [{ position, length }]);
-    if (patches.length > FEW_PATCHES && !patches.every(earnsCall)) return false;
+    if (this.isThin && patches.length > FEW_PATCHES && !patches.every(earnsCall)) return false;
     for (const patch of patches) this.copyPatch('d2d', packing, patch, packedAddress);
     return true;
   }

@@ -1,5 +1,5 @@
 import type { MemoryRegion, Payload } from '../../../framework/contracts/memory';
-import type { DeviceData } from '../../../framework/contracts/typerep';
+import type { DeviceData, DeviceReducer } from '../../../framework/contracts/typerep';
 import { asRankwireError, type RankwireError } from '../../../framework/errors';
 import { copyOf } from '../../../framework/memory/bytes';
 import type { DeviceAllocation, DeviceRange } from '../../../framework/memory/device-buffer';
@@ -30,10 +30,10 @@ export class DevicePayload implements Payload, DeviceData, Borrower {
   private readonly backlog = new Queue<Write>();
   /** What must pass before others may read the data: the work queued before this operation, and its own packing. */
   private readiness: Mark | null = null;
-  /** After its latest copy within the device. */
+  /** After its latest copy or kernel within the device. */
   private copied: Mark | null = null;
-  /** Undefined until a packed copy is asked for. */
-  private packed: DeviceRange | null | undefined;
+  /** Its packed copy, or for a temporary the data itself. Undefined until a packed copy is asked for. */
+  private scratch: DeviceRange | null | undefined;
   private isHeld = false;
   private failure: RankwireError | null = null;
 
@@ -42,6 +42,10 @@ export class DevicePayload implements Payload, DeviceData, Borrower {
     this.allocation = layout.allocation;
     this.kind = layout.allocation.kind;
     this.queue = layout.queue;
+  }
+
+  get address(): number | null {
+    return this.layout.placement.contiguous ? this.layout.addressAt(0) : null;
   }
 
   checkIntact(): void {
@@ -120,14 +124,14 @@ export class DevicePayload implements Payload, DeviceData, Borrower {
       this.hold();
       return layout.range.lease.live ? { lease: layout.range.lease, address: layout.addressAt(0) } : null;
     }
-    if (this.packed !== undefined) return this.packed;
+    if (this.scratch !== undefined) return this.scratch;
     this.attempt(() => {
-      this.packed = queue.scratch.take(size);
-      if (this.packed && this.copyOnDevice(true, 0, size, this.packed.address)) this.readiness = this.copied;
-      else this.dropPacked();
+      this.scratch = queue.scratch.take(size);
+      if (this.scratch && this.copyOnDevice(true, 0, size, this.scratch.address)) this.readiness = this.copied;
+      else this.returnScratch();
       return true;
     });
-    return this.failure === null ? this.packed! : null;
+    return this.failure === null ? this.scratch! : null;
   }
 
   copyOnDevice(packing: boolean, position: number, length: number, address: number): boolean {
@@ -140,11 +144,38 @@ export class DevicePayload implements Payload, DeviceData, Borrower {
     }
   }
 
+  canCopyOnDevice(packing: boolean): boolean {
+    return this.layout.canCopyOnDevice(packing);
+  }
+
+  slice(position: number, length: number): DevicePayload {
+    const { layout } = this;
+    return new DevicePayload(layout.over({ lease: layout.range.lease, address: layout.addressAt(position) }, length));
+  }
+
+  temporary(bytes: number): DevicePayload | null {
+    const range = this.queue.scratch.take(bytes);
+    if (range === null) return null;
+    const payload = new DevicePayload(this.layout.over(range, bytes));
+    payload.scratch = range;
+    return payload;
+  }
+
+  canReduce(reducer: DeviceReducer): boolean {
+    return this.queue.kernels.canReduce(reducer);
+  }
+
+  reduce({ operator, element }: DeviceReducer, left: number, right: number): void {
+    this.checkIntact();
+    this.queue.kernels.reduce({ operator, element, target: this.address!, left, right, length: this.size });
+    this.copied = this.queue.timeline.mark();
+  }
+
   finish(): void {
     this.isIdle('always');
     this.readiness = this.copied = null;
-    this.dropPacked();
-    this.packed = undefined;
+    this.returnScratch();
+    this.scratch = undefined;
     if (this.isHeld) this.allocation.exposures--;
     this.isHeld = this.isAwaited = false;
     if (this.failure !== null) throw this.failure;
@@ -216,8 +247,8 @@ export class DevicePayload implements Payload, DeviceData, Borrower {
     this.isHeld = true;
   }
 
-  private dropPacked(): void {
-    if (this.packed) this.queue.scratch.giveBack(this.packed);
-    this.packed = null;
+  private returnScratch(): void {
+    if (this.scratch) this.queue.scratch.giveBack(this.scratch);
+    this.scratch = null;
   }
 }

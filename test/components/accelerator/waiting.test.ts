@@ -4,16 +4,17 @@ import { describeIf } from '../../support/requires';
 
 describeIf(NO_COMPILER)('a busy device, on the stand-in driver', () => {
   it("holds up promise calls without blocking the thread, in the order of a program's own stream", async () => {
-    await runJob({ params: cudaParams() }, async ({ runtime, world, rank, assert, require }) => {
+    await runJob({ params: cudaParams() }, async ({ runtime, world, rank, rankwire, assert, require }) => {
       const gpu = require('./test/support/stand-in').standInOf(runtime);
       const { driver, occupy, download, costOf } = gpu;
-      const [peer, size, BUSY_MS] = [1 - rank, 3 * 2 ** 20, 40];
+      const [peer, size, BUSY_MS] = [1 - rank, 3 * 2 ** 19, 30];
       const stream = driver.get('cuStreamCreate', 1);
       const [source, into, exposed] = [0, 1, 2].map(() => runtime.allocDevice(size));
       const [window, onHost] = [await world.createWindow(exposed), Buffer.alloc(size)];
       const sourceWindow = await world.createWindow(source);
       const pieces = (buffer) => Array.from({ length: 30 }, (_, i) => buffer.subarray(1000 * i, 1000 * (i + 1)));
       const exchange = (data, target) => [world.send(data, { to: peer }), world.recv(target)];
+      const greatest = { op: 'max', type: rankwire.types.uint8 };
       const [short, long] = [30_000, size];
 
       // Each gives the promises of what it started, and last a check of the result.
@@ -40,6 +41,14 @@ describeIf(NO_COMPILER)('a busy device, on the stand-in driver', () => {
           ...exchange(Buffer.alloc(long, value), into),
           () => assert.ok(download(into).equals(Buffer.alloc(long, value))),
         ],
+        'a long allreduce': (value) => [
+          world.allreduce(source, { ...greatest, into }),
+          () => assert.ok(download(into).equals(Buffer.alloc(long, value))),
+        ],
+        'a short allreduce': (value) => [
+          world.allreduce(source, { ...greatest, into, count: short }),
+          () => assert.ok(download(into.subarray(0, short)).equals(Buffer.alloc(short, value))),
+        ],
         'a put': (value) => [
           window.put(source, { to: peer, offset: 0 }),
           window.fence(),
@@ -53,6 +62,7 @@ describeIf(NO_COMPILER)('a busy device, on the stand-in driver', () => {
 
       // The first use of a way checks it, which does wait.
       await Promise.all(exchange(source, into));
+      await world.allreduce(source, { ...greatest, into });
       let value = 0;
       for (const [name, start] of Object.entries(calls)) {
         await world.barrier();
@@ -66,6 +76,16 @@ describeIf(NO_COMPILER)('a busy device, on the stand-in driver', () => {
         assert.equal(blocked, 0, name);
         steps.at(-1)();
       }
+
+      // The copies of several messages are queued together, and timers run while they wait.
+      occupy(0, BUSY_MS);
+      const sent = pieces(source).flatMap((piece) => [
+        world.send(piece, { to: rank }),
+        world.recv(onHost, { from: rank }),
+      ]);
+      assert.equal(gpu.library.func('size_t stand_in_pending()')(), 8);
+      assert.equal(await Promise.race([sent[0], require('node:timers/promises').setTimeout(1, 'timer')]), 'timer');
+      await Promise.all(sent);
 
       // A send that is given up is never delivered, and a receive that has its message cannot be.
       occupy(0, BUSY_MS);
