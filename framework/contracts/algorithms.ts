@@ -11,6 +11,8 @@ import type { ElementType, TypedArray } from './memory';
 export interface CollectiveGroup {
   readonly rank: number;
   readonly size: number;
+  /** Turns true at the same collective on every member, the 33rd. Every component is then asked about each call again. */
+  readonly isEstablished: boolean;
   /** Equal for the members of a job on one host. Each rank's is fetched from the launcher when it is first asked for. */
   hostOf(rank: number): string;
   /** Whether all members are on this host, and reached by a transport that maps memory. */
@@ -114,6 +116,8 @@ export interface DirectWait {
   isReady(spins: number): boolean;
   /** Has that rank call `CollectiveGroup.wake` when it comes. `isReady` is asked once more before any sleep. */
   requestWakeUp(): void;
+  /** Asked when a call has finished: whether some rank declined it, which ends it on all with no input changed. */
+  readonly isDeclined?: boolean;
   /** The call has failed on this rank. */
   abandon(): void;
 }
@@ -122,6 +126,8 @@ export interface DirectWait {
 export interface Direct {
   /** Returns null if it has finished. Ranks whose `stamp`s differ are in different calls, which is a `MISMATCH`. */
   readonly start: (input: TypedArray, output: TypedArray, stamp: number) => Continuation | null;
+  /** In place of `start`, for a rank whose input is on a device. All ranks then pass the call on to a `schedule`. */
+  readonly decline?: (stamp: number) => Continuation | null;
   readonly wait: DirectWait;
 }
 

@@ -14,7 +14,7 @@ const LONGEST_SLEEP_MS = 1000;
 export class DirectRun extends BaseOperation {
   constructor(
     private readonly group: Group,
-    private readonly wait: DirectWait,
+    readonly wait: DirectWait,
     private rest: Continuation | null,
     private readonly arrays: readonly TypedArray[],
   ) {

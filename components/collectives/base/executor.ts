@@ -1,5 +1,5 @@
-import type { Direct, Messenger } from '../../../framework/contracts/algorithms';
-import { isReduction, type CollectiveKind, type Operands } from '../../../framework/contracts/collectives';
+import type { Direct, DirectWait, Messenger } from '../../../framework/contracts/algorithms';
+import { DONE, isReduction, type CollectiveKind, type Operands } from '../../../framework/contracts/collectives';
 import {
   ANY_TAG,
   Spin,
@@ -18,11 +18,12 @@ import type { Memory } from '../../../framework/memory/memory';
 import { MAX_VIEW_BYTES } from '../../../framework/platform/mapping';
 import type { Progress } from '../../../framework/progress/progress';
 import type { Collective } from './collective';
+import type { DeviceWorkspace } from './device-workspace';
 import { DirectRun } from './direct-run';
 import type { GroupView } from './group';
 import type { OpenComponent, Planner } from './planner';
 import type { Reducers } from './reducers';
-import type { Task } from './schedule';
+import type { StepList, Task } from './schedule';
 import { mismatch } from './signature';
 import { copyPart, SLICE_BYTES, SlicedCopy } from './sliced-copy';
 import type { Watch } from './watch';
@@ -40,6 +41,7 @@ export interface Resources {
   readonly inbox: Uint8Array;
   readonly messagesSent: Counter;
   readonly bytesSent: Counter;
+  openDeviceWorkspace(): DeviceWorkspace;
   /** Highest priority first. They are opened at the first collective. */
   components(): readonly OpenComponent[];
   of(group: Group): { start(kind: CollectiveKind, operands: Operands, parent: number): Operation };
@@ -63,6 +65,8 @@ export class Executor implements OperationListener {
   direct: DirectRun | null = null;
   private signature = 0;
   private isSettingUp = false;
+  /** A rank has declined the direct algorithm, so the call starts again by messages. */
+  private isDeclined = false;
   private script: Generator<void, void> | null = null;
   private nextMove = 0;
   /** The transfers under way, each beside its move. */
@@ -73,6 +77,7 @@ export class Executor implements OperationListener {
   /** What this call of `advance` has copied. */
   private copiedBytes = 0;
   private readonly workspace: Workspace;
+  private deviceWorkspace: DeviceWorkspace | null = null;
 
   constructor(
     private readonly group: Group,
@@ -102,10 +107,11 @@ export class Executor implements OperationListener {
           } else if (this.script.next().done) this.script = null;
         }
         if (this.transfers.length > 0 || this.error !== null) break;
-        if (this.isSettingUp) this.planner.generation++;
-        else if (!collective.proceed()) break;
+        const { isDeclined } = this;
+        if (this.isSettingUp) this.planner.reconsider();
+        else if (!isDeclined && !collective.proceed()) break;
         this.reset(collective);
-        collective.moves = null;
+        collective.moves = isDeclined ? this.movesOf(this.planner.scheduleOf(collective.call), collective) : null;
       }
     } catch (thrown) {
       this.owner.onFault(asRankwireError(thrown, 'COMPONENT_FAILED', `collectives: ${collective.describe()}`));
@@ -124,7 +130,8 @@ export class Executor implements OperationListener {
     this.script?.return();
     this.script = null;
     this.workspace.close(collective);
-    this.isSettingUp = false;
+    this.deviceWorkspace?.close();
+    this.isSettingUp = this.isDeclined = false;
     this.nextMove = 0;
     this.error = null;
   }
@@ -139,7 +146,7 @@ export class Executor implements OperationListener {
     transfers.pop();
     transferMoves.pop();
     if (transfer === this.slicedCopy) this.slicedCopy = null;
-    if (transfer === this.direct) this.direct = null;
+    if (transfer === this.direct) this.endDirect(this.direct.wait);
     this.check(transfer, move);
     this.owner.resume();
   }
@@ -149,17 +156,31 @@ export class Executor implements OperationListener {
     this.track(run, null);
   }
 
-  private open({ call, input, output }: Collective<unknown>): Move[] {
-    const { schedule, isSetUp } = this.planner.planOf(call);
-    this.isSettingUp = isSetUp;
-    return this.workspace.open(schedule, isSetUp ? null : input, isSetUp ? null : output, call.reducer);
+  private endDirect({ isDeclined = false }: DirectWait): void {
+    this.direct = null;
+    this.isDeclined = isDeclined;
+    // What follows would unstage a result that is not there.
+    if (isDeclined) this.nextMove = 2 ** 30;
   }
 
-  private startTask(task: Task, { operand, memory: output }: Move, { call, index }: Collective<unknown>): void {
-    const input = operand as HostPayload;
+  private open(collective: Collective<unknown>): Move[] {
+    const { schedule, isSetUp } = this.planner.planOf(collective.call);
+    this.isSettingUp = isSetUp;
+    return isSetUp ? this.workspace.open(schedule, null, null, null) : this.movesOf(schedule, collective);
+  }
+
+  private movesOf(schedule: StepList, { call, input, output }: Collective<unknown>): Move[] {
+    const onHost = () => this.workspace.open(schedule, input, output, call.reducer);
+    if (!input?.device && !output?.device) return onHost();
+    return (this.deviceWorkspace ??= this.resources.openDeviceWorkspace()).open(schedule, call, input, output, onHost);
+  }
+
+  private startTask(task: Task, { operand, memory }: Move, { call, index }: Collective<unknown>): void {
+    const [input, output] = [operand as HostPayload, memory as HostPayload];
     input.checkIntact();
     output.checkIntact();
-    if ('script' in task) this.script = task.script(this.messenger(), viewOf(input), viewOf(output));
+    if ('run' in task) this.track(task.run() ?? DONE, null);
+    else if ('script' in task) this.script = task.script(this.messenger(), viewOf(input), viewOf(output));
     else if ('direct' in task) this.startDirect(task.direct, viewOf(input), viewOf(output), call.signature ^ index);
     else {
       const { kind, operands } = task;
@@ -181,6 +202,7 @@ export class Executor implements OperationListener {
     const rest = start(input, output, stamp);
     const arrays = [input, output].filter(({ length }) => length > 0);
     if (rest !== null) this.follow(new DirectRun(this.group, wait, rest, arrays));
+    else this.endDirect(wait);
   }
 
   private messenger(): Messenger {
@@ -217,7 +239,7 @@ export class Executor implements OperationListener {
     const { peer, memory, operand, array } = move;
     const { inbox, progress } = this.resources;
     const spin = progress.mayBlock ? Spin.Full : Spin.Brief;
-    if (this.transfers.length > 0 || memory.size > (array ?? inbox).length) return false;
+    if (this.transfers.length > 0 || memory.size > (array ?? inbox).length || operand.device) return false;
     const status = this.context.receiveShort(peer | 0, ANY_TAG, array ?? inbox, BYTE, memory.size | 0, spin);
     if (status === null) return false;
     if (!this.matches(status, move)) this.owner.onFault(mismatch(peer, this.group.rank));
@@ -247,6 +269,7 @@ export class Executor implements OperationListener {
     resources.messagesSent.value++;
     resources.bytesSent.value += size;
     if (array !== null && context.sendShort(peer | 0, signature, array, BYTE, size | 0)) return;
+    if (bytes === null) return this.track(context.send(peer, signature, memory), null);
     if (context.sendNow(peer, signature, bytes, offset, size)) return;
     const copy = action === 'sendCopy' && new Uint8Array(bytes.subarray(offset, offset + size));
     this.track(context.send(peer, signature, copy ? new HostPayload(resources.memory, copy, 0, size) : memory), null);

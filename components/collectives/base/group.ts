@@ -14,6 +14,7 @@ export const Notice = {
 export class GroupView implements CollectiveGroup {
   readonly rank: number;
   readonly size: number;
+  isEstablished = false;
 
   constructor(
     readonly group: Group,

@@ -14,6 +14,10 @@ export const params = {
   scatterThreshold: switchPoint('4k', 'A scatter of more bytes per rank than this comes straight from the root.'),
   allgatherThreshold: switchPoint('64k', 'An allgather of more bytes per rank than this goes round a ring.'),
   alltoallThreshold: switchPoint('256', 'An alltoall of more bytes per pair than this sends each block directly.'),
+  deviceMinimum: switchPoint(
+    '256k',
+    'From this size on, a collective on device buffers stays on the device. `inf`: never.',
+  ),
 };
 
 export type Thresholds = ParamValues<typeof params>;

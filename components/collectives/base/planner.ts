@@ -38,13 +38,15 @@ export interface Plan {
 
 type Shape = Pick<Operands, 'root' | 'sizes' | 'intoSizes'> & { readonly reducer?: Reducer | null };
 
+/** The index of the collective at which a group becomes established. */
+export const ESTABLISHED_AT = 32;
 /** A loop seldom makes calls of more shapes than this. */
 const CACHED_CALLS = 16;
 
 /** Chooses the component and the algorithm for each call of one group. */
 export class Planner {
-  /** Grows at each set-up, after which the choices may differ. */
-  generation = 0;
+  onReconsider: (() => void) | null = null;
+  private generation = 0;
   private readonly offers: { readonly name: string; readonly offer: CollectivesOffer }[] = [];
   /** In every signature, so that ranks which would choose differently cannot match. */
   private configuration = 0;
@@ -52,7 +54,7 @@ export class Planner {
 
   /** `components` come highest priority first. */
   constructor(
-    private readonly group: CollectiveGroup,
+    private readonly group: CollectiveGroup & { isEstablished: boolean },
     components: readonly OpenComponent[],
   ) {
     for (const { name, module, configuration } of components) {
@@ -80,6 +82,17 @@ export class Planner {
     return cached[0];
   }
 
+  establish(): void {
+    this.group.isEstablished = true;
+    this.reconsider();
+  }
+
+  /** The components' answers may have changed. */
+  reconsider(): void {
+    this.generation++;
+    this.onReconsider?.();
+  }
+
   /** Asked when the call's turn has come, since an earlier one may change the answer. */
   planOf(call: Call): Plan {
     if (call.plan?.generation === this.generation) return call.plan;
@@ -92,6 +105,14 @@ export class Planner {
     else schedule.perform({ script: algorithm.setUp }, NOTHING, NOTHING);
     call.plan = { schedule, isSetUp: 'setUp' in algorithm, generation: this.generation };
     return call.plan;
+  }
+
+  /** For a call that its direct algorithm has declined. */
+  scheduleOf(call: Call): StepList {
+    const schedule = new StepList(this.group.rank, this.group.size);
+    const algorithms = this.offers.map(({ offer }) => offer.select(call));
+    algorithms.find((algorithm) => algorithm !== null && 'schedule' in algorithm)!.schedule(schedule, call);
+    return schedule;
   }
 
   select(call: CollectiveCall): { component: string; algorithm: Algorithm } {

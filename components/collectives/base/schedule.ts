@@ -9,6 +9,7 @@ import {
   type SubgroupOperands,
 } from '../../../framework/contracts/algorithms';
 import type { CollectiveKind } from '../../../framework/contracts/collectives';
+import type { Operation } from '../../../framework/contracts/progress';
 
 export const NOTHING = span(SCRATCH, 0, 0);
 /** As the length of a span: all of its area. */
@@ -18,6 +19,8 @@ export const WHOLE = -1;
 export type Task =
   | { readonly script: Script }
   | { readonly direct: Direct }
+  /** Work on a device, which may give something to wait for. */
+  | { readonly run: () => Operation | void }
   | { readonly group: CollectiveGroup; readonly kind: CollectiveKind; readonly operands: SubgroupOperands };
 
 export interface Step {

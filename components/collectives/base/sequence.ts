@@ -1,3 +1,4 @@
+import type { Operands } from '../../../framework/contracts/collectives';
 import { ANY_SOURCE, ANY_TAG, type MessageContext } from '../../../framework/contracts/messaging';
 import type { Group } from '../../../framework/contracts/peers';
 import type { Steps } from '../../../framework/contracts/progress';
@@ -11,7 +12,7 @@ import { Collective, type CollectiveOwner } from './collective';
 import type { DirectRun } from './direct-run';
 import { Executor, type ExecutorOwner, type Resources } from './executor';
 import { MatchCheck, type MatchCheckOwner } from './match-check';
-import type { Call, Planner } from './planner';
+import { ESTABLISHED_AT, type Call, type Planner } from './planner';
 import { Revocation } from './revocation';
 import { mismatch } from './signature';
 import type { Watched } from './watch';
@@ -39,7 +40,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
 
   constructor(
     readonly group: Group,
-    planner: Planner,
+    private readonly planner: Planner,
     private readonly resources: Resources,
   ) {
     this.context = resources.messaging.contextOf(group, 'internal');
@@ -75,9 +76,9 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
     this.resume();
   }
 
-  /** Takes over a call that the short way has begun. */
-  adopt(call: Call, index: number, run: DirectRun): Collective {
-    const collective = new Collective(this, call, null, null);
+  /** Takes over a call that the short way has begun. Its operands are wanted only if it can be declined. */
+  adopt(call: Call, index: number, run: DirectRun, operands?: Operands): Collective {
+    const collective = new Collective(this, call, operands?.input ?? null, operands?.output ?? null);
     collective.index = index;
     collective.moves = [];
     this.isHeld = false;
@@ -176,6 +177,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
 
   private begin(collective: Collective<unknown>): void {
     this.running = collective;
+    if (collective.index === ESTABLISHED_AT) this.planner.establish();
     if (collective.index < this.revocation.index) return;
     const { code, message } = this.revocation.error!;
     const inherited = code === 'TIMEOUT' ? 'ABORTED' : code;

@@ -3,10 +3,13 @@ import { COLLECTIVES, type Collectives } from '../../../framework/contracts/coll
 import { defineService, type Token } from '../../../framework/contracts/component';
 import { MESSAGING } from '../../../framework/contracts/messaging';
 import type { Group } from '../../../framework/contracts/peers';
+import { NO_BYTES } from '../../../framework/memory/bytes';
+import { HostPayload } from '../../../framework/memory/host-payload';
 import { MEMORY } from '../../../framework/memory/memory';
 import { PEERS } from '../../../framework/peers/peer-table';
 import { PROGRESS } from '../../../framework/progress/progress';
 import { REGISTRY, type Registry } from '../../../framework/registry/registry';
+import type * as Devices from './device-workspace';
 import type { Resources } from './executor';
 import { Notice } from './group';
 import { QueuedCollectives } from './group-collectives';
@@ -40,6 +43,11 @@ export const collectivesService = defineService({
       reducers: new Reducers(progress),
       watch: new Watch(progress),
       spare: new Spare(),
+      openDeviceWorkspace() {
+        // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program with no device should not pay to load it
+        const { DeviceWorkspace } = require('./device-workspace') as typeof Devices;
+        return new DeviceWorkspace(thresholds.deviceMinimum, new HostPayload(memory, NO_BYTES, 0, 0));
+      },
       inbox: new Uint8Array(32 * 1024),
       messagesSent: counters.counter('messages_sent'),
       bytesSent: counters.counter('bytes_sent'),

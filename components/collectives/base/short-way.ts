@@ -3,6 +3,7 @@ import { DONE, type CollectiveKind, type Operands, type ReduceOpName } from '../
 import type { ElementName, ElementType, TypedArray } from '../../../framework/contracts/memory';
 import type { Group, Namespace } from '../../../framework/contracts/peers';
 import type { Operation } from '../../../framework/contracts/progress';
+import type { RankwireError } from '../../../framework/errors';
 import { bytesOf, NO_BYTES } from '../../../framework/memory/bytes';
 import { BYTE, copyElements, elementTypeOf, typeNameOf } from '../../../framework/memory/elements';
 import { HostPayload } from '../../../framework/memory/host-payload';
@@ -12,7 +13,7 @@ import { Collective } from './collective';
 import { DirectRun, failureOf } from './direct-run';
 import type { Resources } from './executor';
 import { HISTORY, type MatchCheck } from './match-check';
-import type { Call, Planner } from './planner';
+import { ESTABLISHED_AT, type Call, type Planner } from './planner';
 import type { Sequence } from './sequence';
 
 /** A call that has been checked, and whose algorithm has been chosen. */
@@ -24,12 +25,10 @@ interface Prepared {
   readonly element: ElementType;
   readonly bytes: number;
   readonly intoBytes: number;
-  readonly generation: number;
   readonly call: Call;
   readonly signature: number;
   /** Null for an algorithm of messages. */
-  readonly start: Direct['start'] | null;
-  readonly wait: DirectWait | null;
+  readonly direct: Direct | null;
   older: Prepared | null;
   /** For an algorithm of messages: its collective, on arrays of its own. Null until it has run. */
   persistent: { collective: Collective; input: TypedArray; output: TypedArray } | null;
@@ -60,6 +59,9 @@ export abstract class ShortWay {
     this.progress = resources.progress;
     this.namespace = group.namespace;
     this.calls = sequence.calls;
+    planner.onReconsider = () => {
+      this.newest = this.preparedBarrier = null;
+    };
     loosen(this);
     loosen(this.calls);
   }
@@ -94,17 +96,18 @@ export abstract class ShortWay {
   private run(known: Prepared, input: TypedArray, output: TypedArray, mayBlock: boolean): Operation | null {
     'no inline';
     const { calls, progress } = this;
-    const { start, signature } = known;
-    if (!this.sequence.isClear || this.namespace.closed || progress.isPolling) return null;
-    if (start === null) return this.repeat(known, input, output, mayBlock);
+    const { direct, signature } = known;
+    if (!this.sequence.isClear || this.namespace.closed || progress.isPolling || calls.called === ESTABLISHED_AT)
+      return null;
+    if (direct === null) return this.repeat(known, input, output, mayBlock);
     const index = calls.called++;
     calls.history[index & (HISTORY - 1)] = signature;
     let rest: Continuation | null;
     try {
       // By `call`, so that V8 makes no guess at the function, which the next kind of collective would prove wrong.
-      rest = start.call(null, input, output, signature ^ index);
+      rest = direct.start.call(null, input, output, signature ^ index);
     } catch (thrown) {
-      throw this.sequence.revokeFrom(index, failureOf(thrown, known.bytes > 0 ? [input, output] : []));
+      throw this.fail(known, index, thrown, input, output);
     }
     if (rest !== null) return this.carryOn(known, rest, input, output, mayBlock);
     progress.onAnswer();
@@ -129,32 +132,47 @@ export abstract class ShortWay {
   ): Operation {
     'no inline';
     const { sequence, progress } = this;
-    const wait = known.wait!;
-    const arrays = known.bytes > 0 ? [input, output] : [];
+    const { wait, decline } = known.direct!;
     const index = this.calls.called - 1;
-    const awaited = { hasFragment: (spins: number) => wait.isReady(spins) };
     let rest: Continuation | null = first;
     sequence.hold();
     try {
-      while (rest !== null && mayBlock && (wait.isReady(progress.policy.spins) || progress.pollFor(awaited)))
-        rest = rest();
+      if (mayBlock) rest = this.waitInPlace(wait, first);
     } catch (thrown) {
-      const error = sequence.revokeFrom(index, failureOf(thrown, arrays));
+      const error = this.fail(known, index, thrown, input, output);
       sequence.release();
       throw error;
     }
     progress.attend();
-    if (rest !== null) return sequence.adopt(known.call, index, new DirectRun(this.group, wait, rest, arrays));
+    if (rest !== null || (decline && wait.isDeclined)) return this.handOver(known, index, rest, input, output);
     sequence.release();
     progress.onAnswer();
     return DONE;
   }
 
-  /** Runs an algorithm of messages. Null if it cannot, or a set-up has made the choice of it stale. */
-  private repeat(known: Prepared, data: TypedArray, target: TypedArray, mayBlock: boolean): Operation | null {
+  private waitInPlace(wait: DirectWait, first: Continuation): Continuation | null {
+    'no inline';
+    const { progress } = this;
+    const awaited = { hasFragment: (spins: number) => wait.isReady(spins) };
+    let rest: Continuation | null = first;
+    while (rest !== null && (wait.isReady(progress.policy.spins) || progress.pollFor(awaited))) rest = rest.call(null);
+    return rest;
+  }
+
+  private handOver(known: Prepared, index: number, rest: Continuation | null, input: TypedArray, output: TypedArray) {
+    const { wait, decline } = known.direct!;
+    const run = new DirectRun(this.group, wait, rest ?? (() => null), known.bytes > 0 ? [input, output] : []);
+    return this.sequence.adopt(known.call, index, run, decline && this.operandsOf(known, input, output));
+  }
+
+  private fail(known: Prepared, index: number, thrown: unknown, input: TypedArray, output: TypedArray): RankwireError {
+    return this.sequence.revokeFrom(index, failureOf(thrown, known.bytes > 0 ? [input, output] : []));
+  }
+
+  /** Runs an algorithm of messages. */
+  private repeat(known: Prepared, data: TypedArray, target: TypedArray, mayBlock: boolean): Operation {
     'no inline';
     const { kind, root, persistent } = known;
-    if (known.generation !== this.planner.generation) return this.forgetAll();
     const { collective, input, output } = persistent ?? this.makePersistent(known);
     copyElements.call(input, data);
     this.progress.mayBlock = mayBlock;
@@ -164,16 +182,24 @@ export abstract class ShortWay {
   }
 
   private makePersistent(known: Prepared): NonNullable<Prepared['persistent']> {
-    const { kind, root, element, bytes, intoBytes, call } = known;
+    const { element, bytes, intoBytes, call } = known;
     const arrayOf = (length: number) => new element.View(new ArrayBuffer(length), 0, length >> element.shift);
-    const payloadOf = (array: TypedArray, isUsed: boolean) =>
-      isUsed ? new HostPayload(this.resources.memory, bytesOf('data', array)!, 0, array.byteLength) : null;
     const [input, output] = [arrayOf(bytes), arrayOf(intoBytes)];
-    const hasOutput = this.hasOutput(kind, root);
-    const hasInput = kind !== 'broadcast' || !hasOutput;
-    const collective = new Collective(this.sequence, call, payloadOf(input, hasInput), payloadOf(output, hasOutput));
+    const operands = this.operandsOf(known, input, output);
+    const collective = new Collective(this.sequence, call, operands.input, operands.output);
     known.persistent = { collective, input, output };
     return known.persistent;
+  }
+
+  private operandsOf({ kind, root, bytes, intoBytes }: Prepared, input: TypedArray, output: TypedArray): Operands {
+    const payloadOf = (array: TypedArray, size: number) =>
+      new HostPayload(this.resources.memory, bytesOf('data', array)!, 0, size);
+    const hasOutput = this.hasOutput(kind, root);
+    const hasInput = kind !== 'broadcast' || !hasOutput;
+    return {
+      input: hasInput ? payloadOf(input, bytes) : null,
+      output: hasOutput ? payloadOf(output, intoBytes) : null,
+    };
   }
 
   private hasOutput(kind: CollectiveKind, root: unknown): boolean {
@@ -210,8 +236,7 @@ export abstract class ShortWay {
     const intoBytes = kind === 'allgather' ? bytes * size : bytes;
     const direct = 'direct' in algorithm ? algorithm.direct(element) : null;
     if ('setUp' in algorithm || (direct === null && intoBytes > LONGEST_COPIED)) return null;
-    const { start = null, wait = null } = direct ?? {};
-    const [{ generation }, { signature }] = [planner, call];
+    const { signature } = call;
     const prepared = {
       kind,
       root,
@@ -220,15 +245,13 @@ export abstract class ShortWay {
       element,
       bytes,
       intoBytes,
-      generation,
       call,
       signature,
-      start,
-      wait,
+      direct,
       older: null,
       persistent: null,
     };
-    loosen(prepared, 'op', 'start', 'wait');
+    loosen(prepared, 'op', 'direct');
     return prepared;
   }
 
@@ -245,10 +268,5 @@ export abstract class ShortWay {
     for (let count = 1; last !== null && count < CAPACITY; count++) last = last.older;
     if (last !== null) last.older = null;
     return prepared;
-  }
-
-  private forgetAll(): null {
-    this.newest = this.preparedBarrier = null;
-    return null;
   }
 }

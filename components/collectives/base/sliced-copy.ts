@@ -10,8 +10,8 @@ export const SLICE_BYTES = 2 ** 20;
 /** Carries out part of a `copy` or `unstage` move. */
 export function copyPart({ action, memory, operand }: Move, position: number, length: number): void {
   memory.checkIntact();
-  if (action === 'copy') operand.read(position, memory.bytes, memory.offset + position, length);
-  else operand.write(position, memory.bytes, memory.offset + position, length);
+  if (action === 'copy') operand.read(position, memory.bytes!, memory.offset + position, length);
+  else operand.write(position, memory.bytes!, memory.offset + position, length);
 }
 
 /** A local copy that goes one slice further in each round of progress. */

@@ -43,7 +43,8 @@ export interface Move {
   readonly action: Step['action'] | 'unstage' | 'receiveAny';
   readonly peer: number;
   readonly waits: boolean;
-  readonly memory: HostPayload;
+  /** A `HostPayload`, unless a device sends or receives it. */
+  readonly memory: Payload;
   /** What a receive fills, the other side of a copy, or a task's input. */
   readonly operand: Payload;
   readonly task: Task | null;

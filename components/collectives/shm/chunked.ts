@@ -1,72 +1,120 @@
 import type { CollectiveCall, Continuation, Direct } from '../../../framework/contracts/algorithms';
 import type { TypedArray } from '../../../framework/contracts/memory';
+import { NO_BYTES } from '../../../framework/memory/bytes';
 import { roundUp } from '../../../framework/platform/mapping';
 import { VectorUnit } from '../base/vector-unit';
-import { HALF_BYTES, LINE } from './layout';
-import type { Segment } from './segment';
+import { DECLINED, HALF_BYTES, LINE } from './layout';
+import { bytesAt, type Segment } from './segment';
 
-/** Yields after each round, and whenever it has to wait. */
-type Steps = (input: TypedArray, output: TypedArray, stamp: number) => Generator<void, void>;
+/** A long call as rounds that each move one chunk. The first two arguments are the chunk's offset and length. */
+interface Chunks {
+  readonly bytes: number;
+  readonly chunk: number;
+  /** Slots hold this many chunks. */
+  readonly blocks: number;
+  /** The rank that all wait for, or null if all wait for all. */
+  readonly root: number | null;
+  /** Whether a round with no data follows the last. */
+  readonly hasLastWord: boolean;
+  /** Fills this rank's slot, and returns how many bytes that was. */
+  write(offset: number, length: number, slot: number, input: TypedArray, output: TypedArray): number;
+  read(offset: number, length: number, output: TypedArray): void;
+}
 
 /** Short enough for the readers to start early, and for the root to stay several chunks ahead. */
 const BROADCAST_CHUNK = HALF_BYTES / 4;
 
-function startOf({ rounds }: Segment, stepsOf: Steps): Direct['start'] {
-  return (input, output, stamp) => {
-    const steps = stepsOf(input, output, stamp);
-    const next = (): Continuation | null => {
-      if (!steps.next().done) return next;
-      rounds.endCall();
-      return null;
-    };
-    return next();
+/** One call under way. Without an input, it declines in its first round. */
+class ChunkedCall {
+  private offset = 0;
+  private isPosted = false;
+
+  constructor(
+    private readonly segment: Segment,
+    private readonly chunks: Chunks,
+    private readonly input: TypedArray | null,
+    private readonly output: TypedArray,
+    private readonly stamp: number,
+  ) {}
+
+  readonly next = (): Continuation | null => {
+    const isOver = this.isPosted && this.read();
+    if (isOver) this.segment.rounds.endCall();
+    else this.post();
+    return isOver ? null : this.next;
+  };
+
+  private post(): void {
+    'no inline';
+    const { segment, chunks, input, offset } = this;
+    const { bytes, chunk, root } = chunks;
+    const length = Math.max(Math.min(chunk, bytes - offset), 0);
+    const slot = segment.reserve(chunks.blocks * roundUp(length, LINE));
+    this.isPosted = slot !== 0;
+    if (slot === 0) return;
+    segment.post(this.stamp, input === null ? DECLINED : chunks.write(offset, length, slot, input, this.output), root);
+  }
+
+  /** Returns whether that was the last round. */
+  private read(): boolean {
+    'no inline';
+    const { chunks, offset } = this;
+    const { bytes, chunk } = chunks;
+    if (offset === 0 && this.segment.isDeclined) return true;
+    chunks.read(offset, Math.max(Math.min(chunk, bytes - offset), 0), this.output);
+    this.offset = offset + chunk;
+    return (chunks.hasLastWord ? offset : this.offset) >= bytes;
+  }
+}
+
+function directOf(segment: Segment, chunks: Chunks): Direct {
+  return {
+    start: (input, output, stamp) => new ChunkedCall(segment, chunks, input, output, stamp).next(),
+    decline: (stamp) => new ChunkedCall(segment, chunks, null, NO_BYTES, stamp).next(),
+    wait: segment,
   };
 }
 
-/** Throws if the array is gone. */
-function part(array: TypedArray, offset: number, length: number): Uint8Array {
-  return new Uint8Array(array.buffer, array.byteOffset + offset, length);
-}
-
-export function broadcast(segment: Segment, { bytes, root }: CollectiveCall): Direct['start'] {
-  const { reserve, post, slotOf } = segment.rounds;
-  const memory = segment.bytes;
-  const writes = segment.group.rank === root;
-  return startOf(segment, function* (input, output, stamp) {
-    for (let done = 0; done < bytes; done += BROADCAST_CHUNK) {
-      const length = Math.min(BROADCAST_CHUNK, bytes - done);
-      while (reserve(length, 0) === 0) yield;
-      if (writes) memory.set(part(input, done, length), slotOf(root));
-      post(stamp, writes ? length : 0, root, root + 1, 0);
-      yield;
-      if (!writes) part(output, done, length).set(part(memory, slotOf(root), length));
-    }
+export function broadcast(segment: Segment, { bytes, root }: CollectiveCall): Direct {
+  const isRoot = segment.group.rank === root;
+  return directOf(segment, {
+    bytes,
+    chunk: BROADCAST_CHUNK,
+    blocks: 1,
+    root,
+    hasLastWord: false,
+    write: (offset, length, slot, input) => (isRoot ? segment.copyIn(slot, input, offset, length) : 0),
+    read(offset, length, output) {
+      if (!isRoot) segment.copyOut(output, offset, segment.slotOf(root), length);
+    },
   });
 }
 
 /** An allgather or an alltoall. A rank's own block does not pass through the segment. */
-export function exchange(segment: Segment, { kind, bytes }: CollectiveCall): Direct['start'] {
-  const { reserve, post, slotOf } = segment.rounds;
+export function exchange(segment: Segment, { kind, bytes }: CollectiveCall): Direct {
   const { rank, size } = segment.group;
-  const memory = segment.bytes;
   const blocks = kind === 'alltoall' ? size : 1;
-  const chunk = Math.floor(HALF_BYTES / blocks / LINE) * LINE;
   const ownBlock = rank % blocks;
-  return startOf(segment, function* (input, output, stamp) {
-    for (let done = 0; done < bytes; done += chunk) {
-      const length = Math.min(chunk, bytes - done);
-      while (reserve(blocks * chunk, 0) === 0) yield;
+  return directOf(segment, {
+    bytes,
+    chunk: Math.floor(HALF_BYTES / blocks / LINE) * LINE,
+    blocks,
+    root: null,
+    hasLastWord: false,
+    write(offset, length, slot, input, output) {
+      let written = 0;
       for (let to = 0; to < blocks; to++) {
-        if (to !== rank || blocks === 1) memory.set(part(input, to * bytes + done, length), slotOf(rank) + to * chunk);
+        if (to !== rank || blocks === 1)
+          written += segment.copyIn(slot + to * roundUp(length, LINE), input, to * bytes + offset, length);
       }
-      post(stamp, Math.max(blocks - 1, 1) * length, 0, size, 1);
-      part(output, rank * bytes + done, length).set(part(input, ownBlock * bytes + done, length));
-      yield;
-      for (let from = 0; from < size; from++) {
-        if (from !== rank)
-          part(output, from * bytes + done, length).set(part(memory, slotOf(from) + ownBlock * chunk, length));
-      }
-    }
+      bytesAt(output, rank * bytes + offset, length).set(bytesAt(input, ownBlock * bytes + offset, length));
+      return written;
+    },
+    read(offset, length, output) {
+      const skip = ownBlock * roundUp(length, LINE);
+      for (let from = 0; from < size; from++)
+        if (from !== rank) segment.copyOut(output, from * bytes + offset, segment.slotOf(from) + skip, length);
+    },
   });
 }
 
@@ -74,29 +122,27 @@ export function exchange(segment: Segment, { kind, bytes }: CollectiveCall): Dir
  * Every rank reduces its own slice of each chunk, straight from the others' slots into a common area. The round that
  * posts the next chunk also says that this one's slices are there.
  */
-export function reduction(segment: Segment, { kind, bytes, root, reducer }: CollectiveCall): Direct['start'] {
-  const { reserve, post, slotOf, fold } = segment.rounds;
+export function reduction(segment: Segment, { kind, bytes, root, reducer }: CollectiveCall): Direct {
   const { rank, size } = segment.group;
-  const { bytes: memory, results } = segment;
   const reads = kind === 'allreduce' || rank === root;
   const kernel = VectorUnit.indexOf(reducer!);
   // A vector kernel works in whole lanes, so its slices end at lines.
   const unit = kernel >= 0 ? LINE : reducer!.elementSize;
   const chunk = HALF_BYTES - (HALF_BYTES % unit);
-  return startOf(segment, function* (input, output, stamp) {
-    segment.reducer = reducer;
-    for (let done = 0, previous = 0, area = 0; done < bytes || previous > 0; area = HALF_BYTES - area) {
-      const length = Math.min(chunk, bytes - done);
-      while (reserve(length, 0) === 0) yield;
-      memory.set(part(input, done, length), slotOf(rank));
-      post(stamp, length, 0, size, 1);
-      yield;
+  const resultsOf = (offset: number) => segment.results + ((offset / chunk) % 2) * HALF_BYTES;
+  return directOf(segment, {
+    bytes,
+    chunk,
+    blocks: 1,
+    root: null,
+    hasLastWord: true,
+    write: (offset, length, slot, input) => (length > 0 ? segment.copyIn(slot, input, offset, length) : 0),
+    read(offset, length, output) {
       const slice = roundUp(length / size, unit);
       const skip = Math.min(rank * slice, length);
-      fold(kernel, results + area + skip, skip, Math.min(slice, length - skip));
-      if (reads) part(output, done - previous, previous).set(part(memory, results + HALF_BYTES - area, previous));
-      previous = length;
-      done += length;
-    }
+      segment.fold(reducer!, kernel, resultsOf(offset) + skip, skip, Math.min(slice, length - skip));
+      const last = offset - chunk;
+      if (reads && last >= 0) segment.copyOut(output, last, resultsOf(last), Math.min(chunk, bytes - last));
+    },
   });
 }

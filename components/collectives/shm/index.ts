@@ -29,7 +29,7 @@ export const shmCollectives = defineComponent({
   query: () => (IS_NATIVE ? { available: true } : { available: false, reason: "it needs Linux's memory files" }),
   open({ params, counters, log, base: { thresholds } }) {
     const offers = new Set<SegmentOffer>();
-    const shared: Shared = { ...params, thresholds, log, offers, past: { rounds: 0, bytesWritten: 0 } };
+    const shared: Shared = { ...params, thresholds, log, offers, made: 0, past: { rounds: 0, bytesWritten: 0 } };
     const totalOf = (what: Count) => [...offers].reduce((sum, offer) => sum + offer.count(what), shared.past[what]);
     counters.gauge('segments', () => offers.size);
     counters.gauge('rounds', () => totalOf('rounds'));

@@ -3,7 +3,7 @@
  * waits for the cells of the ranks whose slots it reads. All ranks work out the same places, so none is ever read from
  * shared memory. A segment holds:
  *   a row of control cells, which say who sleeps;
- *   a row of cells for each round: its number, a stamp of the calls so far, and slots for short data;
+ *   a row of cells for each round: its number, a stamp of the calls so far, whether the rank declines, and slots for short data;
  *   two areas for the results of reductions that are sliced;
  *   a part for each rank: its slots for longer data, and memory of its own.
  * Rows and slots are used by halves. A half is free again once every rank has posted in the other, so a rank that
@@ -14,7 +14,7 @@ export const PAGE = 4096;
 
 /** Two lines, since processors fetch them in pairs. */
 export const CELL_BYTES = 2 * LINE;
-export const [ROUND, STAMP, INLINE_SLOT] = [0, 4, 16];
+export const [ROUND, STAMP, DECLINES, INLINE_SLOT] = [0, 4, 8, 16];
 /** In a control cell: whether some rank sleeps until this one posts; and for whom this one sleeps, counted from 1. */
 export const [IS_AWAITED, SLEEPS_FOR] = [0, LINE];
 export const ROWS_PER_HALF = 512;
@@ -32,6 +32,9 @@ export const PART_BYTES = TEMPORARIES + 2 * HALF_BYTES;
 
 /** In place of a kernel's index, of which -1 means the reducer's own `combine`. */
 export const NO_REDUCTION = -2;
+
+/** In place of the bytes that a rank has written. */
+export const DECLINED = -1;
 
 export function layoutOf(ranks: number) {
   const rowBytes = ranks * CELL_BYTES;

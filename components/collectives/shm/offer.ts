@@ -23,15 +23,20 @@ export interface Shared {
   readonly log: Logger;
   /** Those that have a segment, or are setting one up. */
   readonly offers: Set<SegmentOffer>;
+  /** How many segments there have been. */
+  made: number;
   /** What the segments that are gone had counted. */
   readonly past: Record<Count, number>;
 }
 
 export type Count = 'rounds' | 'bytesWritten';
 
+/** A segment costs as much as a hundred collectives. After so many, a communicator must show that it is here to stay. */
+const UNEARNED_SEGMENTS = 16;
+
 export class SegmentOffer implements CollectivesOffer {
   private segment: Segment | null = null;
-  private state: 'new' | 'ready' | 'refused' = 'new';
+  private state: 'new' | 'put off' | 'ready' | 'refused' = 'new';
 
   constructor(
     private readonly group: CollectiveGroup,
@@ -39,7 +44,8 @@ export class SegmentOffer implements CollectivesOffer {
   ) {}
 
   select(call: CollectiveCall): Algorithm | null {
-    const name = this.state === 'refused' ? null : this.choose(call);
+    const isRefused = this.state === 'refused' || (this.state === 'put off' && !this.group.isEstablished);
+    const name = isRefused ? null : this.choose(call);
     if (name === null) return null;
     if (this.state === 'ready') return { name, direct: (element) => this.prepare(name, call, element) };
     // Setting up waits for every rank, which the root of a short broadcast and the leaves of a short reduce must not.
@@ -74,20 +80,25 @@ export class SegmentOffer implements CollectivesOffer {
   private prepare(name: string, call: CollectiveCall, element: ElementType): Direct {
     const segment = this.segment!;
     if (call.kind === 'barrier') return { start: barrier(segment), wait: segment };
-    const long =
-      name === 'sliced' ? chunked.reduction : call.kind === 'broadcast' ? chunked.broadcast : chunked.exchange;
-    return { start: name === 'flat' ? oneRound(segment, call, element) : long(segment, call), wait: segment };
+    if (name === 'flat') return { start: oneRound(segment, call, element), wait: segment };
+    if (name === 'sliced') return chunked.reduction(segment, call);
+    return call.kind === 'broadcast' ? chunked.broadcast(segment, call) : chunked.exchange(segment, call);
   }
 
   private *setUp(messenger: Messenger): Generator<void, void> {
-    const { offers, maxSegments, log } = this.shared;
-    const hasRoom = offers.size < maxSegments;
-    if (hasRoom) offers.add(this);
-    const map = (fd: number) => void (this.segment = new Segment(this.group, fd));
+    const { group, shared } = this;
+    const map = (fd: number) => void (this.segment = new Segment(group, fd));
+    const isEarned = group.isEstablished || shared.made < UNEARNED_SEGMENTS;
+    const hasRoom = shared.offers.size < shared.maxSegments;
+    const isWilling = hasRoom && (isEarned || group.rank > 0);
+    if (isWilling) shared.offers.add(this);
+    let isShared = false;
     try {
-      if (yield* shareSegment(this.group, messenger, hasRoom, map, log)) this.state = 'ready';
+      isShared = yield* shareSegment(group, messenger, isWilling, map, shared.log);
     } finally {
-      if (this.state !== 'ready') this.free();
+      if (isShared) shared.made++;
+      else this.free();
     }
+    this.state = isShared ? 'ready' : group.isEstablished ? 'refused' : 'put off';
   }
 }

@@ -2,7 +2,8 @@
 // where V8 would spend longer compiling their JavaScript than ten thousand barriers take. segment.ts has the contract.
 import * as layout from './layout';
 
-const { CELL_BYTES, HALF_BYTES, INLINE_SLOT, IS_AWAITED, LINE, PART_BYTES, ROUND, SLEEPS_FOR, STAMP } = layout;
+const { CELL_BYTES, DECLINES, HALF_BYTES, INLINE_SLOT, IS_AWAITED, LINE, PART_BYTES, ROUND, SLEEPS_FOR, STAMP } =
+  layout;
 
 /** The cell of a rank in a row. The control cells are row 0. */
 const cell = (row: string, rank: string) => `(i32.add ${row} (i32.mul ${rank} (i32.const ${CELL_BYTES})))`;
@@ -40,6 +41,7 @@ export default `(module
   (global $awaitedRow (mut i32) (i32.const 0))
   (global $awaited (export "awaited") (mut i32) (i32.const 0))
   (global $awaitedEnd (mut i32) (i32.const 0))
+  (global $isDeclined (export "isDeclined") (mut i32) (i32.const 0))
   (global $rounds (export "rounds") (mut f64) (f64.const 0))
   (global $bytesWritten (export "bytesWritten") (mut f64) (f64.const 0))
 
@@ -70,6 +72,7 @@ export default `(module
         (then
           (if (i32.ne (i32.load offset=${STAMP} (local.get $other)) (i32.load offset=${STAMP} (local.get $own)))
             (then (call $throwMismatch ${AWAITED})))
+          (global.set $isDeclined (i32.or (global.get $isDeclined) (i32.load offset=${DECLINES} (local.get $other))))
           (global.set $awaited (i32.add ${AWAITED} (i32.const 1)))
           (br $look)))
       (br_if $look (i32.ge_s (local.tee $spins (i32.sub (local.get $spins) (i32.const 1))) (i32.const 0))))
@@ -106,12 +109,15 @@ export default `(module
     ;; A difference that no rank has looked at stays in all later stamps.
     (global.set $stamp (i32.mul (i32.xor (global.get $stamp) (local.get $stamp)) (i32.const 0x01000193)))
     (i32.store offset=${STAMP} (local.get $own) (global.get $stamp))
+    (i32.store offset=${DECLINES} (local.get $own) (i32.eq (local.get $written) (i32.const ${layout.DECLINED})))
+    (global.set $isDeclined (i32.const 0))
     ;; This store is a full fence, so either a rank sees the cell before it sleeps, or we see that it sleeps.
     (i32.atomic.store offset=${ROUND} (local.get $own) (global.get $round))
     (if (i32.atomic.load offset=${IS_AWAITED} ${control(RANK)}) (then (call $wakeSleepers)))
     (global.set $isPosted (i32.const 1))
     (global.set $rounds (f64.add (global.get $rounds) (f64.const 1)))
-    (global.set $bytesWritten (f64.add (global.get $bytesWritten) (f64.convert_i32_s (local.get $written))))
+    (global.set $bytesWritten (f64.add (global.get $bytesWritten) 
+      (f64.max (f64.convert_i32_s (local.get $written)) (f64.const 0))))
     (call $await (global.get $row) (local.get $first) (local.get $end))
     ;; The other half will be free when this round ends. Changing to it keeps a loop within a few lines of memory.
     (if (local.get $isMutual) (then (call $changeHalves))))

@@ -15,7 +15,7 @@ const FILE_NAME = 'rankwire-collectives';
 export function* shareSegment(
   { rank, size }: CollectiveGroup,
   messenger: Messenger,
-  hasRoom: boolean,
+  isWilling: boolean,
   map: (fd: number) => void,
   log: Logger,
 ): Generator<void, boolean> {
@@ -26,7 +26,7 @@ export function* shareSegment(
   let file = -1;
   const tryToMap = (open: () => number) => {
     try {
-      if (!hasRoom) return;
+      if (!isWilling) return;
       file = open();
       closeWithThread(file);
       map(file);

@@ -34,8 +34,17 @@ it('keeps few segments however many communicators there are, and takes back thos
     for (const group of groups) group.free();
     assert.deepEqual([runtime.stats().collectives_shm_segments, mapped()], [0, 0]);
     assert.throws(() => groups[0].allreduceSync(1, { op: 'sum' }), { code: 'CLOSED' });
-    world.barrierSync();
-    assert.equal(world.algorithmFor('barrier').component, 'shm');
+    for (let time = 0; time < 20; time++) {
+      const brief = world.dup();
+      brief.barrierSync();
+      brief.free();
+    }
+    // By now a communicator has to earn its segment.
+    const servers = Array.from({ length: 40 }, () => {
+      assert.equal(world.allreduceSync(1, { op: 'sum' }), 2);
+      return world.algorithmFor('barrier').component;
+    });
+    assert.deepEqual([servers[0], servers[39]], ['tuned', 'shm']);
     await runtime.close();
     assert.equal(mapped(), 0);
     assert.throws(() => world.barrierSync(), { code: 'CLOSED' });
