@@ -123,7 +123,10 @@ interface Failure {
 
 /** Never throws: what cannot be cloned is left out. */
 export function encodeFailure(thrown: unknown): Uint8Array {
-  const write = (failure: Failure) => copyOf(new ValueWriter().encode(FAILURE_MARKER, failure));
+  const write = (failure: Failure) => {
+    const encoded = new ValueWriter().encode(FAILURE_MARKER, failure);
+    return encoded instanceof Packet ? encoded.copy() : encoded;
+  };
   const { name = 'Error', message, code, stack } = Object(thrown) as NodeJS.ErrnoException;
   const essentials = {
     name: String(name),
@@ -150,11 +153,6 @@ export function decodeFailure(message: Message): unknown {
   let error = types.isNativeError(thrown) ? thrown : new Error(properties.message);
   if (properties.name === 'RankwireError') error = new RankwireError(properties.code as ErrorCode, properties.message);
   return Object.assign(error, properties, { remote: true });
-}
-
-/** Bytes that no longer depend on the program's arrays. */
-export function copyOf(encoded: Encoded): Uint8Array {
-  return encoded instanceof Packet ? encoded.copy() : encoded;
 }
 
 function read(marker: number, message: Message): unknown {

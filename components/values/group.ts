@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { Lane, Message } from '../../framework/contracts/messaging';
 import type { Group } from '../../framework/contracts/peers';
 import type { AsyncWaitOptions, Operation, OperationListener } from '../../framework/contracts/progress';
-import type { GroupValues, RequestHandler, ServerSettings, ValueMessage } from '../../framework/contracts/values';
+import type { GroupValues, RequestHandler, ServerSettings, ValueMessage, Values } from '../../framework/contracts/values';
 import type { RankwireError } from '../../framework/errors';
 import { BaseOperation } from '../../framework/progress/operation';
 import { Client, type RequestMailboxes } from './client';
@@ -10,6 +10,7 @@ import { decode, encode } from './codec';
 import { ValueCollectives } from './collectives';
 import { Mailbox, type Host } from './mailbox';
 import { Server } from './server';
+import { SpareBuffer } from './spare-buffer';
 import { Streams } from './stream';
 
 /**
@@ -24,8 +25,13 @@ const LANES = {
   valueCollectives: 'internal',
 } as const satisfies Record<string, Lane>;
 
+export function openValues(runtime: Omit<Host, 'spare'>): Values {
+  const host = { ...runtime, spare: new SpareBuffer() };
+  return { of: (group) => group.namespace.stateOf(host, group.name, () => new ValueGroup(host, group)) };
+}
+
 /** One group's values, requests and streams. Each part is made when it is first used. */
-export class ValueGroup implements GroupValues {
+class ValueGroup implements GroupValues {
   private readonly messages: Mailbox;
   private collectives: ValueCollectives | null = null;
   private client: Client | null = null;

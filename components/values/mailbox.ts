@@ -7,11 +7,13 @@ import { settledWith } from '../../framework/progress/latch';
 import type { Progress } from '../../framework/progress/progress';
 import type { Encoded } from './codec';
 import { Packet } from './packet';
+import type { SpareBuffer } from './spare-buffer';
 
 /** What this service needs of its runtime. */
 export interface Host {
   readonly messaging: Messaging;
   readonly progress: Progress;
+  readonly spare: SpareBuffer;
   payloadOf(bytes: Uint8Array): Payload;
 }
 
@@ -32,10 +34,18 @@ export class Mailbox {
   send(to: number, tag: number, message: Encoded): Operation {
     const { context, host } = this;
     const isGathered = message instanceof Packet;
+    if (isGathered && host.spare.fits(message.size))
+      return host.spare.lend(message.size, (bytes) => this.send(to, tag, message.copy(bytes)));
     if (!isGathered && context.sendShort(to, tag, message, BYTE, message.length)) return SENT;
     context.collectCredit(to, isGathered ? message.size : message.length);
     host.progress.attend();
     return context.send(to, tag, isGathered ? message : host.payloadOf(message));
+  }
+
+  /** Like `send`, but done with the program's arrays when it returns. */
+  sendCopy(to: number, tag: number, message: Encoded): Operation {
+    const wouldStream = message instanceof Packet && !this.host.spare.fits(message.size);
+    return this.send(to, tag, wouldStream ? message.copy() : message);
   }
 
   /** Whether such a message has come and is not yet received. */

@@ -23,8 +23,7 @@ export class Packet implements Payload {
     this.parts = null;
   }
 
-  copy(): Uint8Array {
-    const bytes = Buffer.allocUnsafeSlow(this.size);
+  copy(bytes: Uint8Array = Buffer.allocUnsafeSlow(this.size)): Uint8Array {
     this.read(0, bytes, 0, this.size);
     return bytes;
   }

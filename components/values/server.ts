@@ -8,7 +8,7 @@ import { Latch } from '../../framework/progress/latch';
 import { Procedure, waitFor } from '../../framework/progress/procedure';
 import type { Progress } from '../../framework/progress/progress';
 import type { RequestMailboxes } from './client';
-import { copyOf, decode, encode, encodeFailure } from './codec';
+import { decode, encode, encodeFailure, type Encoded } from './codec';
 import { whenSettled } from './mailbox';
 
 /** After a handler has kept the thread for this long, those behind it may have been cancelled. */
@@ -32,8 +32,8 @@ export class Server {
   readonly counters = { requests_answered: 0, requests_running: 0, requests_failed: 0, requests_dropped: 0 };
   private readonly callers = new Map<number, Caller>();
   private isServing = false;
-  /** True for the one microtask between a handler's return and the copy of its reply. No other handler starts in it. */
-  private isReplyUncopied = false;
+  /** True for the microtask that an async handler's reply takes to get here. No other handler starts meanwhile. */
+  private mayReplyBeUncopied = false;
   /** Set while `serve` waits for a request to end. */
   private change: Latch | null = null;
 
@@ -73,41 +73,46 @@ export class Server {
   /** A request counts as running until its reply has gone, so a caller that takes no replies cannot pile them up. */
   private async answer(caller: Caller, status: Status, handler: RequestHandler, maxBytes: number): Promise<void> {
     const { source, tag: id, bytes } = status;
-    const { counters, mailboxes } = this;
-    const request = new ActiveRequest(source);
+    const { counters } = this;
+    const request = new ActiveRequest(source, id);
     caller.active.set(id, request);
     counters.requests_running++;
-    let reply: Uint8Array | undefined;
     try {
-      const receive = mailboxes.requests.context.receiveMessage(source, id, maxBytes);
+      const receive = this.mailboxes.requests.context.receiveMessage(source, id, maxBytes);
       if (!receive.settled) await whenSettled(receive);
       if (bytes > maxBytes) throw tooLong(bytes, maxBytes);
       const value = valueOf(receive);
-      while (this.isReplyUncopied) await RESOLVED;
-      if (request.isWanted) reply = await this.run(handler, value, request);
+      while (this.mayReplyBeUncopied) await RESOLVED;
+      if (request.isWanted) await trace.tracePromise(() => this.run(handler, value, request), { source, value });
     } catch (thrown) {
-      reply = encodeFailure(thrown);
-      if (request.isWanted) counters.requests_failed++;
+      if (request.isWanted) {
+        counters.requests_failed++;
+        this.reply(request, encodeFailure(thrown));
+      }
     }
-    if (request.isWanted) {
-      counters.requests_answered++;
-      const send = mailboxes.replies.send(source, id, reply!);
-      if (!send.settled) await whenSettled(send);
-    }
+    if (request.reply?.settled === false) await whenSettled(request.reply);
     caller.active.delete(id);
     counters.requests_running--;
     this.change?.succeed();
   }
 
-  /** The reply is copied, because a handler cannot know when it has gone, and may reuse its arrays for the next. */
-  private run(handler: RequestHandler, value: unknown, request: ActiveRequest): Promise<Uint8Array> {
+  private async run(handler: RequestHandler, value: unknown, request: ActiveRequest): Promise<unknown> {
     const since = clock();
-    const call = async () => copyOf(encode(await handler(value, request), "the handler's reply"));
-    const reply = trace.tracePromise(call, { source: request.source, value }) as unknown as Promise<Uint8Array>;
-    this.isReplyUncopied = true;
-    void RESOLVED.then(() => (this.isReplyUncopied = false));
+    let result = handler(value, request);
     if (clock() - since > LONG_HANDLER_MS) this.progress.pollThoroughly();
-    return reply;
+    if (typeof (result as PromiseLike<unknown> | null)?.then === 'function') {
+      this.mayReplyBeUncopied = true;
+      void RESOLVED.then(() => (this.mayReplyBeUncopied = false));
+      result = await result;
+    }
+    if (request.isWanted) this.reply(request, encode(result, "the handler's reply"));
+    return result;
+  }
+
+  /** It is copied, because a handler cannot know when it has gone, and may reuse its arrays for the next. */
+  private reply(request: ActiveRequest, reply: Encoded): void {
+    request.reply = this.mailboxes.replies.sendCopy(request.source, request.id, reply);
+    this.counters.requests_answered++;
   }
 
   private addCaller(rank: number): Caller {
@@ -152,11 +157,12 @@ export class Server {
 
 class ActiveRequest implements RequestContext {
   isWanted = true;
+  reply: Operation | null = null;
   /** Made on demand, since it costs as much as the rest of a small request. */
   private controller: AbortController | null = null;
   private loss: RankwireError | null = null;
 
-  constructor(readonly source: number) {}
+  constructor(readonly source: number, readonly id: number) {}
 
   get signal(): AbortSignal {
     this.controller ??= new AbortController();

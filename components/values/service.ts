@@ -11,10 +11,9 @@ export const valuesService = defineService({
   needs: { memory: MEMORY, messaging: MESSAGING, progress: PROGRESS },
   create({ memory, messaging, progress }): Values {
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program of raw buffers should not pay to load it
-    const { ValueGroup } = require('./group') as typeof GroupModule;
+    const { openValues } = require('./group') as typeof GroupModule;
     // Made here, since the late module's own copy of HostPayload would be a second class for messaging to meet.
     const payloadOf = (bytes: Uint8Array) => new HostPayload(memory, bytes, 0, bytes.length);
-    const host = { messaging, progress, payloadOf };
-    return { of: (group) => group.namespace.stateOf(host, group.name, () => new ValueGroup(host, group)) };
+    return openValues({ messaging, progress, payloadOf });
   },
 });

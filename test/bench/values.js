@@ -13,7 +13,7 @@ const CASES = {
   'small, back to back': { count: 20_000, make: small },
   'small, 1000 a second': { count: 1500, pauseMs: 1, make: small },
   'small, 100 a second': { count: 150, pauseMs: 10, make: small },
-  '8 MiB, back to back': { count: 20, make: () => ({ id: 7, image: new Float32Array(2 ** 21).fill(1) }) },
+  '8 MiB, back to back': { count: 60, make: () => ({ id: 7, image: new Float32Array(2 ** 21).fill(1) }) },
 };
 
 const start = (...args) => fork(__filename, args, { serialization: 'advanced', execArgv: ['--expose-gc'] });
