@@ -1,6 +1,7 @@
 import { tracingChannel } from 'node:diagnostics_channel';
 import { ANY_TAG, MAX_TAG, type Message } from '../../framework/contracts/messaging';
-import type { AsyncWaitOptions, Operation, OperationListener } from '../../framework/contracts/progress';
+import type { Operation, OperationListener } from '../../framework/contracts/progress';
+import type { RequestSettings } from '../../framework/contracts/values';
 import { RankwireError } from '../../framework/errors';
 import { NO_BYTES } from '../../framework/memory/bytes';
 import { BaseOperation } from '../../framework/progress/operation';
@@ -30,12 +31,12 @@ export class Client {
     readonly mailboxes: RequestMailboxes,
   ) {}
 
-  request(to: number, value: unknown, maxBytes: number, { timeout, signal }: AsyncWaitOptions): Promise<unknown> {
+  request(value: unknown, { communicator, to, maxBytes, timeout, signal }: RequestSettings): Promise<unknown> {
     const start = () => {
       const call = new Call(this, to, encode(value), maxBytes);
       return this.progress.promise(call, timeout, signal).then(resultOf);
     };
-    return trace.tracePromise(start, { to, value }) as unknown as Promise<unknown>;
+    return trace.tracePromise(start, { communicator, to, value }) as unknown as Promise<unknown>;
   }
 
   takeId(): number {

@@ -1,8 +1,15 @@
 import type { Duplex } from 'node:stream';
 import type { Lane, Message } from '../../framework/contracts/messaging';
 import type { Group } from '../../framework/contracts/peers';
-import type { AsyncWaitOptions, Operation, OperationListener } from '../../framework/contracts/progress';
-import type { GroupValues, RequestHandler, ServerSettings, ValueMessage, Values } from '../../framework/contracts/values';
+import type { Operation, OperationListener } from '../../framework/contracts/progress';
+import type {
+  GroupValues,
+  RequestHandler,
+  RequestSettings,
+  ServerSettings,
+  ValueMessage,
+  Values,
+} from '../../framework/contracts/values';
 import type { RankwireError } from '../../framework/errors';
 import { BaseOperation } from '../../framework/progress/operation';
 import { Client, type RequestMailboxes } from './client';
@@ -65,9 +72,9 @@ class ValueGroup implements GroupValues {
     return this.openCollectives().scatter(values, root, maxBytes);
   }
 
-  request(to: number, value: unknown, maxBytes: number, wait: AsyncWaitOptions): Promise<unknown> {
+  request(value: unknown, settings: RequestSettings): Promise<unknown> {
     this.client ??= new Client(this.host.progress, this.requestMailboxes());
-    return this.client.request(to, value, maxBytes, wait);
+    return this.client.request(value, settings);
   }
 
   serve(handler: RequestHandler, settings: ServerSettings): Promise<void> {

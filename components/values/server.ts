@@ -66,12 +66,18 @@ export class Server {
       if (!requests.holds(request.source, request.tag)) continue;
       if (caller.isLost) this.drop(request.source, request.tag);
       else if (counters.requests_running >= concurrency) await this.waitForChange(signal);
-      else void this.answer(caller, request, handler, settings.maxBytes);
+      else void this.answer(caller, request, handler, settings);
     }
   }
 
   /** A request counts as running until its reply has gone, so a caller that takes no replies cannot pile them up. */
-  private async answer(caller: Caller, status: Status, handler: RequestHandler, maxBytes: number): Promise<void> {
+  private async answer(
+    caller: Caller,
+    status: Status,
+    handler: RequestHandler,
+    settings: ServerSettings,
+  ): Promise<void> {
+    const { communicator, maxBytes } = settings;
     const { source, tag: id, bytes } = status;
     const { counters } = this;
     const request = new ActiveRequest(source, id);
@@ -83,7 +89,8 @@ export class Server {
       if (bytes > maxBytes) throw tooLong(bytes, maxBytes);
       const value = valueOf(receive);
       while (this.mayReplyBeUncopied) await RESOLVED;
-      if (request.isWanted) await trace.tracePromise(() => this.run(handler, value, request), { source, value });
+      const run = () => this.run(handler, value, request);
+      if (request.isWanted) await trace.tracePromise(run, { communicator, source, value });
     } catch (thrown) {
       if (request.isWanted) {
         counters.requests_failed++;
@@ -162,7 +169,10 @@ class ActiveRequest implements RequestContext {
   private controller: AbortController | null = null;
   private loss: RankwireError | null = null;
 
-  constructor(readonly source: number, readonly id: number) {}
+  constructor(
+    readonly source: number,
+    readonly id: number,
+  ) {}
 
   get signal(): AbortSignal {
     this.controller ??= new AbortController();

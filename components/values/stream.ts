@@ -85,6 +85,7 @@ class MessageStream extends Duplex {
   ) {
     super({ signal });
     this.peerClosed = this.receiveFrames(previousClosed);
+    this.waitForData();
   }
 
   override _read(): void {
@@ -93,8 +94,7 @@ class MessageStream extends Duplex {
       this.sendControl(Frame.Credit, new Uint8Array(Uint32Array.of(this.creditOwed).buffer));
       this.creditOwed = 0;
     }
-    this.readWait = new Latch(`read of a ${this.route.name}`);
-    this.route.progress.promise(this.readWait).catch((error) => this.destroy(error));
+    this.waitForData();
   }
 
   override _writev(chunks: { chunk: Buffer }[], done: (error?: Error) => void): void {
@@ -104,6 +104,7 @@ class MessageStream extends Duplex {
   override _final(done: (error: Error | null) => void): void {
     // An end loses nothing, so it is no failure that the other side has finished first.
     if (this.peerFailure === null) this.sendControl(Frame.End);
+    if (!this.isBeingRead) this.readWait?.succeed();
     done(null);
   }
 
@@ -114,6 +115,12 @@ class MessageStream extends Duplex {
     this.sending?.packet.release();
     this.sendControl(Frame.Close, error ? encodeFailure(error) : undefined);
     done(error);
+  }
+
+  private waitForData(): void {
+    if (this.destroyed || this.readWait?.settled === false) return;
+    this.readWait = new Latch(`read of a ${this.route.name}`);
+    this.route.progress.promise(this.readWait).catch((error) => this.destroy(error));
   }
 
   private async sendChunks(chunks: { chunk: Buffer }[]): Promise<void> {

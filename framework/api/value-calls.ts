@@ -113,12 +113,16 @@ export class ValueCalls extends CollectiveCalls {
   /** Gives what the other side's `serve` answers. A timeout or a signal rejects at once, whatever that side is doing. */
   request<Reply = unknown>(value: unknown, options?: RequestOptions): Promise<Reply> {
     try {
-      const given = checkOptions(options);
+      const { to, maxBytes, timeout, signal } = checkOptions(options);
       REQUEST_OPTIONS.sample(options);
-      checkTimeout(given.timeout);
-      checkLiveSignal(given.signal);
-      const to = this.checkRank('to', this.checkDestination(given.to));
-      return this.openValues().request(to, value, checkMaxBytes(given.maxBytes), given) as Promise<Reply>;
+      checkTimeout(timeout);
+      return this.openValues().request(value, {
+        communicator: this,
+        to: this.checkRank('to', this.checkDestination(to)),
+        maxBytes: checkMaxBytes(maxBytes),
+        timeout,
+        signal: checkLiveSignal(signal),
+      }) as Promise<Reply>;
     } catch (error) {
       return this.progress.failed(error);
     }
@@ -130,6 +134,7 @@ export class ValueCalls extends CollectiveCalls {
     SERVE_OPTIONS.check(options);
     if (typeof handler !== 'function') throw invalidArgument('handler', 'a function', handler);
     await this.openValues().serve(handler as RequestHandler, {
+      communicator: this,
       concurrency: concurrency === Infinity ? concurrency : checkInteger('concurrency', concurrency, 1),
       maxBytes: checkMaxBytes(maxBytes),
       signal: checkSignal(signal),

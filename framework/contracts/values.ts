@@ -19,7 +19,16 @@ export interface RequestContext {
 /** What it returns, or its promise gives, is the reply. What it throws rejects the request. */
 export type RequestHandler<T = unknown> = (value: T, context: RequestContext) => unknown;
 
+export interface RequestSettings extends AsyncWaitOptions {
+  /** What diagnostics name as the caller. */
+  readonly communicator: object;
+  readonly to: number;
+  readonly maxBytes: number;
+}
+
 export interface ServerSettings {
+  /** What diagnostics name as the server. */
+  readonly communicator: object;
   readonly concurrency: number;
   readonly maxBytes: number;
   readonly signal: AbortSignal | undefined;
@@ -33,7 +42,7 @@ export interface GroupValues {
   gather(value: unknown, root: number, maxBytes: number): Operation<unknown[] | undefined>;
   /** It checks `values` itself, so that the root's bad one fails the call on every rank. */
   scatter(values: unknown, root: number, maxBytes: number): Operation<unknown>;
-  request(to: number, value: unknown, maxBytes: number, wait: AsyncWaitOptions): Promise<unknown>;
+  request(value: unknown, settings: RequestSettings): Promise<unknown>;
   serve(handler: RequestHandler, settings: ServerSettings): Promise<void>;
   openStream(to: number, tag: number, signal: AbortSignal | undefined): Duplex;
   /** Of the parts that have been used. */
