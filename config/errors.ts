@@ -26,6 +26,10 @@ const BRAND = Symbol.for('rankwire.error');
 /** Every failure that rankwire reports. Branch on `code`; the message is for people. */
 export class RankwireError extends Error {
   readonly code: ErrorCode;
+  /** True on a `PEER_LOST` whose peer closed the connection, and did not just vanish. */
+  declare readonly peerClosed?: boolean;
+  /** True if it happened on another rank, as in a request's handler. */
+  declare readonly remote?: boolean;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
     super(message, options);

@@ -6,6 +6,10 @@ export function messageOf(thrown: unknown): string {
   return String((thrown as Error | null)?.message ?? thrown);
 }
 
+export function peerClosedError(message: string): RankwireError {
+  return Object.assign(new RankwireError('PEER_LOST', message), { peerClosed: true });
+}
+
 export function freedError(): RankwireError {
   return new RankwireError('CLOSED', 'the communicator was freed');
 }

@@ -1,3 +1,4 @@
+import type { Traffic } from '../../framework/contracts/messaging';
 import type { Peer } from '../../framework/contracts/peers';
 import type { Rma } from '../../framework/contracts/rma';
 import type { Counter } from '../../framework/counters';
@@ -62,12 +63,25 @@ class NumberPool {
   }
 }
 
+class TrafficCount implements Traffic {
+  messages = 0;
+  /** A double from the start, so that V8 keeps its compiled code when the count passes 2 GiB. */
+  bytes = -0;
+
+  add(bytes: number): void {
+    this.messages++;
+    this.bytes += bytes;
+  }
+}
+
 /** Messaging's state for one peer. */
 export class Channel {
   readonly eagerLimit: number;
   readonly eagerLimitUnderPressure: number;
   readonly flows: readonly Flow[];
   readonly streams: Streams;
+  readonly sent = new TrafficCount();
+  readonly received = new TrafficCount();
   /** Every context that has used this peer. */
   readonly links = new Set<{ readonly context: Receiver; readonly rank: number; readonly flow: Flow }>();
   /** The numbers of this side's links, and a replica of the peer's, which `Open` and `Close` keep in step. */

@@ -45,6 +45,7 @@ export class Context extends GeneralContext implements MessageContext, RequestOw
     flow.credit = credit - length - MESSAGE_OVERHEAD;
     peer.sentFragments.value++;
     this.eagerSends.value++;
+    link.channel.sent.add(length);
     return true;
   }
 
@@ -116,6 +117,7 @@ export class Context extends GeneralContext implements MessageContext, RequestOw
     if (length > link.eagerLimit || !link.flow.isClear) return false;
     if (!link.tryStart(Kind.Eager, tag, 0, bytes, offset, length)) return false;
     this.shared.counters.eager.value++;
+    link.channel.sent.add(length);
     return true;
   }
 

@@ -8,7 +8,7 @@ import {
 } from '../../framework/contracts/messaging';
 import type { Group, Peer } from '../../framework/contracts/peers';
 import type { Operation, Wait } from '../../framework/contracts/progress';
-import { freedError, RankwireError } from '../../framework/errors';
+import { freedError, peerClosedError, RankwireError } from '../../framework/errors';
 import { Request, type Lender, type RequestOwner } from '../../framework/progress/request';
 import { Loans } from './borrow';
 import { Channel, type Shared } from './channel';
@@ -252,7 +252,9 @@ export class GeneralContext implements Matcher, RequestOwner {
     if (size === 1) return this.linkTo(0).peer.lost;
     while (this.watched === null || this.watched.peer.lost !== null) {
       if (this.nextToWatch === size) {
-        return new RankwireError('PEER_LOST', `no peer remains to receive from: ${this.watched?.peer.lost?.message}`);
+        const last = this.watched?.peer.lost;
+        const message = `no peer remains to receive from: ${last?.message}`;
+        return last?.peerClosed ? peerClosedError(message) : new RankwireError('PEER_LOST', message);
       }
       this.watched = this.linkTo((rank + this.nextToWatch) % size);
       this.nextToWatch++;

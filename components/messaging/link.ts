@@ -76,6 +76,7 @@ export class Link implements MessageSink {
     }
     if (bytes < 0) return null;
     this.flow.repay(bytes + MESSAGE_OVERHEAD);
+    this.channel.received.add(bytes);
     return { source: this.rank, tag: receiver.lastB, bytes };
   }
 
@@ -102,6 +103,7 @@ export class Link implements MessageSink {
     'no inline';
     const { element } = receive;
     let isCopied = false;
+    this.channel.received.add(length);
     if (element !== null && length <= receive.capacity && ((offset | length) & ((1 << element.shift) - 1)) === 0) {
       try {
         copyElements.call(receive.into as TypedArray, new element.View(buffer, offset, length >> element.shift));

@@ -31,6 +31,7 @@ export class Rendezvous implements LongReceive {
     'no inline';
     const { peer, channel } = this.link;
     const { into } = this.receive;
+    channel.received.add(size);
     if (into instanceof Borrow && this.lendInPlace(into, tag, size, descriptor)) return;
     this.refusal = accept(channel.shared.memory, this.receive, this.link.rank, tag, size);
     this.payload = this.receive.into as Payload | null;

@@ -1,7 +1,7 @@
 import type { Payload } from '../../framework/contracts/memory';
 import type { Wait } from '../../framework/contracts/progress';
 import type { Exposure } from '../../framework/contracts/rma';
-import { RankwireError } from '../../framework/errors';
+import { peerClosedError, RankwireError } from '../../framework/errors';
 import { finishPayload, transferFailure } from '../../framework/memory/host-payload';
 import { roundUp } from '../../framework/platform/mapping';
 import { clock } from '../../framework/progress/event-loop';
@@ -88,9 +88,8 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
   declined(isFreed: boolean): void {
     if (this.withdrawal !== null) return this.conclude(this.explainDelay(this.withdrawal));
     const { label, namespace } = this.link.peer;
-    const code = isFreed || namespace.closed ? 'CLOSED' : 'PEER_LOST';
-    const ending = isFreed ? 'freed the communicator' : 'closed';
-    this.conclude(new RankwireError(code, `${label} ${ending} without receiving the message`));
+    const message = `${label} ${isFreed ? 'freed the communicator' : 'closed'} without receiving the message`;
+    this.conclude(isFreed || namespace.closed ? new RankwireError('CLOSED', message) : peerClosedError(message));
   }
 
   /** Streams the rest of this turn's share. False if the transport ran out of room first. */
@@ -133,8 +132,9 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
     this.releaseExposure();
     peer.underWay--;
     const failure = finishPayload(this.payload, error);
-    if (failure) this.fail(failure);
-    else this.succeed();
+    if (failure) return this.fail(failure);
+    channel.sent.add(this.payload.size);
+    this.succeed();
   }
 
   describe(): string {

@@ -6,7 +6,7 @@ import { RMA, type Rma } from '../../framework/contracts/rma';
 import { MEMORY } from '../../framework/memory/memory';
 import { PEERS } from '../../framework/peers/peer-table';
 import { PROGRESS } from '../../framework/progress/progress';
-import { LANES, type Shared } from './channel';
+import { Channel, LANES, type Shared } from './channel';
 import { Context } from './context';
 import { dispatchFragments } from './dispatch';
 import { FramePool } from './frame-pool';
@@ -54,6 +54,7 @@ export const messagingService = defineService({
         context.join(group);
         return context;
       },
+      trafficWith: (peer) => Channel.of(peer, shared),
     };
   },
 });

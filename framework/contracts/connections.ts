@@ -22,6 +22,8 @@ export interface ConnectionEnd extends AsyncDisposable {
    * error. Messages that had arrived from a peer that is gone can still be received.
    */
   readonly closed: Promise<RankwireError | null>;
+  /** This connection's own counters, by name. */
+  stats(): Record<string, number>;
   /** Delivers what was sent, for up to `timeout` (10 s), and rejects what is pending with `CLOSED`. */
   close(options?: WaitOptions): Promise<void>;
 }

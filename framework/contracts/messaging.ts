@@ -1,6 +1,6 @@
 import type { Token } from './component';
 import type { ElementType, Payload, TypedArray } from './memory';
-import type { Group } from './peers';
+import type { Group, Peer } from './peers';
 import type { Operation } from './progress';
 
 export const ANY_SOURCE = -1;
@@ -99,9 +99,16 @@ export interface MessageContext {
   peek(from: number, tag: number): Status | null;
 }
 
+export interface Traffic {
+  readonly messages: number;
+  readonly bytes: number;
+}
+
 export interface Messaging {
   /** Groups of one name share a context, which outlives them, so message order does not depend on who holds a group. */
   contextOf(group: Group, lane: Lane): MessageContext;
+  /** Running counts, over all groups and lanes. */
+  trafficWith(peer: Peer): { readonly sent: Traffic; readonly received: Traffic };
 }
 
 export const MESSAGING: Token<Messaging> = 'messaging';

@@ -70,6 +70,8 @@ export interface Peer {
   readonly sentFragments: Counter;
   /** Why the peer is gone: `PEER_LOST`, `RESOURCE_EXHAUSTED` for a limit on this side, or `CLOSED`. */
   readonly lost: RankwireError | null;
+  /** Set when it says that it is closing, so that its loss is not taken for a death. */
+  hasClosed: boolean;
   /** False while `send` has fragments queued, and once the peer is lost. */
   readonly isClear: boolean;
   /** By the numbers that the peer gave them. */

@@ -1,7 +1,7 @@
 import type { FragmentHandler, MessageSink, Namespace, OpenTransport, Outgoing, Peer } from '../contracts/peers';
 import { HEADER_WORDS, SHORT_MESSAGE, type Endpoint, type TransportPeer } from '../contracts/transport';
 import type { Counter } from '../counters';
-import { asRankwireError, isShortage, messageOf, RankwireError } from '../errors';
+import { asRankwireError, isShortage, messageOf, peerClosedError, RankwireError } from '../errors';
 import { NO_BYTES } from '../memory/bytes';
 import { Queue } from '../queue';
 import { loosen } from '../shapes';
@@ -37,6 +37,7 @@ export class ManagedPeer implements Peer, TransportPeer {
   readonly sentFragments: Counter;
   endpoint!: Endpoint;
   lost: RankwireError | null = null;
+  hasClosed = false;
   messaging: unknown = null;
   readonly inbound: MessageSink[] = [];
   isClear = true;
@@ -132,7 +133,8 @@ export class ManagedPeer implements Peer, TransportPeer {
   /** Operations fail with `error` at the end of this round of progress, when no transport is in mid-call. */
   end(error: RankwireError): void {
     if (this.lost) return;
-    this.lost = error;
+    const isClean = this.hasClosed && error.code === 'PEER_LOST';
+    this.lost = isClean ? peerClosedError(`${this.label} closed the connection`) : error;
     this.isClear = false;
     this.queued.clear();
     this.outgoing.clear();

@@ -1,6 +1,7 @@
 import type { Operation, ProgressSource } from '../contracts/progress';
 import type { ShortReceiver } from '../contracts/transport';
 import type { Counter } from '../counters';
+import { published } from '../diagnostics';
 import { RankwireError, withPresentStack } from '../errors';
 import { timedOut } from './cancellation';
 import { Descriptors } from './descriptors';
@@ -125,7 +126,7 @@ export abstract class ProgressEngine {
     else this.poll(this.policy.burst);
     if (!operation.settled) this.block(operation, timeout ?? Infinity);
     this.attend();
-    if (operation.error !== null) throw withPresentStack(operation.error);
+    if (operation.error !== null) throw published(withPresentStack(operation.error));
     return operation.result;
   }
 

@@ -9,6 +9,7 @@ import type {
   WaitOptions,
 } from '../contracts/progress';
 import type { Counter } from '../counters';
+import { published } from '../diagnostics';
 import { withPresentStack, type RankwireError } from '../errors';
 import { loosen } from '../shapes';
 import { armCancellation, checkLiveSignal } from './cancellation';
@@ -39,7 +40,7 @@ const captureResolve = (resolve: typeof lastResolve) => {
  */
 function rejectionWith(error: RankwireError): Promise<never> {
   return RESOLVED.then().then(() => {
-    throw withPresentStack(error);
+    throw published(withPresentStack(error));
   });
 }
 
@@ -148,7 +149,7 @@ export class Progress extends ProgressEngine implements OperationListener {
   }
 
   failed(error: unknown): Promise<never> {
-    const failure = withPresentStack(error);
+    const failure = published(withPresentStack(error));
     return this.ready(undefined).then(() => Promise.reject(failure));
   }
 
