@@ -38,6 +38,7 @@ export async function info(
   const hidden = changed ? 0 : params.length - shown.length;
   const sections = [
     components.length > 0 && ['Components', ...components.flatMap(describeComponent)],
+    describeFallback(components),
     shown.length > 0 && ['Parameters', ...shown.flatMap(describeParam)],
     hidden > 0 && [`${hidden} more parameters are shown by --level all.`],
   ];
@@ -75,6 +76,17 @@ function describeComponent(component: ComponentReport): string[] {
     `  ${framework} ${name}: ${facts.filter((fact) => fact !== true).join(', ')}`,
     ...[description, reason ? `Why: ${reason}` : '', settings.join(' ')].flatMap(wrap),
   ];
+}
+
+/** Says so if hosts are joined by a slower transport than they could be. */
+function describeFallback(components: readonly ComponentReport[]): string[] | false {
+  const betweenHosts = components
+    .filter(({ framework, name, selected }) => framework === 'transport' && selected && !['self', 'shm'].includes(name))
+    .sort((a, b) => b.priority - a.priority);
+  const used = betweenHosts.find(({ available }) => available);
+  const lacking = betweenHosts.filter(({ missingLibrary, priority }) => missingLibrary && used && priority > used.priority);
+  const lines = lacking.map(({ name, missingLibrary }) => `  ${name} would be chosen, but ${missingLibrary} is missing.`);
+  return lines.length > 0 && [`Between hosts, messages go by ${used!.name}.`, ...lines];
 }
 
 function flatten(value: unknown): string {

@@ -158,6 +158,11 @@ export interface TransportPeer<Address = unknown> {
   /** Hands over an arrived fragment, which is read before this returns. Never call it from `addPeer` or an endpoint's methods. */
   deliver(header: Int32Array, data: Uint8Array, offset: number, length: number): void;
   /**
+   * Where the `length` bytes of the next fragment to be delivered would be copied to, if that is known. A transport may
+   * read them straight into that view, for as long as it is not detached, and then gives the same view to `deliver`.
+   */
+  destinationOf?(header: Int32Array, length: number): Uint8Array | null;
+  /**
    * The peer is gone, and all that will ever arrive from it has been delivered. The endpoint's `close` follows. If
    * `cause` is a `RESOURCE_EXHAUSTED` error, the fault is a limit on this side, and operations fail with that code.
    */

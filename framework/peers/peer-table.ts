@@ -6,7 +6,7 @@ import type { Counter } from '../counters';
 import { asRankwireError, isShortage, RankwireError } from '../errors';
 import type { Backlog } from '../progress/engine';
 import { PROGRESS, type Progress } from '../progress/progress';
-import { ManagedPeer, type PeerIdentity, type PeerOwner } from './peer';
+import { ManagedPeer, type DestinationFinder, type PeerIdentity, type PeerOwner } from './peer';
 
 const NO_ENDPOINT: Endpoint = { send: () => false, close() {} };
 
@@ -17,6 +17,7 @@ function refuseFragment(): never {
 /** Owns a runtime's peers: routes their fragments, pumps their backlogs and announces their loss. */
 export class PeerTable implements PeerOwner, Backlog {
   readonly handlers = new Array<FragmentHandler>(FragmentKinds.end).fill(refuseFragment);
+  findDestination: DestinationFinder = () => null;
   private readonly byNamespace = new WeakMap<Namespace, Map<number, ManagedPeer>>();
   private readonly live = new Set<ManagedPeer>();
   private readonly backlogged = new Set<ManagedPeer>();

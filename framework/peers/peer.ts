@@ -6,9 +6,13 @@ import { NO_BYTES } from '../memory/bytes';
 import { Queue } from '../queue';
 import { loosen } from '../shapes';
 
+/** Answers `TransportPeer.destinationOf`. The header has not been checked. */
+export type DestinationFinder = (peer: Peer, header: Int32Array, length: number) => Uint8Array | null;
+
 /** What a peer needs of the table that holds it. */
 export interface PeerOwner {
   readonly handlers: readonly FragmentHandler[];
+  readonly findDestination: DestinationFinder;
   onBacklog(peer: ManagedPeer): void;
   onLoss(peer: ManagedPeer): void;
   onEventLoopDelivery(): void;
@@ -118,6 +122,10 @@ export class ManagedPeer implements Peer, TransportPeer {
       this.lose(`it sent a malformed fragment of kind ${header[0]} (${messageOf(thrown)})`);
     }
     if (this.needsEventLoop) this.owner.onEventLoopDelivery();
+  }
+
+  destinationOf(header: Int32Array, length: number): Uint8Array | null {
+    return this.lost === null ? this.owner.findDestination(this, header, length) : null;
   }
 
   lose(reason: string, cause?: unknown): void {

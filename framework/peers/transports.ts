@@ -97,6 +97,12 @@ export class Transports {
     return selected.filter(({ name }) => name !== SELF && (names?.includes(name) ?? true));
   }
 
+  private lackingLibraryAbove(priority: number) {
+    return this.candidates().flatMap(({ name, state, priority: theirs }) =>
+      theirs > priority && 'missingLibrary' in state ? { name, reason: state.reason } : [],
+    );
+  }
+
   private hasOwnSocket(entry: TransportEntry): boolean {
     const isNamed = this.registry.catalogueOf(TRANSPORT_FRAMEWORK).named().includes(entry);
     return this.isForConnections && !isNamed && this.candidates(['tcp']).some(({ source }) => source === 'rankwire');
@@ -156,6 +162,7 @@ export class Transports {
       registrations,
       counters,
       startPolling,
+      passedOver: () => this.lackingLibraryAbove(priority),
     };
     this.open.push(transport);
     return transport;

@@ -28,9 +28,8 @@ export function bindLibrary<Functions extends object>(
   } catch (thrown) {
     const problem = `cannot load ${path} (${messageOf(thrown)})`;
     const errno = LOADER_ERRNOS.find(([text]) => problem.includes(text))?.[1] ?? '';
-    throw (
-      shortageOf(errno, problem, thrown) ?? new RankwireError('UNAVAILABLE', `${problem}; ${remedy}`, { cause: thrown })
-    );
+    const missing = new RankwireError('UNAVAILABLE', `${problem}; ${remedy}`, { cause: thrown });
+    throw shortageOf(errno, problem, thrown) ?? Object.assign(missing, { missingLibrary: path });
   }
   return bindLazily(() => loaded.get(path)!, declarations);
 }

@@ -3,7 +3,9 @@ import { asRankwireError, isShortage, messageOf, RankwireError } from '../errors
 import type { Container } from './container';
 import { areDescriptorsScarce } from './descriptors';
 
-export type ComponentState = { status: 'available' } | { status: 'unavailable' | 'failed'; reason: string };
+export type ComponentState =
+  | { status: 'available' }
+  | { status: 'unavailable' | 'failed'; reason: string; missingLibrary?: string };
 
 /** One registered component, and what has become of it in one registry. */
 export class Entry<M = object, Host = never> {
@@ -45,9 +47,11 @@ export class Entry<M = object, Host = never> {
 
   get state(): ComponentState {
     if (!this.problem) return { status: 'available' };
+    const { missingLibrary } = Object(this.problem.cause);
     return {
       status: this.problem.code === 'UNAVAILABLE' ? 'unavailable' : 'failed',
       reason: messageOf(this.problem.cause),
+      ...(missingLibrary && { missingLibrary }),
     };
   }
 

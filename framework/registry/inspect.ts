@@ -22,6 +22,8 @@ export interface ComponentReport {
   readonly available: boolean;
   readonly status: 'available' | 'unavailable' | 'failed';
   readonly reason?: string;
+  /** The library that it could not load, if that is the reason. */
+  readonly missingLibrary?: string;
   readonly attributes?: TransportAttributes & { readonly mrcache: string };
 }
 

@@ -32,7 +32,7 @@ export class TcpEndpoint implements Endpoint, FrameSink {
   start({ stream, unread }: HandedStream): void {
     const { pool, lossTimeout } = this.host;
     this.stream = stream;
-    this.shortReceiver = new FrameReader(stream, pool, unread);
+    this.shortReceiver = new FrameReader(stream, pool, this, unread);
     this.shortSender = new FrameWriter(stream, pool, this.shortReceiver, this.host);
     stream.setLossTimeout(lossTimeout);
     stream.watch(() => this.onReady());
@@ -62,6 +62,10 @@ export class TcpEndpoint implements Endpoint, FrameSink {
     this.host.onClosed(this.peer);
   }
 
+  destinationOf(header: Int32Array, length: number): Uint8Array | null {
+    return this.peer.destinationOf!(header, length);
+  }
+
   onFrame(type: number, header: Int32Array, data: Uint8Array, offset: number, length: number): void {
     if (type === FrameType.Fragment) this.peer.deliver(header, data, offset, length);
     else if (type === FrameType.AckRequest) this.owed = header[0];
@@ -71,7 +75,7 @@ export class TcpEndpoint implements Endpoint, FrameSink {
   private onReady(): number {
     const [reader, writer] = [this.shortReceiver!, this.shortSender!];
     const hasFlushed = writer.hasUnsent && writer.flush();
-    const hasRead = reader.deliverTo(this);
+    const hasRead = reader.deliver();
     if (this.owed !== NONE && writer.sendControl(FrameType.Ack, this.owed)) this.owed = NONE;
     if (reader.ending === null) return hasRead || hasFlushed ? 1 : 0;
     const isDamaged = reader.ending === 'damaged';

@@ -9,7 +9,7 @@ export const TCP_PARAMS = {
     help: "How long a peer's host may stay silent, as after a cut link, before the peer is lost. A busy or stopped process is never silent: its kernel answers.",
   },
   maxFragment: param.size({
-    default: '256k',
+    default: '1m',
     min: MIN_FRAGMENT,
     max: '16m',
     level: 'tuner',

@@ -1,6 +1,7 @@
 import type { ElementType, TypedArray } from '../../framework/contracts/memory';
 import { END_OF_STREAM, type ByteStream } from '../../framework/contracts/sockets';
 import { HEADER_WORDS, SHORT_MESSAGE, type ShortReceiver } from '../../framework/contracts/transport';
+import { copyBytes, reaches } from '../../framework/memory/bytes';
 import { copyElements } from '../../framework/memory/elements';
 import { loosen } from '../../framework/shapes';
 import {
@@ -17,8 +18,12 @@ import {
 
 /** A read that finds nothing takes about as long as 2^9 of the short way's spins. */
 const SPINS_PER_READ_LOG2 = 9;
+/** So short a remainder is moved to the front of the buffer, which is still in the cache. */
+const LONGEST_MOVED = 4096;
 
 export interface FrameSink {
+  /** See `TransportPeer.destinationOf`. */
+  destinationOf(header: Int32Array, length: number): Uint8Array | null;
   /** The bytes are valid only during the call. */
   onFrame(type: number, header: Int32Array, data: Uint8Array, offset: number, length: number): void;
 }
@@ -35,12 +40,15 @@ export class FrameReader implements ShortReceiver {
   private end = 0;
   /** Where the first frame ends. Until its prefix has come, where that ends. */
   private frameEnd = PREFIX_BYTES;
+  /** Where the first frame's data goes in place of the buffer. The offsets count it as if it went to the buffer. */
+  private destination: Uint8Array | null = null;
   private readonly header = new Int32Array(HEADER_WORDS);
 
   /** `unread` is what was read of the stream before: less than `READ_AHEAD_BYTES`. */
   constructor(
     private readonly stream: ByteStream,
     private readonly pool: BufferPool,
+    private readonly sink: FrameSink,
     unread: Uint8Array,
   ) {
     loosen(this, 'buffer' as keyof this);
@@ -68,7 +76,7 @@ export class FrameReader implements ShortReceiver {
     const count = length >> type.shift;
     if (words[at + TYPE] !== FrameType.Fragment || words[at + HEADER] !== SHORT_MESSAGE) return -1;
     if (words[at + HEADER + 1] !== a || (b !== actualB && b !== -1)) return -1;
-    if (actualB < 0 || length > capacity || count << type.shift !== length) return -1;
+    if (this.destination !== null || actualB < 0 || length > capacity || count << type.shift !== length) return -1;
     copyElements.call(into, new type.View(buffer.memory, start + PREFIX_BYTES, count));
     this.lastB = actualB;
     this.moveTo(this.frameEnd);
@@ -76,20 +84,30 @@ export class FrameReader implements ShortReceiver {
   }
 
   /** Hands over the whole frames that are buffered, or else those that one read brings. Returns whether anything came. */
-  deliverTo(sink: FrameSink): boolean {
+  deliver(): boolean {
     if (this.end < this.frameEnd && !this.fill()) return false;
-    const { header } = this;
     const { bytes, words } = this.buffer;
     while (this.end >= this.frameEnd) {
-      const at = this.start >> 2;
-      header[0] = words[at + HEADER];
-      header[1] = words[at + HEADER + 1];
-      header[2] = words[at + HEADER + 2];
-      header[3] = words[at + HEADER + 3];
-      sink.onFrame(words[at + TYPE], header, bytes, this.start + PREFIX_BYTES, words[at + LENGTH]);
+      const { start, destination } = this;
+      const type = words[(start >> 2) + TYPE];
+      const length = words[(start >> 2) + LENGTH];
+      this.destination = null;
+      if (destination === null) this.sink.onFrame(type, this.firstHeader(), bytes, start + PREFIX_BYTES, length);
+      else this.sink.onFrame(type, this.firstHeader(), destination, 0, length);
       this.moveTo(this.frameEnd);
     }
     return true;
+  }
+
+  private firstHeader(): Int32Array {
+    const { header } = this;
+    const { words } = this.buffer;
+    const at = (this.start >> 2) + HEADER;
+    header[0] = words[at];
+    header[1] = words[at + 1];
+    header[2] = words[at + 2];
+    header[3] = words[at + 3];
+    return header;
   }
 
   /** Only while no whole frame is buffered. Returns whether any bytes came. */
@@ -97,19 +115,41 @@ export class FrameReader implements ShortReceiver {
     if (this.ending !== null) return false;
     this.looks = (this.looks + 1) & 0x3fffffff;
     if (this.buffer === NO_BUFFER) this.buffer = this.pool.take();
-    const { bytes } = this.buffer;
     // Stopping just after a long frame leaves only the next one's prefix to be moved to the front.
     const wanted = Math.max(this.frameEnd - this.start + PREFIX_BYTES, READ_AHEAD_BYTES);
-    if (this.start + wanted > bytes.length) {
-      bytes.copyWithin(0, this.start, this.end);
-      this.end -= this.start;
-      this.start = 0;
-    }
-    const count = this.stream.read(bytes, this.end, this.start + wanted - this.end);
+    if (this.start > 0) this.makeRoom(wanted);
+    const count =
+      wanted > READ_AHEAD_BYTES
+        ? this.readLong(wanted)
+        : this.stream.read(this.buffer.bytes, this.end, this.start + wanted - this.end);
     if (count === END_OF_STREAM) this.stop('closed');
     else this.end += count;
     this.moveTo(this.start);
     return count > 0;
+  }
+
+  private makeRoom(wanted: number): void {
+    const { bytes } = this.buffer;
+    if (this.end - this.start > LONGEST_MOVED && this.start + wanted <= bytes.length) return;
+    bytes.copyWithin(0, this.start, this.end);
+    this.end -= this.start;
+    this.start = 0;
+  }
+
+  /** Reads on in a long frame: straight to where its data belongs, if the sink knows. */
+  private readLong(wanted: number): number {
+    const { bytes, words } = this.buffer;
+    const length = words[(this.start >> 2) + LENGTH];
+    const arrived = this.end - this.start - PREFIX_BYTES;
+    if (this.destination === null && arrived < length) {
+      this.destination = this.sink.destinationOf(this.firstHeader(), length);
+      if (this.destination !== null) copyBytes(this.destination, 0, bytes, this.start + PREFIX_BYTES, arrived);
+    }
+    const { destination } = this;
+    if (destination !== null && arrived < length && reaches(destination, length)) {
+      return this.stream.read(destination, arrived, length - arrived);
+    }
+    return this.stream.read(bytes, this.end, this.start + wanted - this.end);
   }
 
   /** Makes the frame at `start` the first, and checks its prefix. */

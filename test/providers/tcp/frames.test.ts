@@ -5,7 +5,7 @@ import { FrameReader } from '../../../providers/tcp/reader';
 import { FrameWriter } from '../../../providers/tcp/writer';
 import { scriptedStream } from '../../support/scripted-stream';
 
-const MAX_FRAGMENT = 70_000;
+const MAX_FRAGMENT = 100_000;
 const pool = new BufferPool(MAX_FRAGMENT);
 
 const lengths = fc.oneof(fc.nat(40), fc.nat(MAX_FRAGMENT), fc.constant(MAX_FRAGMENT));
@@ -34,14 +34,15 @@ function decode(bytes, cuts) {
     chunks.push(bytes.subarray(at, at + cuts[turn++ % cuts.length]));
   }
   const unread = chunks[0].length < 100 ? chunks.shift() : Buffer.alloc(0);
-  const reader = new FrameReader(scriptedStream(chunks), pool, unread);
   const got = [];
   const into = Buffer.alloc(MAX_FRAGMENT);
   const onFrame = (type, header, data, offset, length) => {
     if (type === FrameType.Fragment)
       got.push({ tag: header[2], data: Buffer.from(data.slice(offset, offset + length)) });
   };
-  for (let turn = 0; reader.deliverTo({ onFrame }) || reader.ending === null; turn++) {
+  const destinationOf = (header, length) => (header[2] % 2 ? null : new Uint8Array(length));
+  const reader = new FrameReader(scriptedStream(chunks), pool, { onFrame, destinationOf }, unread);
+  for (let turn = 0; reader.deliver() || reader.ending === null; turn++) {
     const length = turn % 2 && reader.hasFragment(0) ? reader.read(1, -1, into, BYTE, into.length) : -1;
     if (length >= 0) got.push({ tag: reader.lastB, data: Buffer.from(into.subarray(0, length)) });
   }
