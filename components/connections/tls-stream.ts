@@ -27,8 +27,8 @@ export function findStreamWrap(): StreamWrapClass {
   );
 }
 
-/** The peer decrypts one piece while this side encrypts the next. */
-const PIECE_BYTES = 64 * 1024;
+/** The peer decrypts one piece while this side encrypts the next. With its records' headers, it fits one packet of 64 KiB. */
+const PIECE_BYTES = 63 * 1024;
 /** The first byte of the plain handshake. No TLS record begins with it. */
 const OPENING_BRACE = 0x7b;
 const PLAIN_REFUSAL = lineOf({ refusal: 'it requires TLS; pass `tls` to connect()' });

@@ -12,6 +12,7 @@ import type { TcpParams } from './params';
 
 /** Beyond one call from each rank, this many callers may wait without having greeted. One more displaces the oldest. */
 const MAX_STRANGERS = 64;
+const [EAGER_LIMIT_IN_JOB, EAGER_LIMIT_OUTSIDE_JOB] = [256 * 1024, 1024 * 1024];
 
 interface Address {
   /** Empty outside a job, since a connection brings its own socket. */
@@ -48,7 +49,8 @@ class TcpModule implements TransportModule<Address>, EndpointHost, GreeterOwner 
     private readonly sockets: Sockets,
     private readonly host: TransportHost,
   ) {
-    this.attributes = { maxFragment, eagerLimit: Math.min(eagerLimit, maxFragment) };
+    const wanted = eagerLimit ?? (host.job.size > 1 ? EAGER_LIMIT_IN_JOB : EAGER_LIMIT_OUTSIDE_JOB);
+    this.attributes = { maxFragment, eagerLimit: Math.min(wanted, maxFragment) };
     this.pool = new BufferPool(maxFragment);
     this.lossTimeout = lossTimeout;
     this.mayBatch = host.mayBatch;

@@ -16,9 +16,9 @@ export const TCP_PARAMS = {
     help: 'The largest fragment. A peer holds a buffer of this size only while a fragment is partly sent or received.',
   }),
   eagerLimit: param.size({
-    default: '256k',
+    default: null,
     level: 'tuner',
-    help: 'A message up to this size, and at most one fragment, is sent without waiting for its receive.',
+    help: 'A message up to this size, and at most one fragment, is sent without waiting for its receive. Auto: 256k in a job, since a longer one is then read straight into its buffer, and 1m outside one, where streaming counts for more.',
   }),
 };
 

@@ -50,7 +50,7 @@ it('works through a forwarded port, opens no other, and is lost by damage to its
       damage = (chunk) => Buffer.concat([chunk.subarray(0, position), garbage, chunk.subarray(position)]);
       await client.send(Buffer.alloc(8), { to: 0 });
       // More bytes than any frame that the damage could claim.
-      await client.send(Buffer.alloc(256 * 1024, 0xff), { to: 0 }).catch(() => {});
+      await client.send(Buffer.alloc(2 ** 20, 0xff), { to: 0 }).catch(() => {});
       assert.match((await server.closed).message, /no frame|malformed/);
       await client.closed;
     };
@@ -95,6 +95,20 @@ it('with TLS, shows no data to the network, keeps shm, and says on both sides wh
     await connection.send(data, { to: 0 });
     assert(data.equals((await accepted.recvMessage()).data));
     assert(traffic.length > data.length / 2 && !/secret|rankwire/.test(traffic));
+
+    // A message that wakes a sleeping runtime must not have the program's ticks run from within the transport.
+    const received = accepted.recvMessage();
+    await require('node:timers/promises').setTimeout(20);
+    const { progress } = accepted;
+    const takeTurn = progress.takeTurn;
+    progress.takeTurn = () => {
+      let hasTicked = false;
+      process.nextTick(() => (hasTicked = true));
+      takeTurn.call(progress);
+      assert(!hasTicked);
+    };
+    await Promise.all([connection.send(data.subarray(0, 8), { to: 0 }), received]);
+
     assert.equal((await near.connect({ port, tls: trusting })).transportTo(0).name, 'shm');
 
     const strict = await server.listen({ port: 0, tls: { ...own, requestCert: true, ca: proof.cert } });
