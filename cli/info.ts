@@ -84,8 +84,12 @@ function describeFallback(components: readonly ComponentReport[]): string[] | fa
     .filter(({ framework, name, selected }) => framework === 'transport' && selected && !['self', 'shm'].includes(name))
     .sort((a, b) => b.priority - a.priority);
   const used = betweenHosts.find(({ available }) => available);
-  const lacking = betweenHosts.filter(({ missingLibrary, priority }) => missingLibrary && used && priority > used.priority);
-  const lines = lacking.map(({ name, missingLibrary }) => `  ${name} would be chosen, but ${missingLibrary} is missing.`);
+  const lacking = betweenHosts.filter(
+    ({ missingLibrary, priority }) => missingLibrary && used && priority > used.priority,
+  );
+  const lines = lacking.map(
+    ({ name, missingLibrary }) => `  ${name} would be chosen, but ${missingLibrary} is missing.`,
+  );
   return lines.length > 0 && [`Between hosts, messages go by ${used!.name}.`, ...lines];
 }
 

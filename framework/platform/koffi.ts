@@ -29,8 +29,11 @@ function loadKoffi(): typeof Koffi {
 
 /** Throws `UNAVAILABLE`, saying what is missing, where rankwire cannot run. */
 export function checkPlatform(): void {
-  const { node } = process.versions;
-  if (parseInt(node) < 20)
-    throw new RankwireError('UNAVAILABLE', `rankwire needs Node.js 20 or later, and this is ${node}`);
+  const refuse = (need: string) => {
+    throw new RankwireError('UNAVAILABLE', `rankwire needs ${need}`);
+  };
+  // Deno cannot watch a foreign descriptor, and on the portable way its sockets stall when both sides write much.
+  if (process.versions.deno !== undefined) refuse('Node.js or Bun, and this is Deno');
+  if (parseInt(process.versions.node) < 20) refuse(`Node.js 20 or later, and this is ${process.versions.node}`);
   if (IS_NATIVE) loadKoffi();
 }

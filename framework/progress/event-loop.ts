@@ -6,7 +6,9 @@ import { MessageChannel } from 'node:worker_threads';
  * or after loading us, and messages must flow all the same. No library of fake timers replaces what is used here.
  */
 const { uptime } = process;
-const { wait } = Object.getPrototypeOf(scheduler) as { wait(ms: number, options: { ref: boolean }): Promise<void> };
+// Bun's is not on the prototype.
+const wait: (ms: number, options: { ref: boolean }) => Promise<void> =
+  Object.getPrototypeOf(scheduler).wait ?? scheduler.wait;
 
 export const RESOLVED = Promise.resolve();
 

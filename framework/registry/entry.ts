@@ -4,8 +4,7 @@ import type { Container } from './container';
 import { areDescriptorsScarce } from './descriptors';
 
 export type ComponentState =
-  | { status: 'available' }
-  | { status: 'unavailable' | 'failed'; reason: string; missingLibrary?: string };
+  { status: 'available' } | { status: 'unavailable' | 'failed'; reason: string; missingLibrary?: string };
 
 /** One registered component, and what has become of it in one registry. */
 export class Entry<M = object, Host = never> {

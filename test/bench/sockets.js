@@ -71,7 +71,9 @@ async function serve(passes) {
   const times = await race(contenders, passes, true);
   ['node:net', 'node:tls', 'rankwire', 'rankwire with tls'].forEach((name, index) => {
     const [latency, throughput] = [0, 1].map((column) => median(times[index].map((figures) => figures[column])));
-    console.log(`${name.padEnd(18)} 8 B one way: ${latency.toFixed(1)} us; 1 MiB blocks: ${throughput.toFixed(2)} GB/s`);
+    console.log(
+      `${name.padEnd(18)} 8 B one way: ${latency.toFixed(1)} us; 1 MiB blocks: ${throughput.toFixed(2)} GB/s`,
+    );
   });
   client.kill();
   process.exit();

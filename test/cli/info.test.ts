@@ -23,6 +23,11 @@ describe('rankwire info', () => {
     expect(named(params, 'bootstrap_local_timeout')).toMatchObject({ value: 'inf', default: 'inf', source: 'default' });
   });
 
+  test('says when hosts are joined by tcp for want of a library', async () => {
+    const { stdout } = await info('transport');
+    expect(stdout).toContain('messages go by tcp.\n  ofi would be chosen, but libabsent.so is missing.');
+  });
+
   test('narrows to one component, saying why it cannot run and where values came from', async () => {
     const { stdout } = await info('btl ofi');
     expect(stdout).toMatch(/transport ofi: unavailable[^]*Why: .*libabsent.so/);
