@@ -59,7 +59,8 @@ export function collectOutput(
 }
 
 function isSameFile(...fds: [number, number]): boolean {
+  // Windows gives no number to a pipe or a console, and may refuse to describe a file that is open only for writing.
+  if (process.platform === 'win32') return false;
   const [first, second] = fds.map((fd) => fstatSync(fd, { bigint: true }));
-  // Windows gives no number to a pipe or a console.
-  return first.ino !== 0n && first.ino === second.ino && first.dev === second.dev;
+  return first.ino === second.ino && first.dev === second.dev;
 }

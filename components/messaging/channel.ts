@@ -37,6 +37,7 @@ export interface LongSend {
 }
 
 export interface LongReceive {
+  destinationOf(length: number): Uint8Array | null;
   append(data: Uint8Array, offset: number, length: number): void;
   conclude(error: RankwireError | null): void;
 }

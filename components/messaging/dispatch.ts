@@ -34,6 +34,8 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
   peers.handle(Kind.Data, (peer, header, data, offset, length) => {
     channelOf(peer).arriving.get(header[1])!.append(data, offset, length);
   });
+  peers.findDestination = (peer, [kind, receiveId], length) =>
+    kind === Kind.Data ? (channelOf(peer)?.arriving.get(receiveId)?.destinationOf(length) ?? null) : null;
   peers.handle(Kind.Taken, (peer, header) => channelOf(peer).sends.get(header[1])!.taken());
   peers.handle(Kind.Declined, (peer, header) =>
     channelOf(peer)

@@ -1,6 +1,7 @@
 import { MemoryKind, type Payload } from '../../framework/contracts/memory';
 import type { Attachment } from '../../framework/contracts/rma';
 import type { RankwireError } from '../../framework/errors';
+import { bufferGone, canChangeLength, reaches } from '../../framework/memory/bytes';
 import { writePayload } from '../../framework/memory/host-payload';
 import type { Request } from '../../framework/progress/request';
 import { Borrow } from './borrow';
@@ -20,6 +21,8 @@ export class Rendezvous implements LongReceive {
   /** Null only if `end` is 0. */
   private payload: Payload | null = null;
   private end = 0;
+  /** The part of the buffer that the transport is reading the next piece into. */
+  private destination: Uint8Array | null = null;
 
   constructor(
     private readonly receive: Request,
@@ -48,10 +51,22 @@ export class Rendezvous implements LongReceive {
     });
   }
 
+  /** The place of the stream's next piece, if that is plain memory whose length cannot change. */
+  destinationOf(length: number): Uint8Array | null {
+    const { bytes, offset } = this.payload!;
+    const start = offset + this.position;
+    if (bytes === null || length > this.end - this.position) return null;
+    if (!reaches(bytes, start + length) || canChangeLength(bytes.buffer)) return null;
+    this.destination = new Uint8Array(bytes.buffer, bytes.byteOffset + start, length);
+    return this.destination;
+  }
+
   /** The next piece of the stream has come. */
   append(data: Uint8Array, offset: number, length: number): void {
     if (length > this.end - this.position) throw new Error('it overruns the message');
-    this.writeFailure ??= writePayload(this.payload!, this.position, data, offset, length);
+    if (data !== this.destination)
+      this.writeFailure ??= writePayload(this.payload!, this.position, data, offset, length);
+    else if (!reaches(data, length)) this.writeFailure ??= bufferGone();
     this.position += length;
     if (this.position === this.end) this.conclude(null);
   }

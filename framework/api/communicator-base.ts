@@ -14,6 +14,8 @@ export interface TransportReport {
   readonly name: string;
   readonly mrcache: string;
   readonly attributes: TransportAttributes;
+  /** Present if a transport of higher priority lacks only its library on this host. */
+  readonly passedOver?: readonly { readonly name: string; readonly reason: string }[];
 }
 
 /** A communicator's place and lifetime, and the checks that all of its calls share. */
@@ -39,8 +41,10 @@ export class CommunicatorBase implements Disposable {
 
   transportTo(rank: number): TransportReport {
     this.checkOpen();
-    const { name, mrcache, attributes } = this.group.peerAt(this.checkRank('rank', rank)).transport;
-    return { name, mrcache, attributes };
+    const { transport } = this.group.peerAt(this.checkRank('rank', rank));
+    const { name, mrcache, attributes } = transport;
+    const passedOver = transport.passedOver();
+    return { name, mrcache, attributes, ...(passedOver.length > 0 && { passedOver }) };
   }
 
   /**

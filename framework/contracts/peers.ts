@@ -19,6 +19,8 @@ export interface OpenTransport {
   readonly registrations: MrCache<Registration> | null;
   /** Adds the module to what the runtime polls, if it is not there yet. */
   startPolling(): void;
+  /** The transports of higher priority that were tried, and lacked only their library. */
+  passedOver(): { name: string; reason: string }[];
   /** Prefixed with `transport_<name>_`. */
   readonly counters: Counters;
 }

@@ -107,10 +107,7 @@ function mpisFor(suite, path) {
 }
 
 function rankwireFor(suite, path) {
-  const mca = path === 'tcp' ? words('--mca transport ofi --mca transport_ofi_provider tcp') : [];
-  // The libfabric that MPICH is measured on, if it has its own.
-  const libfabric = join(CACHE, 'mpich/lib/libfabric.so.1');
-  if (path === 'tcp' && existsSync(libfabric)) mca.push('--mca', 'transport_ofi_library', libfabric);
+  const mca = path === 'tcp' ? words('--mca transport tcp') : [];
   if (suite !== 'warm') return () => timeAll(suite, [...CLI, 'run', '-n', '2', ...mca, join(__dirname, `${suite}.js`)]);
   return () => {
     const output = isolated([...CLI, 'bench', '--json', ...mca, ...(path === 'tcp' ? ['--cases', MESSAGE_CASES] : [])]);
