@@ -98,6 +98,38 @@ function allreduce(bytes: number): BenchCase {
   };
 }
 
+/** As programs write it: on a plain number, or on views that are made for the call. */
+const allreduceOfNumber: BenchCase = {
+  name: 'allreduce-8B-number',
+  bytes: 8,
+  blocks: true,
+  prepare({ world }) {
+    let sum = 0;
+    return {
+      run(repeats) {
+        for (let i = 0; i < repeats; i++) sum = world.allreduceSync(world.rank + 0.25, { op: 'sum' });
+      },
+      verify: () => sum === 1.5,
+    };
+  },
+};
+
+const allreduceOfViews: BenchCase = {
+  name: 'allreduce-8B-views',
+  bytes: 8,
+  blocks: true,
+  prepare({ world, source, target }) {
+    const [data, into] = [source, target].map(float64s);
+    return {
+      run(repeats) {
+        for (let i = 0; i < repeats; i++)
+          world.allreduceSync(data.subarray(1, 2), { op: 'sum', into: into.subarray(1, 2) });
+      },
+      verify: () => into[1] === valueAt(0, 1) + valueAt(1, 1),
+    };
+  },
+};
+
 export const MESSAGE_CASES: readonly BenchCase[] = [
   ...[8, KIB, 64 * KIB, MIB, 16 * MIB].map((bytes) => latency(bytes)),
   latency(8, 'promise'),
@@ -106,5 +138,7 @@ export const MESSAGE_CASES: readonly BenchCase[] = [
   stream,
   barrier,
   allreduce(8),
+  allreduceOfNumber,
+  allreduceOfViews,
   allreduce(MIB),
 ];

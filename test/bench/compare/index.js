@@ -42,7 +42,7 @@ const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 function summarize({ rankwire: ours, ...peers }) {
   const bestOf = (name) => Math.min(...Object.values(peers).map((times) => median(times[name] ?? [Infinity])));
   const cases = Object.entries(ours).map(([name, passes]) => {
-    const [rankwire, best] = [median(passes), bestOf(name.replace(/-(promise|alloc)$/, ''))];
+    const [rankwire, best] = [median(passes), bestOf(name.replace(/-(promise|alloc|number|views)$/, ''))];
     const range = [Math.min(...passes), Math.max(...passes)];
     return { name, rankwire, range, best, ratio: Number((rankwire / best).toFixed(3)) };
   });
