@@ -83,7 +83,7 @@ class ValueGroup implements GroupValues {
   }
 
   openStream(to: number, tag: number, signal: AbortSignal | undefined): Duplex {
-    this.streams ??= new Streams(this.host.progress, this.mailbox('streams'));
+    this.streams ??= new Streams(this.group, this.host.progress, this.mailbox('streams'));
     return this.streams.open(to, tag, signal);
   }
 

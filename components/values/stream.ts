@@ -1,8 +1,11 @@
 import { Duplex } from 'node:stream';
 import type { Message } from '../../framework/contracts/messaging';
-import type { Operation } from '../../framework/contracts/progress';
+import type { Group } from '../../framework/contracts/peers';
+import type { Operation, Steps } from '../../framework/contracts/progress';
 import { RankwireError } from '../../framework/errors';
+import { RESOLVED } from '../../framework/progress/event-loop';
 import { Latch } from '../../framework/progress/latch';
+import { Procedure, waitFor } from '../../framework/progress/procedure';
 import type { Progress } from '../../framework/progress/progress';
 import { decodeFailure, encodeFailure } from './codec';
 import { whenSettled, type Mailbox } from './mailbox';
@@ -22,7 +25,8 @@ type Frame = (typeof Frame)[keyof typeof Frame];
 
 /** How far a writer may be ahead of its reader, and how far before that has begun to read. */
 const [WINDOW, FIRST_WINDOW] = [2 ** 20, 2 ** 16];
-const LONGEST_DATA = WINDOW / 4;
+/** A frame within the eager limit needs no round trip. Past these bounds, fitting it gains nothing. */
+const [LEAST_DATA_LIMIT, MOST_DATA_LIMIT] = [2 ** 12, 2 ** 15];
 /** What a frame costs beyond its data, so that the window also bounds a flood of tiny ones. */
 const FRAME_COST = 256;
 const LONGEST_FRAME = 2 * WINDOW;
@@ -32,6 +36,7 @@ export class Streams {
   private readonly latest = new Map<string, MessageStream>();
 
   constructor(
+    private readonly group: Group,
     private readonly progress: Progress,
     private readonly mailbox: Mailbox,
   ) {}
@@ -42,7 +47,9 @@ export class Streams {
     if (previous?.destroyed === false)
       throw new RankwireError('INVALID_ARGUMENT', `a ${name} is open already; destroy it, or use another tag`);
     const { progress, mailbox } = this;
-    const stream = new MessageStream({ progress, mailbox, rank, tag, name }, previous?.peerClosed, signal);
+    const { eagerLimit } = this.group.transportAt(rank).attributes;
+    const dataLimit = Math.min(Math.max(eagerLimit - 1, LEAST_DATA_LIMIT), MOST_DATA_LIMIT);
+    const stream = new MessageStream({ progress, mailbox, rank, tag, name, dataLimit }, previous?.peerClosed, signal);
     this.latest.set(name, stream);
     stream.once('close', async () => {
       await stream.peerClosed;
@@ -58,6 +65,8 @@ interface Route {
   readonly rank: number;
   readonly tag: number;
   readonly name: string;
+  /** The most data in one frame. */
+  readonly dataLimit: number;
 }
 
 /**
@@ -84,7 +93,7 @@ class MessageStream extends Duplex {
     signal: AbortSignal | undefined,
   ) {
     super({ signal });
-    this.peerClosed = this.receiveFrames(previousClosed);
+    this.peerClosed = this.receive(previousClosed);
     this.waitForData();
   }
 
@@ -124,15 +133,16 @@ class MessageStream extends Duplex {
   }
 
   private async sendChunks(chunks: { chunk: Buffer }[]): Promise<void> {
+    const { dataLimit } = this.route;
     let parts: Uint8Array[] = [];
     let length = 0;
     for (const { chunk } of chunks) {
       for (let position = 0; position < chunk.length;) {
-        const part = chunk.subarray(position, position + LONGEST_DATA - length);
+        const part = chunk.subarray(position, position + dataLimit - length);
         parts.push(part);
         position += part.length;
         length += part.length;
-        if (length < LONGEST_DATA) continue;
+        if (length < dataLimit) continue;
         await this.sendData(parts);
         [parts, length] = [[], 0];
       }
@@ -168,29 +178,37 @@ class MessageStream extends Duplex {
     }
   }
 
-  private async receiveFrames(previousClosed: Promise<void> | undefined): Promise<void> {
+  private async receive(previousClosed: Promise<void> | undefined): Promise<void> {
+    await previousClosed;
+    const frames = new Procedure(this.route.name, this.receiveFrames());
+    await whenSettled(frames);
+    this.onPeerGone(frames.error ?? frames.result);
+  }
+
+  /** Gives the reason of the last. It runs inside progress, so that a receive is always posted, and defers the rest. */
+  private *receiveFrames(): Steps<Error> {
     const { mailbox, rank, tag } = this.route;
     let gap: RankwireError | null = null;
-    await previousClosed;
     for (;;) {
-      const receive = mailbox.context.receiveMessage(rank, tag, LONGEST_FRAME);
-      await whenSettled(receive);
-      const { error, result } = receive;
-      if (error?.code === 'TRANSFER_FAILED') {
+      let frame: Message;
+      try {
+        frame = yield* waitFor(mailbox.context.receiveMessage(rank, tag, LONGEST_FRAME));
+      } catch (error) {
         // A writer that is destroyed breaks off its frame. Its reason comes next, and no data may follow the gap.
-        gap = error;
-        continue;
+        gap = error as RankwireError;
+        if (gap.code === 'TRANSFER_FAILED') continue;
+        throw error;
       }
-      if (error !== null) return this.onPeerGone(error);
-      const kind = result.data.at(-1);
-      const body = Buffer.from(result.data.buffer, result.data.byteOffset, result.data.length - 1);
-      if (kind === Frame.Close) return this.onPeerGone(this.reasonOfClose({ ...result, data: body }));
-      if (gap !== null) this.destroy(gap);
-      if (!this.destroyed) this.onFrame(kind, body);
+      const kind = frame.data.at(-1);
+      const body = Buffer.from(frame.data.buffer, frame.data.byteOffset, frame.data.length - 1);
+      if (kind === Frame.Close) return this.reasonOfClose({ ...frame, data: body });
+      const precedingGap = gap;
+      void RESOLVED.then(() => (precedingGap ? this.destroy(precedingGap) : this.onFrame(kind, body)));
     }
   }
 
   private onFrame(kind: number | undefined, body: Buffer): void {
+    if (this.destroyed) return;
     if (kind === Frame.Credit) {
       this.credit += body.readUInt32LE();
       this.creditWait?.succeed();

@@ -98,7 +98,7 @@ async function compare(passes = 3, pattern = '') {
 
 /** The slow requests ignore their signal, so their replies would all come late. */
 const slowWorker = async (port) =>
-  (await connectToCaller(port)).serve((value) => (value === 'memory' ? ownMemory() : value.slow ? sleep(5) : value));
+  (await connectToCaller(port)).serve((value) => (value === 'memory' ? ownMemory() : value.slow ? sleep(100) : value));
 
 async function watchMemory() {
   const connection = await connectToWorker('slow');
