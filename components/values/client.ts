@@ -17,6 +17,8 @@ export interface RequestMailboxes {
   readonly cancellations: Mailbox;
 }
 
+const LEAST_RELEASED_BYTES = 8 * 1024;
+
 const trace = tracingChannel('rankwire:request');
 
 /** The calling side of a group's requests. */
@@ -33,7 +35,7 @@ export class Client {
 
   request(value: unknown, { communicator, to, maxBytes, timeout, signal }: RequestSettings): Promise<unknown> {
     const start = () => {
-      const call = new Call(this, to, encode(value), maxBytes);
+      const call = new Call(this, to, releasable(encode(value)), maxBytes);
       return this.progress.promise(call, timeout, signal).then(resultOf);
     };
     return trace.tracePromise(start, { communicator, to, value }) as unknown as Promise<unknown>;
@@ -61,11 +63,17 @@ export class Client {
     for (;;) {
       const probe = replies.context.probe(from, ANY_TAG);
       await whenSettled(probe);
-      if (probe.error !== null) return;
+      if (probe.error !== null) break;
       replies.discard(from, probe.result.tag);
       this.counters.late_replies++;
     }
+    this.watchedRanks.delete(from);
   }
+}
+
+/** A stopped peer keeps any number of long sends pending, and they must not keep their bytes. */
+function releasable(message: Encoded): Encoded {
+  return message instanceof Packet || message.length < LEAST_RELEASED_BYTES ? message : new Packet([message]);
 }
 
 function resultOf(reply: Message): unknown {

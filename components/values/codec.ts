@@ -14,7 +14,7 @@ import { Packet } from './packet';
 const HEADER_BYTES = 8;
 const VALUE_MARKER = 0x31567772;
 const FAILURE_MARKER = 0x31467772;
-/** From here on, an array is worth less copied than gathered. */
+/** A shorter array is cheaper to copy into V8's part than to gather. */
 const LARGE_ARRAY_BYTES = 16 * 1024;
 const ALIGNMENT = 64;
 const ZEROS = new Uint8Array(ALIGNMENT);
@@ -121,16 +121,16 @@ interface Failure {
   readonly properties?: { readonly name: string; readonly message: string; readonly code?: unknown };
 }
 
-/** Never throws: what cannot be cloned is left out. */
+/** What cannot be cloned is left out. */
 export function encodeFailure(thrown: unknown): Uint8Array {
   const write = (failure: Failure) => {
     const encoded = new ValueWriter().encode(FAILURE_MARKER, failure);
     return encoded instanceof Packet ? encoded.copy() : encoded;
   };
-  const { name = 'Error', message, code, stack } = Object(thrown) as NodeJS.ErrnoException;
+  const { name, message, code, stack } = Object(thrown) as NodeJS.ErrnoException;
   const essentials = {
-    name: String(name),
-    message: String(message ?? 'what was thrown cannot be sent'),
+    name: typeof name === 'string' ? name : 'Error',
+    message: typeof message === 'string' ? message : 'what was thrown cannot be sent',
     ...(typeof stack === 'string' && { stack }),
     ...((typeof code === 'string' || typeof code === 'number') && { code }),
   };
@@ -150,9 +150,11 @@ export function isFailure({ data }: Message): boolean {
 export function decodeFailure(message: Message): unknown {
   const { thrown, properties } = read(FAILURE_MARKER, message) as Failure;
   if (properties === undefined) return thrown;
-  let error = types.isNativeError(thrown) ? thrown : new Error(properties.message);
-  if (properties.name === 'RankwireError') error = new RankwireError(properties.code as ErrorCode, properties.message);
-  return Object.assign(error, properties, { remote: true });
+  const { name, message: text, ...rest } = properties;
+  const clone = types.isNativeError(thrown) ? thrown : new Error(text);
+  const error = name === 'RankwireError' ? new RankwireError(rest.code as ErrorCode, text) : clone;
+  if (error.name !== name) error.name = name;
+  return Object.assign(error, rest, { message: text, remote: true });
 }
 
 function read(marker: number, message: Message): unknown {

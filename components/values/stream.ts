@@ -1,3 +1,4 @@
+import { errorMonitor } from 'node:events';
 import { Duplex } from 'node:stream';
 import type { Message } from '../../framework/contracts/messaging';
 import type { Group } from '../../framework/contracts/peers';
@@ -92,7 +93,12 @@ class MessageStream extends Duplex {
     previousClosed: Promise<void> | undefined,
     signal: AbortSignal | undefined,
   ) {
-    super({ signal });
+    // With `autoDestroy`, reading to the end by `for await` would destroy the stream before it could answer.
+    super({ signal, autoDestroy: false });
+    this.on(errorMonitor, (error) => this.destroy(error));
+    for (const event of ['end', 'finish']) {
+      this.on(event, () => this.readableEnded && this.writableFinished && this.destroy());
+    }
     this.peerClosed = this.receive(previousClosed);
     this.waitForData();
   }
@@ -225,10 +231,11 @@ class MessageStream extends Duplex {
     return new RankwireError('ABORTED', `the other end of the ${this.route.name} was destroyed`);
   }
 
-  /** It is an error only to those who lose something by it, since a stream that is done with may have no listener. */
   private onPeerGone(reason: Error): void {
     this.peerFailure = reason;
     this.creditWait?.succeed();
-    if (!this.hasPeerEnded) this.destroy(this.writableFinished && !this.isBeingRead ? undefined : reason);
+    // After `pipeline` has written everything, nobody listens any more, and an error would end the process.
+    const isDoneWith = this.writableFinished && !this.isBeingRead && this.listenerCount('error') === 0;
+    if (!this.hasPeerEnded) this.destroy(isDoneWith ? undefined : reason);
   }
 }

@@ -9,7 +9,6 @@ async function main(path, batches = 1000) {
   const runtime = await init();
   const server = await runtime.connect({ path, token: process.env.BLOCK_SERVER_TOKEN });
   const window = await server.allocateWindow(0);
-  await assert.rejects(server.request([-1]), { code: 'ENOENT' });
 
   const blocks = new Uint32Array(BATCH * BLOCK_WORDS);
   const start = performance.now();

@@ -1,27 +1,20 @@
 // Usage: node server.js SOCKET_PATH
-// Serves a pool of blocks. A request finds them, and the client then reads them through a window, so on one host
-// the server does no work for a read.
+// A request says where blocks lie, and the client reads them through a window, which on one host takes no work here.
 const { init } = require('rankwire');
 
-const BLOCK_BYTES = 4096;
-const BLOCKS = 4096;
-
-function locate(key) {
-  if (key >= 0 && key < BLOCKS) return { offset: key * BLOCK_BYTES, length: BLOCK_BYTES };
-  throw Object.assign(new Error(`there is no block ${key}`), { code: 'ENOENT' });
-}
+const [BLOCKS, BLOCK_BYTES] = [4096, 4096];
 
 async function serve(connection, pool) {
   await connection.createWindow(pool, { readOnly: true });
-  await connection.serve((keys) => keys.map(locate));
+  await connection.serve((keys) => keys.map((key) => ({ offset: key * BLOCK_BYTES, length: BLOCK_BYTES })));
   console.log((await connection.closed) ? 'a client was lost' : 'a client left');
 }
 
 async function main(path) {
   const runtime = await init();
-  const pool = runtime.alloc(BLOCKS * BLOCK_BYTES);
-  // Every 32-bit word of a block holds the block's key, so that a client can check what it gets.
-  new Uint32Array(pool.buffer).forEach((_, at, words) => (words[at] = (4 * at) / BLOCK_BYTES));
+  const pool = new Uint32Array(runtime.alloc(BLOCKS * BLOCK_BYTES).buffer);
+  // Every word of a block holds the block's key, so that a client can check what it gets.
+  for (let at = 0; at < pool.length; at++) pool[at] = (4 * at) / BLOCK_BYTES;
 
   const listener = await runtime.listen({ path, token: process.env.BLOCK_SERVER_TOKEN });
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => runtime.close());

@@ -171,6 +171,10 @@ it('iterators, streams and servers end when asked, and lose nothing', async () =
     assert(reader.readableLength < 1.3 * 2 ** 20 && writer.writableLength > 0);
     writer.end();
     assert.equal((await text(reader)).length, 2 ** 22);
+    writer.destroy();
+    const failed = once(reader, 'error');
+    while (!reader.destroyed) await setImmediate(reader.write('unheard'));
+    assert.equal((await failed)[0].code, 'ABORTED');
 
     const stop = new AbortController();
     const served = a.serve((value) => (stop.abort(), setImmediate(value)), { signal: stop.signal });
@@ -200,4 +204,18 @@ it('iterators, streams and servers end when asked, and lose nothing', async () =
     assert.equal(await text(a.stream({ tag: 1 })), 'last words');
     assert.deepEqual(runtime.pending(), []);
   });
+});
+
+it('a broadcast of a value reaches every rank from every root, and one that gives up tells those below it', async () => {
+  const { results } = await runJob({ size: 6 }, async ({ world, rank, assert }) => {
+    for (let root = 0; root < world.size; root++) assert.equal(await world.broadcastValue(rank, { root }), root);
+    // Rank 2 passes the value on to rank 3.
+    const signal = rank === 2 ? AbortSignal.abort() : undefined;
+    if (rank === 0) await world.recvValue({ from: 3 });
+    const outcome = await world.broadcastValue(new Uint8Array(2 ** 20), { root: 0, signal }).catch(({ code }) => code);
+    if (rank === 3) await world.sendValue('told', { to: 0 });
+    await world.barrier();
+    return outcome.length === 2 ** 20 || outcome;
+  });
+  expect(results).toEqual([true, true, 'ABORTED', 'ABORTED', true, true]);
 });

@@ -46,7 +46,9 @@ export const STREAMS: Scenario[] = [
           await once(first, 'readable');
           const [[error]] = await Promise.all([once(first, 'error'), world.sendValue('stuck', { to: peer })]);
           assert.deepEqual([error.message, error.code], ['the disk is full', 'ENOSPC']);
-          assert.equal(await text(world.stream({ to: peer }).end('pong')), 'ping');
+          const second = world.stream({ to: peer });
+          assert.equal(await text(second), 'ping');
+          await once(second.end('pong'), 'close');
         },
       );
     },
