@@ -18,8 +18,6 @@ import { MessageGet } from './message-get';
 import { TransferJob } from './transfer-job';
 import { WorkQueue } from './work-queue';
 
-const NOT_BY_IPC = new RankwireError('UNAVAILABLE', "rma: only a device can reach a peer's device memory");
-
 class AttachedRange implements Attachment {
   readonly address: number;
   readonly length: number;
@@ -165,7 +163,7 @@ export class RmaService implements Rma {
   private transferByIpc(peer: Peer, { descriptor }: AttachedRange, request: RmaRequest): void {
     const data = request.payload.device as DeviceData | undefined;
     if (this.usesIpc(peer.transport, data, request.length)) this.ipc.transfer(peer, descriptor, request);
-    else request.done(NOT_BY_IPC);
+    else request.done(new RankwireError('UNAVAILABLE', "rma: only a device can reach a peer's device memory"));
   }
 
   private queueTo(peer: Peer): WorkQueue {

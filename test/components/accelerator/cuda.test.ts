@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import koffi from 'koffi';
 import { Driver } from '../../../components/accelerator/cuda/driver';
+import { CudaModule } from '../../../components/accelerator/cuda/module';
 import { MemoryKind } from '../../../framework/contracts/memory';
 import { MEMORY } from '../../../framework/memory/memory';
-import { init, types } from '../../../index';
+import { defineComponent, init, types } from '../../../index';
 import { cudaParams, NO_COMPILER, standInCuda } from '../../support/devices';
 import { describeIf } from '../../support/requires';
 import { standInAt } from '../../support/stand-in';
@@ -252,6 +253,26 @@ describeIf(NO_COMPILER)('cuda, on the stand-in driver', () => {
   ])('is unavailable with %j, and says why', async (params, text) => {
     const opening = init({ job: false, params: { ...cudaParams(), ...params } });
     await expect(opening).rejects.toThrow(failure('UNAVAILABLE', text));
+  });
+
+  it('serves an accelerator that has none of the optional members', async () => {
+    const open = () => {
+      const module = new CudaModule(standInCuda(), 0);
+      const device = module.device(0);
+      const fence = device.fence.bind(device);
+      const optional = { ipc: undefined, openKernels: undefined, waitForStream: undefined };
+      Object.assign(device, optional, { fence: () => ({ wait: fence().wait }) });
+      return module;
+    };
+    const components = [defineComponent({ framework: 'accelerator', name: 'plain', open })];
+    const other = await init({ job: false, components, params: { accelerator: 'plain' } });
+    const type = types.vector({ count: 200_000, blockLength: 1, stride: 2, of: types.int32 });
+    const [data, buffer, back] = [randomBytes(type.size), other.allocDevice(2 * MiB), new Uint8Array(type.size)];
+    await Promise.all([other.world.send(data, { to: 0 }), other.world.recv(buffer, { type })]);
+    await Promise.all([other.world.send(buffer, { to: 0, type }), other.world.recv(back)]);
+    same(back, data);
+    expect(() => buffer.after(0)).toThrow(failure('UNAVAILABLE', 'stream'));
+    await other.close();
   });
 
   it('refuses managed memory on a GPU that has none', async () => {

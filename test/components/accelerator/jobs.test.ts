@@ -71,7 +71,8 @@ describeIf(NO_COMPILER || NO_OPENCL)('a program with both accelerators', () => {
       const caughtSignals = () => /SigCgt:.*(\w{7})$/m.exec(read('status'))[1];
       const [data, back] = [Uint8Array.of(1, 2, 3), new Uint8Array(3)];
       await Promise.all([world.send(data, { to: 0 }), world.recv(new Uint8Array(3))]);
-      assert.deepEqual(drivers(), []);
+      const deviceCode = Object.keys(require.cache).filter((file) => /dist\/.*(accelerator|device|ipc)/.test(file));
+      assert.deepEqual([...drivers(), ...deviceCode], []);
       const first = runtime.wrapDevice(runtime.allocDevice(3).pointer, 3);
       assert.deepEqual(drivers(), ['libcuda']);
       const before = caughtSignals();

@@ -69,6 +69,29 @@ export const DEVICES: Scenario[] = [
     },
   },
   {
+    name: 'devices: a batch sends what its buffers hold each time that it is started',
+    needs: { accelerator: true },
+    async run({ runtime, world, attributes }) {
+      const peer = 1 - world.rank;
+      const size = 16 * Math.ceil(largeSize(attributes) / 8);
+      const type = types.vector({ count: size / 16, blockLength: 8, stride: 16, of: types.byte });
+      for (const layout of [{ count: 8 }, {}, { type }]) {
+        const [data, into, expected] = [runtime.allocDevice(size), runtime.allocDevice(size), new Uint8Array(size)];
+        const batch = world.batch([
+          { recv: into, from: peer, ...layout },
+          { send: data, to: peer, ...layout },
+        ]);
+        for (const step of [0, 2]) {
+          runtime.typerep.copy(pattern(size, step + world.rank), data);
+          batch.start();
+          await batch.wait();
+          runtime.typerep.copy(pattern(size, step + peer), expected, layout);
+          assertBytes(download(runtime, into), expected);
+        }
+      }
+    },
+  },
+  {
     name: 'devices: a receive that is too short, or whose buffer is freed, fails alone',
     needs,
     async run({ runtime, world, attributes, pair }) {
