@@ -4,7 +4,7 @@ import { describeAllowed, isParamKind } from './formats';
 import { describeOpenMpiOnly, isOpenMpiOnly } from './open-mpi';
 import { param, type Param, type ParamKind, type ParamLevel, type ParamTable, type ParamValues } from './param';
 import { readParamFile } from './param-file';
-import { Schema } from './schema';
+import { Schema, type Declared } from './schema';
 import { childName, describeOrigin, nameKey, show, snakeCase, type Origin, type Setting } from './setting';
 import * as sources from './sources';
 import { suggest } from './suggest';
@@ -49,6 +49,8 @@ export class Configuration {
   /** Weakest first. */
   private readonly settings: { readonly key: string; readonly setting: Setting }[];
   private readonly schema = new Schema();
+  private readonly unsettled: { keys: string[]; entries: Declared[]; values: Record<string, unknown> }[] = [];
+  private isGathering = false;
   private readonly knownKeys = new Set<string>();
   private readonly reportedUnknown = new Set<Setting>();
 
@@ -95,8 +97,21 @@ export class Configuration {
       const synonyms = [...aliases, ...(declaration.synonyms ?? [])];
       return { name, prefix, declaration, synonyms, setting: this.choose(name, synonyms, declaration) };
     });
-    const values = this.schema.add(entries);
-    return Object.freeze(Object.fromEntries(Object.keys(table).map((key, i) => [key, values[i]]))) as ParamValues<P>;
+    const values = {};
+    this.unsettled.push({ keys: Object.keys(table), entries, values });
+    if (!this.isGathering) this.settle();
+    return values as ParamValues<P>;
+  }
+
+  /** The tables that `declareAll` declares make one schema, so their values are there only once it has returned. */
+  together(declareAll: () => void): void {
+    this.isGathering = true;
+    try {
+      declareAll();
+    } finally {
+      this.isGathering = false;
+    }
+    this.settle();
   }
 
   originOf(name: string): Origin {
@@ -139,6 +154,15 @@ export class Configuration {
     }
     if (unknown.length > MAX_UNKNOWN_WARNINGS) {
       this.warn(`${unknown.length - MAX_UNKNOWN_WARNINGS} more unknown parameters are ignored`);
+    }
+  }
+
+  private settle(): void {
+    const tables = this.unsettled.splice(0);
+    const all = this.schema.add(tables.flatMap(({ entries }) => entries)).values();
+    for (const { keys, values } of tables) {
+      for (const key of keys) values[key] = all.next().value;
+      Object.freeze(values);
     }
   }
 

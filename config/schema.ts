@@ -3,6 +3,7 @@ import { RankwireError, type ErrorCode } from './errors';
 import { describeAllowed, FORMATS, spell } from './formats';
 import type { Param } from './param';
 import { describeOrigin, nameKey, show, type Setting } from './setting';
+import { variableOf } from './sources';
 
 export interface Declared {
   readonly name: string;
@@ -25,24 +26,28 @@ for (const [kind, { parse }] of Object.entries(FORMATS)) {
   convict.addFormat({ name: formatName(kind), coerce: parse, validate: (value, { check }) => check(value) });
 }
 
-/** Every parameter of one runtime. It grows a table at a time, since parameters name the packages that declare more. */
+/** Every parameter of one runtime. */
 export class Schema {
   readonly entries = new Map<string, SchemaEntry>();
 
-  /** Has convict parse and validate the defaults, and then the settings over them. Gives the values in order. */
+  /**
+   * Has convict parse and validate the defaults, and then the settings over them. Gives the values in order. A runtime
+   * adds all its parameters at once, but for the two that name further files and packages.
+   */
   add(table: readonly Declared[]): unknown[] {
     const refused: Declared[] = [];
     const properties = table.map((declared) => {
-      const { declaration } = declared;
+      const { name, declaration } = declared;
       return {
         format: formatName(declaration.kind),
         default: spell(declaration, declaration.default),
         nullable: declaration.default === null,
+        env: variableOf(name),
         check: (value: unknown) => FORMATS[declaration.kind].accepts(value, declaration) || refused.push(declared),
       };
     });
-    // convict knows one spelling of a variable and no origins, so the environment comes as settings, like any source.
-    const config = convict<Record<string, unknown>>(Object.fromEntries(properties.entries()), { env: {}, args: [] });
+    const env: Record<string, string> = {};
+    const config = convict<Record<string, unknown>>(Object.fromEntries(properties.entries()), { env, args: [] });
     const validated = (code: ErrorCode, describe: (declared: Declared) => string) => {
       config.validate({ allowed: 'strict' });
       if (refused.length > 0) throw new RankwireError(code, refused.map(describe).join('\n'));
@@ -50,10 +55,17 @@ export class Schema {
     };
 
     const defaults = validated('INVALID_COMPONENT', describeBadDefault);
-    for (const [index, { declaration, setting }] of table.entries()) {
-      if (setting) config.set(String(index), spell(declaration, setting.value));
+    const given: Record<string, unknown> = {};
+    for (const [index, { name, declaration, setting }] of table.entries()) {
+      if (!setting) continue;
+      const value = spell(declaration, setting.value);
+      // A variable may be spelt in many ways, and convict gets it under the one name that it knows.
+      if (setting.origin.source === 'environment') env[variableOf(name)] = value as string;
+      else given[index] = value;
     }
-    const values = table.some(({ setting }) => setting) ? validated('INVALID_PARAM', describeBadSetting) : defaults;
+    const isAnySet = table.some(({ setting }) => setting);
+    if (isAnySet) config.load(given);
+    const values = isAnySet ? validated('INVALID_PARAM', describeBadSetting) : defaults;
     for (const [index, declared] of table.entries()) {
       this.entries.set(nameKey(declared.name), { ...declared, default: defaults[index], value: values[index] });
     }

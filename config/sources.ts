@@ -12,7 +12,8 @@ export interface ProgramParams {
   readonly [name: string]: string | number | bigint | boolean | null | undefined | readonly string[] | ProgramParams;
 }
 
-const VARIABLE_PREFIX = /^RANKWIRE_MCA_/i;
+export const variableOf = (parameter: string): string => `RANKWIRE_MCA_${parameter}`;
+const VARIABLE_PREFIX = new RegExp(`^${variableOf('')}`, 'i');
 // Docker's --env-file, unlike a shell, passes quotes on.
 const ENCLOSING_QUOTES = /^(["'])(.*)\1$/s;
 const COMMAND_LINE_VARIABLE = 'RANKWIRE_COMMAND_LINE';

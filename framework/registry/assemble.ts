@@ -41,6 +41,8 @@ const BASE_SERVICES = [
 
 /** Built-ins that the first release lacked. Packages were free to take their names, and those packages keep them. */
 const REPLACEABLE = ['transport tcp', 'bootstrap tcp'];
+/** Likewise for a framework, which then goes by Open MPI's name for it. */
+const OTHER_NAMES: Partial<Record<string, string>> = { collectives: 'coll' };
 
 const COMPONENT_PARAMS = {
   packages: param.list({
@@ -58,13 +60,6 @@ export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): P
   if (!Array.isArray(components)) throw invalidArgument('components', 'an array', components);
   if (!Array.isArray(frameworks)) throw invalidArgument('frameworks', 'an array', frameworks);
   const registry = new Registry({ params, commandLine });
-  // The first release had no such framework, so a program may have its own. The built-in one then takes Open MPI's name.
-  const isTaken = (name: string) => name === 'collectives' && frameworks.some((own: Framework) => own?.name === name);
-  const nameFor = (builtIn: string) => (isTaken(builtIn) ? 'coll' : builtIn);
-  for (const framework of Object.values(FRAMEWORKS)) registry.addFrameworkAs(nameFor(framework.name), framework);
-  for (const framework of frameworks) registry.addFramework(framework);
-  for (const service of [...BASE_SERVICES, ...builtIns.services]) registry.addService(service);
-
   const { configuration } = registry;
   const { packages } = configuration.declare('component', COMPONENT_PARAMS);
   const own = [
@@ -73,12 +68,19 @@ export async function assemble(builtIns: BuiltIns, options?: AssemblyOptions): P
   ];
   const ownTitles = own.map(({ component }) => titleOf(component));
   const isReplaced = (title: string) => REPLACEABLE.includes(title) && ownTitles.includes(title);
-  for (const component of builtIns.components) {
-    const framework = nameFor(component.framework);
-    if (!isReplaced(titleOf(component)))
-      registry.register(framework === component.framework ? component : { ...component, framework }, 'rankwire');
-  }
-  for (const { component, source } of own) registry.register(component, source);
+  const nameFor = (builtIn: string) =>
+    (frameworks.some((framework: Framework) => framework?.name === builtIn) && OTHER_NAMES[builtIn]) || builtIn;
+
+  configuration.together(() => {
+    for (const framework of Object.values(FRAMEWORKS)) registry.addFrameworkAs(nameFor(framework.name), framework);
+    for (const framework of frameworks) registry.addFramework(framework);
+    for (const service of [...BASE_SERVICES, ...builtIns.services]) registry.addService(service);
+    for (const builtIn of builtIns.components.filter((component) => !isReplaced(titleOf(component)))) {
+      const framework = nameFor(builtIn.framework);
+      registry.register(framework === builtIn.framework ? builtIn : { ...builtIn, framework }, 'rankwire');
+    }
+    for (const { component, source } of own) registry.register(component, source);
+  });
   registry.checkConfiguration();
   return registry;
 }

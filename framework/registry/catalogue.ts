@@ -7,9 +7,7 @@ import type { Entry } from './entry';
 /** The components of one framework, and the user's selection among them. */
 export class Catalogue<M extends object = object, Host = never> {
   readonly entries: Entry<M, Host>[] = [];
-  readonly verbosity: Verbosity;
-  private readonly listed: readonly string[];
-  private readonly excluding: boolean;
+  private readonly params: { readonly select: readonly string[]; readonly baseVerbose: Verbosity };
 
   constructor(
     readonly framework: Framework<M, Host>,
@@ -25,13 +23,11 @@ export class Catalogue<M extends object = object, Host = never> {
         help: `What the ${name} components print.`,
       }),
     };
-    const { select, baseVerbose } = configuration.declare(name, table, aliases);
-    this.verbosity = baseVerbose;
-    this.excluding = select[0]?.startsWith('^') ?? false;
-    if (!this.excluding && select.some((item) => item.startsWith('^'))) {
-      throw this.refusal(name, `"${select.join()}" mixes including and excluding; write either "a,b" or "^a,b"`);
-    }
-    this.listed = select.map((item) => item.replace(/^\^+\s*/, '')).filter(Boolean);
+    this.params = configuration.declare(name, table, aliases);
+  }
+
+  get verbosity(): Verbosity {
+    return this.params.baseVerbose;
   }
 
   lookUp(name: string): Entry<M, Host> | undefined {
@@ -77,6 +73,19 @@ export class Catalogue<M extends object = object, Host = never> {
       const { state } = entry;
       return state.status === 'available' ? [] : [`${entry.name}: ${state.reason}`];
     });
+  }
+
+  private get excluding(): boolean {
+    return this.params.select[0]?.startsWith('^') ?? false;
+  }
+
+  private get listed(): string[] {
+    const { select } = this.params;
+    if (!this.excluding && select.some((item) => item.startsWith('^'))) {
+      const problem = `"${select.join()}" mixes including and excluding; write either "a,b" or "^a,b"`;
+      throw this.refusal(this.framework.name, problem);
+    }
+    return select.map((item) => item.replace(/^\^+\s*/, '')).filter(Boolean);
   }
 
   private describeUnknown(name: string): string {

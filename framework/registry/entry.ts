@@ -17,13 +17,16 @@ export class Entry<M = object, Host = never> {
   constructor(
     readonly component: Component<M, Host>,
     readonly source: string,
-    readonly priority: number,
     readonly context: ComponentContext<Record<string, unknown>>,
     private readonly container: Container,
   ) {}
 
   get name(): string {
     return this.component.name;
+  }
+
+  get priority(): number {
+    return this.context.params.priority as number;
   }
 
   get title(): string {

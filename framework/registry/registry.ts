@@ -78,14 +78,17 @@ export class Registry {
     });
     const table = { ...component.params, ...framework.componentParams, priority };
     const params = this.configuration.declare(prefix, table, aliasPrefixes);
-    const context = this.contextFor(prefix, params, catalogue.verbosity);
-    catalogue.entries.push(new Entry(component, source, params.priority, context, this.container));
+    const context = this.contextFor(prefix, params, () => catalogue.verbosity);
+    catalogue.entries.push(new Entry(component, source, context, this.container));
   }
 
   /** @internal */
   addService(service: Service): void {
     const { token, params = {} } = service;
-    this.container.addService(service, this.contextFor(token, this.configuration.declare(token, params), 'warn'));
+    this.container.addService(
+      service,
+      this.contextFor(token, this.configuration.declare(token, params), () => 'warn'),
+    );
   }
 
   /** @internal */
@@ -190,10 +193,12 @@ export class Registry {
     return new RankwireError('UNAVAILABLE', `no ${framework.name} component can run here (${reasons})`);
   }
 
-  private contextFor<P>(prefix: string, params: P, verbosity: Verbosity): ComponentContext<P> {
+  private contextFor<P>(prefix: string, params: P, verbosity: () => Verbosity): ComponentContext<P> {
     return {
       params,
-      log: createLogger(prefix, verbosity),
+      get log() {
+        return createLogger(prefix, verbosity());
+      },
       counters: this.counters.scoped(prefix),
       resolve: (token) => this.resolve(token),
     };
