@@ -88,13 +88,14 @@ export { MAX_BYTES_PARAM, type CacheLimits } from './components/mrcache/base/lim
 export { Registry } from './framework/registry/registry';
 
 // What the built-in transports use beside the contracts, so that a package can do all that they do.
+export { END_OF_STREAM, SOCKETS, type ByteStream } from './framework/contracts/sockets';
 export { isShortage, messageOf, RankwireError, type ErrorCode } from './framework/errors';
 export * as lifeline from './providers/base/lifeline';
-export { copyBytes, copyMemory, NO_BYTES } from './framework/memory/bytes';
+export { copyBytes, copyMemory, NO_BYTES, reaches } from './framework/memory/bytes';
 export { BYTE, copyElements, viewsOf } from './framework/memory/elements';
 export * as native from './framework/platform';
 export * as guards from './framework/peers/guards';
-export { clock } from './framework/progress/event-loop';
+export { clock, RESOLVED } from './framework/progress/event-loop';
 export { Queue } from './framework/queue';
 export { loosen } from './framework/shapes';
 

@@ -8,8 +8,10 @@ export { AF_UNIX, checked, CLOSE_ON_EXEC, errnoName, lastErrno, memlockLimit, NO
 export { bindLibrary, bindPointer, type NativeFunction } from './library';
 export { createMemoryFile, mapShared, roundUp, unmap, type Mapping } from './mapping';
 export { claimMapping } from './mapping-budget';
+export { locateMemoryFile, openMemoryFileAt, type FileLocation } from './memory-file';
 export { describeUserRealm, type Realm } from './realm';
 export { preservingSignalHandlers } from './signals';
+export { isTcpAddress, type TcpAddress } from './tcp';
 export { callAtThreadEnd, closeNow, closeWithThread } from './thread-end';
 
 type SocketCall = 'socket' | 'bind' | 'listen' | 'accept' | 'connect' | 'getsockopt' | 'shutdown';

@@ -13,7 +13,8 @@ describeIf(NO_COMPILER)('device memory between the ranks of one host, on the sta
       const into = runtime.allocDevice(size);
       const exchange = (data, sent = {}, received = {}) =>
         costOf(() => Promise.all([world.send(data, { to: peer, ...sent }), world.recv(into, received)]));
-      const settle = () => world.barrier().then(() => world.barrier());
+      const trade = () => world.sendrecv(new Uint8Array(1), { to: peer, into: new Uint8Array(1) });
+      const settle = () => trade().then(trade);
 
       let source = upload(pattern(size, rank));
       await exchange(source);

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Revocation } from '../../../components/collectives/revocation';
+import { Revocation } from '../../../components/collectives/base/revocation';
 import { readSummary } from '../../../components/onesided/summary';
 import { RankwireError } from '../../../framework/errors';
 import { checkAddressRecord } from '../../../framework/peers/address';
