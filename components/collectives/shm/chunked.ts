@@ -21,9 +21,6 @@ interface Chunks {
   read(offset: number, length: number, output: TypedArray): void;
 }
 
-/** Short enough for the readers to start early, and for the root to stay several chunks ahead. */
-const BROADCAST_CHUNK = HALF_BYTES / 4;
-
 /** One call under way. Without an input, it declines in its first round. */
 class ChunkedCall {
   private offset = 0;
@@ -79,7 +76,7 @@ export function broadcast(segment: Segment, { bytes, root }: CollectiveCall): Di
   const isRoot = segment.group.rank === root;
   return directOf(segment, {
     bytes,
-    chunk: BROADCAST_CHUNK,
+    chunk: HALF_BYTES,
     blocks: 1,
     root,
     hasLastWord: false,
