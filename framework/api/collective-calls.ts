@@ -1,7 +1,6 @@
 import { checkInteger, checkOptions, checkTimeout, invalidArgument } from '../arguments';
 import {
   COLLECTIVE_KINDS,
-  COLLECTIVES,
   DONE,
   isReduction,
   type AlgorithmReport,
@@ -161,7 +160,7 @@ export class CollectiveCalls extends PointToPoint {
     if (!COLLECTIVE_KINDS.includes(collective))
       throw invalidArgument('collective', `one of ${COLLECTIVE_KINDS.join(', ')}`, collective);
     const { bytes = 0, op = 'sum' } = checkOptions(options);
-    const reducer = isReduction(collective) ? this.services.resolve(COLLECTIVES).reducerOf(op, 'Int32Array') : null;
+    const reducer = isReduction(collective) ? this.services.collectives.reducerOf(op, 'Int32Array') : null;
     return this.open().algorithmFor(collective, checkInteger('bytes', bytes), reducer);
   }
 
@@ -180,7 +179,7 @@ export class CollectiveCalls extends PointToPoint {
 
   protected open(): GroupCollectives {
     this.checkOpen();
-    this.ofGroup ??= this.services.resolve(COLLECTIVES).of(this.group);
+    this.ofGroup ??= this.services.collectives.of(this.group);
     return this.ofGroup;
   }
 
@@ -299,7 +298,7 @@ export class CollectiveCalls extends PointToPoint {
       rank: this.rank,
       size: this.size,
       memory: this.services.memory,
-      collectives: this.services.resolve(COLLECTIVES),
+      collectives: this.services.collectives,
       payloadOf: (name, buffer, layout) => this.payloadOf(name, buffer, layout),
       checkRoot: (root) => this.checkRank('root', root),
     });
@@ -320,7 +319,6 @@ export class CollectiveCalls extends PointToPoint {
 
   /** The other ranks are waiting whether a signal fired just before the call or just after it. */
   private abandonIfAborted(signal: AbortSignal | undefined): void {
-    if (signal?.aborted === true)
-      this.services.resolve(COLLECTIVES).of(this.group).abandonNext(aborted('the call', signal));
+    if (signal?.aborted === true) this.services.collectives.of(this.group).abandonNext(aborted('the call', signal));
   }
 }

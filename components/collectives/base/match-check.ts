@@ -1,8 +1,13 @@
 import type { Group, Namespace, Peer } from '../../../framework/contracts/peers';
 import { Notice } from './group';
+import { ESTABLISHED_AT } from './planner';
+import { signatureOf } from './signature';
 
-/** Must be a power of two. A rank that is further ahead than this passes a query on unchecked. */
-export const HISTORY = 64;
+/** A power of two, above the 1,024 calls that a rank can be ahead in a segment. Older calls go unchecked. */
+export const HISTORY = 2048;
+/** Ranks whose earlier calls differed unseen may wait in different places, so a query covers this many. */
+const COMPARED_CALLS = 16;
+const MOST_QUERIES = 64;
 
 interface Query {
   /** Wrapped to 32 bits. */
@@ -25,7 +30,7 @@ export interface MatchCheckOwner {
 export class MatchCheck {
   /** How many collectives this rank has called, and the signatures of the latest. */
   called = 0;
-  readonly history = new Array<number>(HISTORY).fill(0);
+  history = new Int32Array(ESTABLISHED_AT);
   /** They are about collectives that this rank has yet to call. */
   queries: Query[] = [];
   owner: MatchCheckOwner | null = null;
@@ -39,19 +44,24 @@ export class MatchCheck {
     const [, index, signature, distance] = header;
     if (distance <= 0) throw new RangeError('not a query');
     const check = MatchCheck.of(peer.namespace, Buffer.from(data.subarray(offset, offset + length)).toString());
-    if (check.queries.length < HISTORY) check.queries.push({ index, signature, distance });
+    if (check.queries.length < MOST_QUERIES) check.queries.push({ index, signature, distance });
     check.owner?.onQuery();
   }
 
-  /** Gives the call its index. */
+  /** Gives the call its index. The one that establishes a group always comes here, and not by the short way. */
   record(signature: number): number {
+    if (this.called === ESTABLISHED_AT) {
+      const earlier = this.history;
+      this.history = new Int32Array(HISTORY);
+      this.history.set(earlier);
+    }
     this.history[this.called & (HISTORY - 1)] = signature;
     return this.called++;
   }
 
   ask(index: number): void {
-    if (this.called - index > HISTORY) return;
-    this.pass({ index: index | 0, signature: this.history[index & (HISTORY - 1)], distance: 0 });
+    const signature = this.signatureUpTo(index);
+    if (signature !== null) this.pass({ index: index | 0, signature, distance: 0 });
   }
 
   /** Passes on the queries that match, and reports each other one with the rank that first sent it. */
@@ -60,9 +70,16 @@ export class MatchCheck {
     for (const query of this.queries.splice(0)) {
       const age = (this.called - query.index) | 0;
       if (age <= 0) this.queries.push(query);
-      else if (age > HISTORY || this.history[query.index & (HISTORY - 1)] === query.signature) this.pass(query);
+      else if ((this.signatureUpTo(this.called - age) ?? query.signature) === query.signature) this.pass(query);
       else onMismatch(this.called - age, (rank + query.distance) % size);
     }
+  }
+
+  /** Of the latest calls up to that one. Null if they are forgotten. */
+  private signatureUpTo(index: number): number | null {
+    const first = Math.max(index + 1 - COMPARED_CALLS, 0);
+    if (this.called - first > HISTORY) return null;
+    return signatureOf(Array.from({ length: index + 1 - first }, (_, i) => this.history[(first + i) & (HISTORY - 1)]));
   }
 
   /** Downwards, as the first round of a barrier goes, so it seldom needs a new connection. */

@@ -72,6 +72,35 @@ it('lets a root run ahead, before its set-up and after, and its broadcasts outli
   });
 });
 
+it('reaches a rank that has called no collective yet, and finds mismatches that no flag shows', async () => {
+  await runJob({}, async ({ world, rank, assert }) => {
+    const [cell, long] = [new Int32Array(1), new Uint8Array(16_384)];
+    const early = world.dup();
+    if (rank === 0) await assert.rejects(early.barrier({ timeout: 1 }), { code: 'TIMEOUT' });
+    await world.sendrecv(cell, { to: 1 - rank, from: 1 - rank, into: new Int32Array(1) });
+    await assert.rejects(early.barrier(), { code: 'ABORTED' });
+
+    const mistakes = [
+      // The root is as far ahead as it can be.
+      (group) => {
+        while (rank === 0) group.broadcastSync(cell, { root: 0 });
+        group.scatterSync(null, { root: 0, into: cell });
+      },
+      // Each takes itself for the root, and only one of them goes on to the other half of the segment.
+      (group) => {
+        for (let time = 0; time < 8; time++) group.broadcastSync(long, { root: 0 });
+        group.broadcastSync(rank === 0 ? long : cell, { root: rank });
+        group.barrierSync();
+      },
+    ];
+    for (const mistake of mistakes) {
+      const group = world.dup();
+      group.barrierSync();
+      assert.throws(() => mistake(group), { code: 'MISMATCH' });
+    }
+  });
+});
+
 it('sleeps while a peer is late, lets timers run, and wakes to its coming or its death', async () => {
   const { results } = await runJob({ size: 3, keepGoing: true }, async ({ runtime, world, rank, assert, require }) => {
     const { setTimeout } = require('node:timers/promises');
