@@ -14,7 +14,7 @@ import { exscanByDoubling, scanByDoubling } from './scan';
  * Of two, the first is for short data, which wants few rounds, and the second for long, which wants few bytes moved.
  * Both begin with messages between the same ranks, so sizes on either side of a threshold show at once as a mismatch.
  */
-export const SCHEDULES = {
+const SCHEDULES = {
   barrier: { dissemination: barrier },
   broadcast: { binomial: broadcastByTree, ring: broadcastByRing },
   reduce: { binomial: reductions.reduceByTree, halving: reductions.reduceByHalving },
