@@ -9,6 +9,8 @@ import { formatTime, WaitAnalysis, type Slice } from './waits';
 /** Calls that overlap on one rank go on further rows, since a row's slices must nest. */
 const MOST_ROWS_PER_RANK = 16;
 
+const PID = 1;
+
 const microseconds = (ms: number) => Math.round(ms * 1e6) / 1e3;
 
 /** Joins the parts in `folder` into the file that it is named after, and removes them. Gives a summary. */
@@ -42,7 +44,6 @@ function writeTimeline(file: string, timeline: Timeline, parts: readonly PartRea
   const fd = openSync(file, 'w');
   try {
     writeFileSync(fd, '{"displayTimeUnit":"ns","traceEvents":[');
-    for (const { rank } of parts) timeline.addRank(rank);
     for (let rest = parts; rest.length > 0; rest = rest.filter(({ time }) => time < Infinity)) {
       const part = rest.reduce((behind, other) => (other.time < behind.time ? other : behind));
       const events = part.read();
@@ -50,13 +51,13 @@ function writeTimeline(file: string, timeline: Timeline, parts: readonly PartRea
         timeline.add(part.rank, part.sites[events[at + SITE]], events, at);
       writeFileSync(fd, timeline.take());
     }
-    writeFileSync(fd, '\n]}\n');
+    writeFileSync(fd, `${timeline.take()}\n]}\n`);
   } finally {
     closeSync(fd);
   }
 }
 
-/** Turns events into the Trace Event format, in which a rank is a process and a message is a flow. */
+/** Turns events into the Trace Event format, in which a row is a thread and a message is a flow. */
 class Timeline {
   readonly analysis = new WaitAnalysis();
   calls = 0;
@@ -68,24 +69,23 @@ class Timeline {
   private text = '';
   private separator = '';
 
-  addRank(rank: number): void {
-    this.rowEnds[rank] = [];
-    this.emit({ ph: 'M', name: 'process_name', pid: rank, args: { name: `rank ${rank}` } });
-    this.emit({ ph: 'M', name: 'process_sort_index', pid: rank, args: { sort_index: rank } });
+  constructor() {
+    this.emit({ ph: 'M', name: 'process_name', args: { name: 'job' } });
   }
 
   add(rank: number, { call, kind, communicator, size }: Site, events: Float64Array, at: number): void {
     const [peer, tag, bytes] = [events[at + PEER], events[at + TAG], events[at + BYTES]];
     const isMessage = peer !== NO_PEER && (kind === 'send' || kind === 'recv');
     if (call !== null) {
-      const { row, start, end } = this.addSlice(rank, events[at + START], events[at + END]);
+      const { tid, start, end } = this.addSlice(rank, events[at + START], events[at + END]);
       const args = {
+        rank,
         communicator: `world${communicator}`,
         ...(peer !== NO_PEER && { peer }),
         ...(isMessage && { tag, bytes }),
       };
       const [ts, until] = [microseconds(start), microseconds(end)];
-      this.emit({ ph: 'X', name: call, pid: rank, tid: row, ts, dur: microseconds((until - ts) / 1e3), args });
+      this.emit({ ph: 'X', name: call, tid, ts, dur: microseconds((until - ts) / 1e3), args });
     }
     const slice = this.lastSlices[rank];
     if (kind === 'collective') this.analysis.addCollective(slice, communicator, size);
@@ -104,16 +104,18 @@ class Timeline {
   }
 
   private addSlice(rank: number, calledAt: number, end: number): Slice {
-    const rowEnds = this.rowEnds[rank];
+    const rowEnds = (this.rowEnds[rank] ??= []);
     let row = rowEnds.findIndex((rowEnd) => rowEnd <= calledAt);
     if (row < 0) row = Math.min(rowEnds.length, MOST_ROWS_PER_RANK - 1);
+    const tid = PID + 1 + rank * MOST_ROWS_PER_RANK + row;
     if (row === rowEnds.length) {
-      const name = row === 0 ? 'calls' : 'overlapping calls';
-      this.emit({ ph: 'M', name: 'thread_name', pid: rank, tid: row + 1, args: { name } });
+      const name = `rank ${rank} ${row === 0 ? 'calls' : 'overlapping calls'}`;
+      this.emit({ ph: 'M', name: 'thread_name', tid, args: { name } });
+      this.emit({ ph: 'M', name: 'thread_sort_index', tid, args: { sort_index: tid } });
     }
     const start = Math.max(calledAt, rowEnds[row] ?? calledAt);
     const explainedUntil = Math.max(start, this.lastSlices[rank]?.end ?? start);
-    const slice = { rank, row: row + 1, start, end, explainedUntil };
+    const slice = { rank, tid, start, end, explainedUntil };
     rowEnds[row] = end;
     this.lastSlices[rank] = slice;
     this.analysis.addCall(slice);
@@ -126,19 +128,18 @@ class Timeline {
   private addFlow(send: Slice, receive: Slice): void {
     const inset = ({ start, end }: Slice) => Math.min((end - start) / 2, 1e-5);
     const flow = { name: 'message', cat: 'message', id: ++this.flows };
-    this.emit({ ph: 's', ...flow, pid: send.rank, tid: send.row, ts: microseconds(send.start + inset(send)) });
+    this.emit({ ph: 's', ...flow, tid: send.tid, ts: microseconds(send.start + inset(send)) });
     this.emit({
       ph: 'f',
       bp: 'e',
       ...flow,
-      pid: receive.rank,
-      tid: receive.row,
+      tid: receive.tid,
       ts: microseconds(receive.end - inset(receive)),
     });
   }
 
   private emit(event: object): void {
-    this.text += `${this.separator}\n${JSON.stringify(event)}`;
+    this.text += `${this.separator}\n${JSON.stringify({ pid: PID, ...event })}`;
     this.separator = ',';
   }
 }

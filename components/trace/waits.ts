@@ -3,7 +3,8 @@ import { Queue } from '../../framework/queue';
 /** A call as the timeline shows it. */
 export interface Slice {
   readonly rank: number;
-  readonly row: number;
+  /** Its row. */
+  readonly tid: number;
   readonly start: number;
   readonly end: number;
   /** The time before this is accounted for, by an earlier call or by a peer that was found to be late. */

@@ -13,8 +13,7 @@ async function trace(name, options, command) {
   const result = await rankwire('run', ...options.split(' '), '--mca', 'trace_file', file, ...command).done;
   const events = JSON.parse(readFileSync(file, 'utf8')).traceEvents;
   const [slices, starts, ends] = ['X', 's', 'f'].map((phase) => events.filter(({ ph }) => ph === phase));
-  const sliceAt = ({ pid, tid, ts }) =>
-    slices.find((s) => s.pid === pid && s.tid === tid && s.ts <= ts && ts <= s.ts + s.dur);
+  const sliceAt = ({ tid, ts }) => slices.find((s) => s.tid === tid && s.ts <= ts && ts <= s.ts + s.dur);
   const arrows = starts.map((start) => [start, ends.find(({ id }) => id === start.id)].map(sliceAt));
   return { ...result, slices, arrows };
 }
@@ -84,7 +83,7 @@ describeIf(hasNoTimeNamespaces && 'time namespaces need root')('on ranks whose c
       program('slow.mjs', SLOW_RANK),
     ]);
     expect([status, stderr]).toEqual([0, expect.stringMatching(/holds 10 calls[^]*waited longest for rank 2/)]);
-    expect(arrows.map((ends) => ends.map(({ pid, name, args }) => `${pid} ${name} ${args.tag}`)).sort()).toEqual([
+    expect(arrows.map((ends) => ends.map(({ name, args }) => `${args.rank} ${name} ${args.tag}`)).sort()).toEqual([
       ['2 send 1', '0 recv 1'],
       ['2 send 2', '0 recv 2'],
     ]);
@@ -101,7 +100,7 @@ test('a job that is killed leaves its timeline, which ends at trace_max_events',
   );
   const { status, stderr, slices } = await trace('killed', '-n 2 --keep-going --mca trace_max_events 4500', [killed]);
   expect([status, stderr]).toEqual([137, expect.stringContaining('ends early on rank 0')]);
-  const sendsOf = (rank) => slices.filter(({ pid, name }) => pid === rank && name === 'send').length;
+  const sendsOf = (rank) => slices.filter(({ args, name }) => args.rank === rank && name === 'send').length;
   expect([sendsOf(0), sendsOf(1)]).toEqual([4500, 20]);
   expect(readdirSync(folder).filter((name) => name.endsWith('.parts'))).toEqual([]);
 });
