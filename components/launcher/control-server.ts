@@ -46,6 +46,8 @@ export class ControlServer {
     await once(this.server, 'listening').catch((thrown: unknown) => {
       throw asRankwireError(thrown, 'UNAVAILABLE', 'launch: cannot listen for the ranks');
     });
+    // A call that cannot be accepted is hung up on, which its rank reports.
+    this.server.on('error', () => {});
     const address = IS_NATIVE ? name : String((this.server.address() as AddressInfo).port);
     return { RANKWIRE_LAUNCHER: address, RANKWIRE_TOKEN: this.token };
   }

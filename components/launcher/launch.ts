@@ -61,7 +61,7 @@ export async function launch(options: LaunchOptions, joinTimeline?: (folder: str
     await Promise.all(watched);
     outcome = supervisor.close();
     if (joinTimeline) for (const folder of supervisor.traceFolders) printSummary(output, () => joinTimeline(folder));
-    output.close();
+    await output.close();
   }
   const ranks = (await Promise.all(watched)).map((exit) => ({ ...exit, ...captured[exit.rank] }));
   return { ...outcome, ranks, ...(report && { report }) };

@@ -1,5 +1,6 @@
 import { fstatSync } from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
+import { setImmediate } from 'node:timers/promises';
 import { LineBuffer } from './line-buffer';
 import { MergedOutput, type Sink } from './merged-output';
 import type { LaunchOptions, OutputStream } from './options';
@@ -15,7 +16,8 @@ export interface Output {
   readonly isForwarded: boolean;
   sinkFor(rank: number, stream: OutputStream, holdBack: (isHeld: boolean) => void): Sink;
   print(text: string): void;
-  close(): void;
+  /** Settles when everything has been written. */
+  close(): Promise<void> | void;
 }
 
 /** `onBroken` is called if a reader goes away. */
@@ -31,9 +33,12 @@ export function forwardOutput(options: LaunchOptions, size: number, onBroken: ()
     isForwarded: true,
     sinkFor: (rank, stream, holdBack) => merged[stream].add(label ? `[${rank}] ` : '', holdBack),
     print: (text) => merged.stderr.print(text),
-    close() {
+    async close() {
       for (const stream of streams) {
         merged[stream].close();
+        // A reader may yet go away, and the error comes a tick after the write's callback.
+        if (process[stream].writableLength > 0) await new Promise((resolve) => process[stream].write('', resolve));
+        await setImmediate();
         process[stream].off('error', onBroken);
       }
     },

@@ -13,6 +13,8 @@ const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 const TIMED_OUT = 124;
 /** Ctrl-C prints the table if a call has waited for this long. */
 const STUCK_AFTER_MS = 1000;
+/** Under npx, one Ctrl-C comes twice: from the terminal, and again from npm. */
+const REPEATED_WITHIN_MS = 100;
 
 const isStuck = (state: RankState) => typeof state !== 'string' && state.some(({ ageMs }) => ageMs >= STUCK_AFTER_MS);
 
@@ -24,7 +26,7 @@ export class Supervisor implements ControlListener {
   readonly traceFolders = new Set<string>();
   private readonly census: Census;
   private readonly cleanups: (() => void)[] = [];
-  private wasSignalled = false;
+  private signalledAt: number | null = null;
 
   constructor(
     { keepGoing = false, killTimeout = 2000, timeout, signal, foreground }: LaunchOptions,
@@ -101,8 +103,12 @@ export class Supervisor implements ControlListener {
   }
 
   private async onEndingSignal(signal: NodeJS.Signals): Promise<void> {
-    if (this.wasSignalled) return this.job.interrupt('SIGKILL', statusOfSignal(signal));
-    this.wasSignalled = true;
+    if (this.signalledAt !== null) {
+      if (performance.now() - this.signalledAt > REPEATED_WITHIN_MS)
+        this.job.interrupt('SIGKILL', statusOfSignal(signal));
+      return;
+    }
+    this.signalledAt = performance.now();
     if (signal === 'SIGINT' && !this.job.isEnding) {
       const states = await this.census.take();
       if (states.some(isStuck)) this.printTable('what the ranks were waiting for', states);

@@ -25,7 +25,7 @@ export const traceService = defineService({
       default: 1_000_000,
       min: 1,
       level: 'tuner',
-      help: "A rank's part of the timeline ends after this many events. Each takes about 200 bytes of the file.",
+      help: "A rank's part of the timeline ends after this many events. Each takes about 250 bytes of the file.",
     }),
   },
   needs: { report: HANG_REPORT },

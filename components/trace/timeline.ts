@@ -109,8 +109,8 @@ class Timeline {
     if (row < 0) row = Math.min(rowEnds.length, MOST_ROWS_PER_RANK - 1);
     const tid = PID + 1 + rank * MOST_ROWS_PER_RANK + row;
     if (row === rowEnds.length) {
-      const name = `rank ${rank} ${row === 0 ? 'calls' : 'overlapping calls'}`;
-      this.emit({ ph: 'M', name: 'thread_name', tid, args: { name } });
+      // Perfetto shows the thread's number after its name.
+      this.emit({ ph: 'M', name: 'thread_name', tid, args: { name: `rank ${rank}, row` } });
       this.emit({ ph: 'M', name: 'thread_sort_index', tid, args: { sort_index: tid } });
     }
     const start = Math.max(calledAt, rowEnds[row] ?? calledAt);

@@ -4,10 +4,12 @@ import { programFolder, rankwire, runShell } from '../support/launchers';
 
 const { program } = programFolder();
 
-test('SIGUSR2 shows what every rank waits for and lets the job go on, and Ctrl-C shows it again', async () => {
-  const stuck = program(
-    'stuck.mjs',
-    `const byte = new Uint8Array(1);
+test.concurrent(
+  'SIGUSR2 shows what every rank waits for and lets the job go on, and Ctrl-C shows it again',
+  async () => {
+    const stuck = program(
+      'stuck.mjs',
+      `const byte = new Uint8Array(1);
     const odd = await world.split({ color: rank % 2, key: -rank });
     process.on('SIGUSR2', () => console.log('handled'));
     console.log('ready');
@@ -16,31 +18,34 @@ test('SIGUSR2 shows what every rank waits for and lets the job go on, and Ctrl-C
     if (rank === 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
     if (rank === 3) await Promise.all([odd.recv(byte, { from: 1, tag: 7 }), world.recv(byte, { tag: 9 })]);
     world.barrierSync();`,
-  );
-  const { child, lines, printed, done } = rankwire('run', '-n', '5', stuck);
-  await lines(5);
-  child.kill('SIGUSR2');
-  const table = await printed('stderr', /cycle.*\n/);
-  const rows = table.split('\n').map((row) => row.replace(/\d+\.\d s +\S*stuck.mjs/, 'AGE FILE').replace(/ +/g, ' '));
-  expect(rows).toEqual([
-    'rankwire: what the ranks are waiting for',
-    ' rank call communicator peer tag age where',
-    ' 0 recv world 2 any AGE FILE:5',
-    ' recv world 1 3 AGE FILE:5',
-    ' 1 send world 3 5 AGE FILE:6',
-    ' 2 is computing, and does not answer',
-    ' 3 recv world/split0:1 1 7 AGE FILE:8',
-    ' recv world any 9 AGE FILE:8',
-    ' 4 barrier world 0-3 AGE FILE:9',
-    'cycle: rank 1 waits for 3 waits for 1',
-    '',
-  ]);
-  await printed('stdout', /handled/);
-  child.kill('SIGINT');
-  expect(await done).toMatchObject({ status: 130, stderr: expect.stringMatching(/were waiting for[^]*cycle/) });
-});
+    );
+    const { child, lines, printed, done } = rankwire('run', '-n', '5', stuck);
+    await lines(5);
+    child.kill('SIGUSR2');
+    const table = await printed('stderr', /cycle.*\n/);
+    const rows = table.split('\n').map((row) => row.replace(/\d+\.\d s +\S*stuck.mjs/, 'AGE FILE').replace(/ +/g, ' '));
+    expect(rows).toEqual([
+      'rankwire: what the ranks are waiting for',
+      ' rank call communicator peer tag age where',
+      ' 0 recv world 2 any AGE FILE:5',
+      ' recv world 1 3 AGE FILE:5',
+      ' 1 send world 3 5 AGE FILE:6',
+      ' 2 is computing, and does not answer',
+      ' 3 recv world/split0:1 1 7 AGE FILE:8',
+      ' recv world any 9 AGE FILE:8',
+      ' 4 barrier world 0-3 AGE FILE:9',
+      'cycle: rank 1 waits for 3 waits for 1',
+      '',
+    ]);
+    await printed('stdout', /handled/);
+    // Ctrl-C reaches the launcher twice under npx.
+    child.kill('SIGINT');
+    setImmediate(() => child.kill('SIGINT'));
+    expect(await done).toMatchObject({ status: 130, stderr: expect.stringMatching(/were waiting for[^]*cycle/) });
+  },
+);
 
-test('a call that has been reported still settles, and SIGUSR2 kills no rank', async () => {
+test.concurrent('a call that has been reported still settles, and SIGUSR2 kills no rank', async () => {
   const waiting = program(
     'waiting.mjs',
     `console.log('ready');
@@ -56,7 +61,7 @@ test('a call that has been reported still settles, and SIGUSR2 kills no rank', a
   expect(await done).toMatchObject({ status: 0, stdout: 'ready\nready\n2\n' });
 });
 
-test('a timeout ends the job with 124, and says which ranks never joined', async () => {
+test.concurrent('a timeout ends the job with 124, and says which ranks never joined', async () => {
   const script = '[ $RANKWIRE_RANK = 0 ] || sleep 100';
   const [cli, api] = await Promise.all([
     runShell('-n 3 --timeout 300ms', script).done,

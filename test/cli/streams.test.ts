@@ -10,7 +10,7 @@ const { folder, program } = programFolder();
 const RUN = `"${process.execPath}" "${CLI}" run`;
 const shell = (command, env = {}) => execute(['sh', '-c', command], env);
 
-test.each([
+test.concurrent.each([
   ['Node itself, with no rankwire', 'node', {}],
   ['a shell, on the portable way', 'sh', { RANKWIRE_PORTABLE: '1' }],
 ])('all that a rank wrote before process.exit() arrives, under %s', async (_name, command, env) => {
@@ -27,7 +27,7 @@ test.each([
   expect(lengths.sort((a, b) => a - b)).toEqual([0, ...Array(6000).fill(99), 3e6, 3e6]);
 });
 
-test('a prompt shows before its line ends, and holds up no other rank for long', async () => {
+test.concurrent('a prompt shows before its line ends, and holds up no other rank for long', async () => {
   const script =
     'if [ $RANKWIRE_RANK = 0 ]; then printf "name? "; read name; echo $name; else sleep 0.2; echo other; fi';
   const { child, printed, done } = runShell('-n 2', script);
@@ -36,7 +36,7 @@ test('a prompt shows before its line ends, and holds up no other rank for long',
   expect((await done).stdout).toMatch(/^(name\? \nother\n|other\nname\? )Ada\n$/);
 });
 
-test('a reader that stops holds the ranks back', async () => {
+test.concurrent('a reader that stops holds the ranks back', async () => {
   const { child, done } = runShell('-n 2', 'yes $(seq -s , 200) | head -c 20000000; echo finished >&2');
   let stderr = '';
   child.stderr.on('data', (bytes) => (stderr += bytes));
@@ -49,7 +49,17 @@ test('a reader that stops holds the ranks back', async () => {
   expect((await done).stdout.length).toBe(40_000_001);
 });
 
-test('streams can be opened by name, and keep their order when they lead to one place', async () => {
+test.concurrent(
+  'a slow reader that goes away draws no error, whether the ranks are held back or have ended',
+  async () => {
+    const jobs = await Promise.all(
+      ['yes', 'seq 20000'].map((rank) => shell(`${RUN} -n 2 ${rank} | (read line; sleep 0.3)`)),
+    );
+    expect(jobs.map(({ stderr }) => stderr)).toEqual(['', '']);
+  },
+);
+
+test.concurrent('streams can be opened by name, and keep their order when they lead to one place', async () => {
   const script = 'echo a > /dev/stdout; echo b > /dev/stderr; echo c; echo d >&2';
   expect((await shell(`${RUN} -n 1 --label sh -c '${script}' 2>&1`)).stdout).toBe('[0] a\n[0] b\n[0] c\n[0] d\n');
 });
@@ -62,7 +72,7 @@ describeIf(missingCommand('script'))('on a terminal', () => {
   });
 });
 
-test('a rank that is blocked when the job fails has lost none of its lines', async () => {
+test.concurrent('a rank that is blocked when the job fails has lost none of its lines', async () => {
   const source = `if (rank === 0) for (let i = 0; i < 3000; i++) console.log('x'.repeat(99));
     world.barrierSync();
     if (rank === 1) process.exit(3);

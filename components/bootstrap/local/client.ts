@@ -11,7 +11,7 @@ import {
   type LauncherLink,
   type ToRank,
 } from '../../../framework/contracts/launcher';
-import { asRankwireError, RankwireError } from '../../../framework/errors';
+import { messageOf, RankwireError } from '../../../framework/errors';
 import { endedBeforeJoining, missingValue } from '../base/fence';
 
 /** A rank's side of `rankwire run`. Its socket outlives the runtime, since how the process ends is still to be told. */
@@ -94,21 +94,20 @@ export class LauncherClient implements LauncherLink {
   }
 }
 
-/** npm and tsx close the inherited socket, and a network namespace hides the listening one. */
+/** npm and tsx close the inherited socket, and the listening one may be hidden by a network namespace, or full. */
 async function openSocket(): Promise<Socket> {
   const socket = connect({ ...launcherAddress(process.env.RANKWIRE_LAUNCHER ?? ''), noDelay: true });
   try {
     await once(socket, 'connect');
     return socket;
   } catch (thrown) {
-    const { code } = thrown as NodeJS.ErrnoException;
-    if (code !== 'ECONNREFUSED') throw asRankwireError(thrown, 'UNREACHABLE', 'cannot connect to the launcher');
-    if (process.channel || !fstatSync(INHERITED_FD).isSocket()) throw launcherLost('nothing listens at its address');
-    return new Socket({ fd: INHERITED_FD });
+    const hasInherited = process.platform === 'linux' && !process.channel && fstatSync(INHERITED_FD).isSocket();
+    if (hasInherited) return new Socket({ fd: INHERITED_FD });
+    throw launcherLost(messageOf(thrown));
   }
 }
 
 function launcherLost(why: string): RankwireError {
   const advice = 'for a world of one, call init({ job: false })';
-  return new RankwireError('UNREACHABLE', `bootstrap local: the launcher has gone (${why}); ${advice}`);
+  return new RankwireError('UNREACHABLE', `bootstrap local: cannot reach the launcher (${why}); ${advice}`);
 }
