@@ -60,7 +60,7 @@ export async function startRank(plan: RankPlan, output: Output): Promise<RankPro
     for (const pipe of pipes) if (pipe.stdio !== 'pipe') await discard(pipe);
     throw startFailure(rank, command, cause as NodeJS.ErrnoException);
   }
-  // Node cannot give one of its own pipes twice.
+  // Node's own kind of pipe cannot serve both streams, so it has made two.
   if (pipes.length === 1 && child.stderr) pipes.push(pipes[0]);
   const drains = pipes.map((pipe, index) => {
     const stream = index === 0 ? 'stdout' : 'stderr';

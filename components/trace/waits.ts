@@ -76,15 +76,27 @@ export class WaitAnalysis {
         const awaited = peers.map(([peer, waited]) => `rank ${peer}: ${formatTime(waited)}`).join(', ');
         return `  ${String(rank).padEnd(6)}${share.padEnd(16)}${awaited}`.trimEnd();
       });
-    const caused = new Map<number, number>();
-    for (const peers of this.waited.values()) for (const [peer, ms] of peers) add(caused, peer, ms);
-    const [slowest] = largestFirst(caused);
     return [
       '  rank  in calls        waiting for',
       ...rows,
       ...(this.inCalls.size > MOST_ROWS ? [`  and ${this.inCalls.size - MOST_ROWS} ranks that spent less`] : []),
-      ...(slowest ? [`the others waited longest for rank ${slowest[0]}: ${formatTime(slowest[1])} in all`] : []),
+      ...this.verdict(),
     ];
+  }
+
+  /** A rank that is late only because it was waiting itself is no cause, so its own waits are taken off. */
+  private verdict(): string[] {
+    const [caused, suffered] = [new Map<number, number>(), new Map<number, number>()];
+    for (const [rank, peers] of this.waited) {
+      for (const [peer, ms] of peers) {
+        add(caused, peer, ms);
+        add(suffered, rank, ms);
+      }
+    }
+    const [slowest] = largestFirst(new Map([...caused].map(([rank, ms]) => [rank, ms - (suffered.get(rank) ?? 0)])));
+    if (!slowest) return [];
+    const [forIt, byIt] = [caused, suffered].map((sums) => formatTime(sums.get(slowest[0]) ?? 0));
+    return [`rank ${slowest[0]} held the others up most: they waited ${forIt} for it, and it waited ${byIt} for them`];
   }
 
   private charge(waiter: Slice, peer: Slice): void {

@@ -2,9 +2,9 @@ import { checkBoolean, checkOptions } from '../arguments';
 import { BOOTSTRAP_FRAMEWORK, RANK_OWNER_VARIABLE, type BootstrapModule } from '../contracts/bootstrap';
 import { FRAMEWORKS } from '../contracts/define-component';
 import { TRACE } from '../contracts/trace';
+import { publishHost } from '../local-place';
 import { MEMORY } from '../memory/memory';
 import { joinJob } from '../peers/job';
-import { publishHost } from '../local-place';
 import { TRANSPORTS } from '../peers/transports';
 import { HANG_REPORT } from '../progress/hang-report';
 import { PROGRESS } from '../progress/progress';
@@ -43,7 +43,9 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     const membership = await joinJob(registry, bootstrap);
     report.start(membership.group, bootstrap.launcher);
     const runtime = new Runtime(registry, services, membership, bootstrap);
-    await trace.attach(runtime.world, bootstrap, name === 'singleton' && RANK_OWNER_VARIABLE in process.env);
+    // A rank's children and later runtimes inherit its parameters, but must not write over the job's timeline.
+    const isAside = name === 'singleton' && RANK_OWNER_VARIABLE in process.env;
+    await trace.attach(runtime.world, bootstrap, isAside);
     return runtime;
   } catch (error) {
     await registry.close();

@@ -30,7 +30,7 @@ test.concurrent('a loss that no failure explains keeps its trace', async () => {
 });
 
 test.concurrent('a program behind a shell gets the kill timeout to tidy up in', async () => {
-  const inner = 'trap "sleep 0.3; echo tidied; exit" TERM; echo ready; sleep 100 & wait';
+  const inner = 'trap "sleep 0.3; echo tidied; exit" TERM; echo ready; while :; do sleep 0.05; done';
   const { child, lines, done } = runShell('-n 1 --kill-timeout 100s', `sh -c '${inner}'; true`);
   await lines(1);
   child.kill('SIGTERM');

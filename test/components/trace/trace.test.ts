@@ -82,7 +82,7 @@ describeIf(hasNoTimeNamespaces && 'time namespaces need root')('on ranks whose c
       ...skewed,
       program('slow.mjs', SLOW_RANK),
     ]);
-    expect([status, stderr]).toEqual([0, expect.stringMatching(/holds 10 calls[^]*waited longest for rank 2/)]);
+    expect([status, stderr]).toEqual([0, expect.stringMatching(/holds 10 calls[^]*rank 2 held the others up most/)]);
     expect(arrows.map((ends) => ends.map(({ name, args }) => `${args.rank} ${name} ${args.tag}`)).sort()).toEqual([
       ['2 send 1', '0 recv 1'],
       ['2 send 2', '0 recv 2'],

@@ -46,19 +46,25 @@ it.each(['recvMessage', 'recvMessageSync'])(
         },
       },
       async ({ world, rank, input: call, require }) => {
+        const reversed = world.subgroup([1, 0]);
         if (rank === 0) {
           const reported = require('node:events').once(process, 'SIGWINCH');
           await world.barrier();
-          await Promise.all([reported.then(() => world.send(new Uint8Array(1), { to: 1, tag: 7 })), world.barrier()]);
+          await Promise.all([
+            reported.then(() => reversed.send(new Uint8Array(1), { to: 0, tag: 7 })),
+            world.barrier(),
+          ]);
           return;
         }
         await world.barrier();
         console.log('waiting');
-        await world[call]({ from: 0, tag: 7 });
+        await reversed[call]({ from: 1, tag: 7 });
         await world.barrier();
       },
     ).finally(() => clearInterval(signalling));
-    expect(ranks[1].stderr).toMatch(/rank 1 has 1 pending\n {2}recv from rank 0, tag 7, for \d+\.\d s/);
+    expect(ranks[1].stderr).toMatch(
+      /rank 1 has 1 pending\n {2}recv from rank 1, tag 7 \(on world\/\S+, which is world rank 0\), for \d+\.\d s/,
+    );
   },
 );
 
