@@ -24,7 +24,8 @@ export function checkTrust({ host, token, tls }: PlaceOptions, side: 'listener' 
   const { encryptAsCaller, encryptAsListener } = require('./tls') as typeof Tls;
   try {
     const encrypt = side === 'listener' ? encryptAsListener(tls) : encryptAsCaller(tls, host ?? '127.0.0.1');
-    const checksCertificates = tls.requestCert === true && tls.rejectUnauthorized !== false && tls.ca !== undefined;
+    // Without a `ca` of its own, a listener would let in whoever has any public certificate.
+    const checksCertificates = tls.requestCert === true && tls.rejectUnauthorized !== false && Boolean(tls.ca);
     return { token: checked, encrypt, checksCallers: checked !== '' || checksCertificates };
   } catch (thrown) {
     throw asRankwireError(thrown, 'INVALID_ARGUMENT', '`tls` is not valid');

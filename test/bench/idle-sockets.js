@@ -22,7 +22,8 @@ async function main() {
     const connectMany = async () => {
       for (let i = 0; i < CONNECTIONS; i++) {
         const ends = await Promise.all([listener.accept(), runtime.connect({ port: listener.port, tls })]);
-        for (const [from, to] of [ends, ends.toReversed()]) await Promise.all([from.send(data, { to: from.peer }), to.recv(data)]);
+        for (const [from, to] of [ends, ends.toReversed()])
+          await Promise.all([from.send(data, { to: from.peer }), to.recv(data)]);
       }
       return residentBytes();
     };

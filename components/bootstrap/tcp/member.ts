@@ -4,7 +4,7 @@ import { asRankwireError, type RankwireError } from '../../../framework/errors';
 import { authenticateAsCaller } from '../../../framework/handshake/authenticate';
 import { HandshakeSocket } from '../../../framework/handshake/handshake-socket';
 import { isBoolean, recordOf } from '../../../framework/peers/guards';
-import { expect, isValues, lost, TcpBootstrapModule, timedOut, type Values } from './protocol';
+import { expect, isValues, LOSS_TIMEOUT_MS, lost, TcpBootstrapModule, timedOut, type Values } from './protocol';
 
 /** Rank 0 has this long after our deadline to say who is missing. */
 const GRACE_MS = 1000;
@@ -25,7 +25,9 @@ export class Member extends TcpBootstrapModule {
     const cancellation = new AbortController();
     let timer = setTimeout(() => cancellation.abort(), Math.min(patienceMs() + GRACE_MS, CALL_TIMEOUT_MS));
     try {
-      const socket = new HandshakeSocket(await sockets.connect({ host, port }, cancellation.signal), label);
+      const stream = await sockets.connect({ host, port }, cancellation.signal);
+      stream.setLossTimeout(LOSS_TIMEOUT_MS);
+      const socket = new HandshakeSocket(stream, label);
       this.socket = socket;
       clearTimeout(timer);
       timer = setTimeout(() => socket.abort(timedOut(this.job, `${label} did not answer`)), patienceMs() + GRACE_MS);

@@ -55,6 +55,8 @@ export const isApplication = recordOf<Application>({
 export const isValues = recordOf<Values>({ values: dictionaryOf(isString) });
 const isVerdict = recordOf<Verdict>({ code: oneOf(ERROR_CODES), problem: isString });
 
+/** A host that is silent for this long counts as ended. */
+export const LOSS_TIMEOUT_MS = 10_000;
 /** A rank that knew the token may send this much at a fence. */
 const LINE_LIMIT = 16 * 2 ** 20;
 

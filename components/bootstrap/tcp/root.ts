@@ -4,7 +4,16 @@ import { messageOf, RankwireError } from '../../../framework/errors';
 import { authenticateAsListener } from '../../../framework/handshake/authenticate';
 import { HandshakeSocket, lineOf, refused } from '../../../framework/handshake/handshake-socket';
 import type { Logger } from '../../../framework/logger';
-import { expect, isApplication, isValues, lost, TcpBootstrapModule, timedOut, verdictOf } from './protocol';
+import {
+  expect,
+  isApplication,
+  isValues,
+  LOSS_TIMEOUT_MS,
+  lost,
+  TcpBootstrapModule,
+  timedOut,
+  verdictOf,
+} from './protocol';
 import type { Application, Job, Values } from './protocol';
 
 /** Beyond one for each rank, this many callers may be unproven. One more displaces the oldest, which calls again. */
@@ -71,6 +80,7 @@ export class Root extends TcpBootstrapModule {
   }
 
   private async receive(stream: ByteStream, from: string): Promise<void> {
+    stream.setLossTimeout(LOSS_TIMEOUT_MS);
     const socket = new HandshakeSocket(stream, `the caller at ${from}`);
     this.strangers.add(socket);
     if (this.strangers.size > MAX_STRANGERS + this.size) this.displaceStranger();

@@ -128,6 +128,8 @@ it('with TLS, shows no data to the network, keeps shm, and says on both sides wh
     ]) {
       refusals.push(await runtime.connect({ port, tls }).catch(({ code, message }) => `${code} ${message}`));
     }
+    const trustingAnyone = { host: '0.0.0.0', port: 0, tls: { ...own, requestCert: true } };
+    await assert.rejects(server.listen(trustingAnyone), { code: 'INVALID_ARGUMENT', message: /`token` is required/ });
     await assert.rejects(server.listen({ port: 0, tls: {} }), {
       code: 'INVALID_ARGUMENT',
       message: /`key` and `cert`/,

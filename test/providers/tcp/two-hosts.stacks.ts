@@ -40,7 +40,8 @@ describeIf(missingNamespaces())('between two hosts', () => {
       const meet = (port, tls) =>
         require('./test/support/meet').meet(runtime, rank, { host: '10.77.1.1', port, token: 't', tls });
       const [idle, sending] = [await meet(7000, undefined), await meet(7001, rank === 0 ? input : { ca: input.cert })];
-      const names = [idle, sending].map((connection) => connection.transportTo(1 - rank).name);
+      const byPath = await require('./test/support/meet').meet(runtime, rank, { path: `${process.argv[2]}/socket` });
+      const names = [idle, sending, byPath].map((connection) => connection.transportTo(1 - rank).name);
       const { listening } = require('./test/support/sockets').countTcpSockets();
 
       const data = new Uint8Array(1 << 20);
@@ -58,6 +59,6 @@ describeIf(missingNamespaces())('between two hosts', () => {
       return [names, listening, errors.map(({ code, message }) => `${code} ${/stopped answering/.test(message)}`)];
     });
     const errors = ['PEER_LOST true', 'PEER_LOST true'];
-    expect(results).toEqual([2, 0].map((listening) => [['tcp', 'tcp'], listening, errors]));
+    expect(results).toEqual([2, 0].map((listening) => [['tcp', 'tcp', 'tcp'], listening, errors]));
   }, 30_000);
 });
