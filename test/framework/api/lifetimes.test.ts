@@ -158,11 +158,12 @@ describe('a handshake', () => {
       const { once } = require('node:events');
       const listener = await runtime.listen({ port: 0 });
       const caller = (lines) => `
-        const { prototype } = require('node:net').Socket, { write } = prototype;
+        const { prototype } = require('./dist/framework/sockets/descriptor-stream').DescriptorStream, { write } = prototype;
         let said = 0;
-        prototype.write = function (line) {
-          write.call(this, line);
+        prototype.write = function (...line) {
+          const count = write.apply(this, line);
           if (++said === ${lines}) process.kill(process.pid, 'SIGKILL');
+          return count;
         };
         require('rankwire').init({ job: false }).then((runtime) => runtime.connect({ port: ${listener.port} }));`;
       const ends = [1, 2, 3, 4, 5].map((lines) => once(spawn(process.execPath, ['-e', caller(lines)]), 'exit'));
