@@ -19,8 +19,9 @@ export function freedError(): RankwireError {
  * fails, and may fail many.
  */
 export function withPresentStack<E>(error: E): E {
-  if ((error as object | null)?.constructor !== RankwireError) return error;
-  const { code, message, cause } = error as RankwireError;
+  // A module that is loaded late has its own copy of the class. A subclass cannot be copied.
+  if (!(error instanceof RankwireError) || Object.getPrototypeOf(error.constructor) !== Error) return error;
+  const { code, message, cause } = error;
   const copy = new RankwireError(code, message, cause === undefined ? undefined : { cause });
   Error.captureStackTrace(copy, withPresentStack);
   return Object.assign(copy, error);

@@ -16,6 +16,7 @@ import { Control } from './control';
 export class OpenConnection extends Communicator implements Connection {
   declare send: Connection['send'];
   declare sendSync: Connection['sendSync'];
+  declare dup: Connection['dup'];
   readonly peer: number;
   private readonly control: Control;
   private readonly traffic: ReturnType<Messaging['trafficWith']>;
@@ -31,7 +32,6 @@ export class OpenConnection extends Communicator implements Connection {
   ) {
     super(services, membership.group);
     this.peer = 1 - this.rank;
-    this.defaultTo = this.peer;
     this.control = new Control(registry, membership);
     const peer = this.group.peerAt(this.peer);
     this.traffic = services.messaging.trafficWith(peer);

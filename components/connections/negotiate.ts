@@ -58,6 +58,7 @@ export async function negotiate(registry: Registry, handshake: HandshakeSocket, 
       rank,
       size: 2,
       secret: `${secret}${attempt}`,
+      isConnection: true,
       addressOf: (member: number) => (member === rank ? mine : theirs),
       labelOf: (member: number) => (member === rank ? 'this side' : handshake.label),
     };

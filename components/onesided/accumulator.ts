@@ -12,6 +12,7 @@ const BITS: Record<number, new (buffer: ArrayBufferLike, byteOffset: number, len
   4: Int32Array,
   8: BigInt64Array,
 };
+const FLOAT_OPS: readonly AccumulateOp[] = ACCUMULATE_OPS.filter((op) => op !== 'and' && op !== 'or' && op !== 'xor');
 const CHUNK_BYTES = 16 * 1024;
 
 /** Room for a chunk of operands, and for the elements before and after. A runtime's accumulators share it. */
@@ -126,9 +127,9 @@ export class Accumulators {
   constructor(private readonly collectives: Pick<Collectives, 'reducerOf'>) {}
 
   of(op: AccumulateOp, element: ElementName): Accumulator {
-    const index = ACCUMULATE_OPS.indexOf(op);
-    if (index < 0) throw invalidArgument('op', `one of ${ACCUMULATE_OPS.join(', ')}`, op);
-    return this.withCode(index * ELEMENTS.length + ELEMENTS.indexOf(element));
+    const ops = element.startsWith('Float') ? FLOAT_OPS : ACCUMULATE_OPS;
+    if (!ops.includes(op)) throw invalidArgument('op', `one of ${ops.join(', ')} for a ${element}`, op);
+    return this.withCode(ACCUMULATE_OPS.indexOf(op) * ELEMENTS.length + ELEMENTS.indexOf(element));
   }
 
   withCode(code: number): Accumulator {

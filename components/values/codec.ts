@@ -121,24 +121,25 @@ interface Failure {
   readonly properties?: { readonly name: string; readonly message: string; readonly code?: unknown };
 }
 
-/** What cannot be cloned is left out. */
+/** What cannot be read or cloned is left out. */
 export function encodeFailure(thrown: unknown): Uint8Array {
-  const write = (failure: Failure) => {
-    const encoded = new ValueWriter().encode(FAILURE_MARKER, failure);
-    return encoded instanceof Packet ? encoded.copy() : encoded;
-  };
-  const { name, message, code, stack } = Object(thrown) as NodeJS.ErrnoException;
-  const essentials = {
-    name: typeof name === 'string' ? name : 'Error',
-    message: typeof message === 'string' ? message : 'what was thrown cannot be sent',
-    ...(typeof stack === 'string' && { stack }),
-    ...((typeof code === 'string' || typeof code === 'number') && { code }),
-  };
+  const isError = thrown instanceof Error || types.isNativeError(thrown);
+  const whole = isError ? null : tryToWrite(() => ({ thrown }));
+  if (whole !== null) return whole;
+  const source = Object(thrown) as Record<string, unknown>;
+  const properties: Record<string, unknown> = { name: 'Error', message: 'what was thrown cannot be sent' };
+  for (const key of new Set(['name', 'message', 'code', 'stack', ...Object.keys(source)])) {
+    if (tryToWrite(() => source[key]) !== null && source[key] !== undefined) properties[key] = source[key];
+  }
+  return tryToWrite(() => ({ thrown, properties })) ?? tryToWrite(() => ({ thrown: null, properties }))!;
+}
+
+function tryToWrite(read: () => unknown): Uint8Array | null {
   try {
-    const isError = thrown instanceof Error || types.isNativeError(thrown);
-    return write(isError ? { thrown, properties: { ...thrown, ...essentials } } : { thrown });
+    const encoded = new ValueWriter().encode(FAILURE_MARKER, read());
+    return encoded instanceof Packet ? encoded.copy() : encoded;
   } catch {
-    return write({ thrown: null, properties: essentials });
+    return null;
   }
 }
 

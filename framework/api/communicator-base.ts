@@ -25,8 +25,7 @@ export class CommunicatorBase implements Disposable {
   protected readonly progress: Progress;
   protected readonly context: MessageContext;
   protected readonly namespace: Namespace;
-  /** What a missing `to` stands for. A connection sets it. */
-  protected defaultTo: number | undefined = undefined;
+  protected readonly defaultTo: number | undefined;
 
   constructor(
     protected readonly services: Services,
@@ -35,6 +34,7 @@ export class CommunicatorBase implements Disposable {
     this.rank = group.rank;
     this.size = group.size;
     this.namespace = group.namespace;
+    this.defaultTo = impliedPeerOf(group);
     this.progress = services.progress;
     this.context = services.messaging.contextOf(group, 'program');
   }
@@ -94,6 +94,11 @@ export class CommunicatorBase implements Disposable {
     if (bytes === null) return this.services.typerep.payloadOf(name, data, layout);
     return new HostPayload(this.services.memory, bytes, 0, bytes.length);
   }
+}
+
+/** What a missing `to` stands for: the other side, in any group of a connection's two. */
+export function impliedPeerOf({ namespace, rank, size }: Group): number | undefined {
+  return namespace.isConnection && size === 2 ? 1 - rank : undefined;
 }
 
 /** Callers read the options themselves, since V8 slows a read that has met many shapes of them. */

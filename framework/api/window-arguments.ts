@@ -31,6 +31,9 @@ export interface FlushOptions {
   readonly to?: number;
 }
 
+/** On a connection's window, a missing `to` or `from` is the other side. */
+export type PeerOptional<Options> = Omit<Options, 'to' | 'from'> & Partial<Options>;
+
 export type TransferOptions = Layout & TargetLayout & AsyncWaitOptions;
 
 const LAYOUTS = ['type', 'count', 'base', 'offset', 'targetType', 'targetCount', 'ranges'];

@@ -1,5 +1,6 @@
 import { checkInteger, checkOptions, invalidArgument } from '../arguments';
-import type { Data, DeviceBuffer } from '../contracts/memory';
+import type { Data, DeviceBuffer, Payload } from '../contracts/memory';
+import { NO_RANK } from '../contracts/messaging';
 import type { OpenWindow, Word } from '../contracts/onesided';
 import type { Group } from '../contracts/peers';
 import type { AsyncWaitOptions, Operation, WaitOptions } from '../contracts/progress';
@@ -8,12 +9,14 @@ import type { AtomicOperation } from '../contracts/transport';
 import { RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
 import { aborted } from '../progress/cancellation';
+import { settledWith } from '../progress/latch';
 import type { Progress } from '../progress/progress';
 import { arrayTypeOf, elementNameOf } from './collective-arguments';
+import { impliedPeerOf } from './communicator-base';
 import type { Services } from './services';
 import { showOnly } from './show-only';
 import { ACCUMULATE_OPTIONS, ATOMIC_OPTIONS, FLUSH_OPTIONS, GET_OPTIONS, PUT_OPTIONS } from './window-arguments';
-import { hasNoLimits, isIndex, isSimple, isWord, type TransferOptions } from './window-arguments';
+import { hasNoLimits, isIndex, isSimple, isWord, type PeerOptional, type TransferOptions } from './window-arguments';
 import type { AccumulateOptions, AtomicOptions, FlushOptions, GetOptions, PutOptions } from './window-arguments';
 
 /** The type of an atomic's result: that of its operand, without the literal. */
@@ -26,6 +29,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   /** This member's part. Closing an allocated window frees it. */
   readonly local: Local;
   private readonly progress: Progress;
+  private readonly peer: number | undefined;
 
   constructor(
     private readonly services: Services,
@@ -34,6 +38,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   ) {
     this.local = open.local as Local;
     this.progress = services.progress;
+    this.peer = impliedPeerOf(group);
   }
 
   /** The bytes in a member's part. */
@@ -50,7 +55,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   }
 
   /** Settles when the target's memory holds the data. */
-  put(data: Data, options: PutOptions & AsyncWaitOptions): Promise<void> {
+  put(data: Data, options: PeerOptional<PutOptions> & AsyncWaitOptions = {}): Promise<void> {
     try {
       if (this.putNow(data, options)) return this.progress.ready(undefined);
     } catch (error) {
@@ -59,11 +64,11 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     return this.transfer('put', data, options);
   }
 
-  putSync(data: Data, options: PutOptions & WaitOptions): void {
+  putSync(data: Data, options: PeerOptional<PutOptions> & WaitOptions = {}): void {
     if (!this.putNow(data, options)) this.transferSync('put', data, options);
   }
 
-  get(into: Data, options: GetOptions & AsyncWaitOptions): Promise<void> {
+  get(into: Data, options: PeerOptional<GetOptions> & AsyncWaitOptions = {}): Promise<void> {
     try {
       if (this.getNow(into, options)) return this.progress.ready(undefined);
     } catch (error) {
@@ -72,12 +77,12 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     return this.transfer('get', into, options);
   }
 
-  getSync(into: Data, options: GetOptions & WaitOptions): void {
+  getSync(into: Data, options: PeerOptional<GetOptions> & WaitOptions = {}): void {
     if (!this.getNow(into, options)) this.transferSync('get', into, options);
   }
 
   /** Combines `data` into the target's memory, each element atomically. Settles when that holds the result. */
-  accumulate(data: Data, options: AccumulateOptions & AsyncWaitOptions): Promise<void> {
+  accumulate(data: Data, options: PeerOptional<AccumulateOptions> & AsyncWaitOptions): Promise<void> {
     try {
       if (this.accumulateNow(data, options)) return this.progress.ready(undefined);
     } catch (error) {
@@ -86,7 +91,7 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     return this.progress.call(options, () => this.startAccumulate(data, checkOptions(options), false));
   }
 
-  accumulateSync(data: Data, options: AccumulateOptions & WaitOptions): void {
+  accumulateSync(data: Data, options: PeerOptional<AccumulateOptions> & WaitOptions): void {
     if (this.accumulateNow(data, options)) return;
     this.progress.callSync(options, () => this.startAccumulate(data, checkOptions(options), true));
   }
@@ -163,26 +168,26 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     return this.progress.call(options, start);
   }
 
-  private putNow(data: Data, options: PutOptions & AsyncWaitOptions): boolean {
+  private putNow(data: Data, options: PeerOptional<PutOptions> & AsyncWaitOptions): boolean {
     PUT_OPTIONS.sample(options);
     if (!isSimple(options)) return false;
-    const { to, offset = 0 } = options;
+    const { to = this.peer, offset = 0 } = options;
     const bytes = bytesOf('data', data);
     return bytes !== null && typeof to === 'number' && isIndex(offset) && this.open.putNow(to, offset, bytes);
   }
 
-  private getNow(into: Data, options: GetOptions & AsyncWaitOptions): boolean {
+  private getNow(into: Data, options: PeerOptional<GetOptions> & AsyncWaitOptions): boolean {
     GET_OPTIONS.sample(options);
     if (!isSimple(options)) return false;
-    const { from, offset = 0 } = options;
+    const { from = this.peer, offset = 0 } = options;
     const bytes = bytesOf('into', into);
     return bytes !== null && typeof from === 'number' && isIndex(offset) && this.open.getNow(from, offset, bytes);
   }
 
-  private accumulateNow(data: Data, options: AccumulateOptions & AsyncWaitOptions): boolean {
+  private accumulateNow(data: Data, options: PeerOptional<AccumulateOptions> & AsyncWaitOptions): boolean {
     ACCUMULATE_OPTIONS.sample(options);
     if (!isSimple(options)) return false;
-    const { op, to, offset = 0 } = options;
+    const { op, to = this.peer, offset = 0 } = options;
     const bytes = bytesOf('data', data);
     const element = bytes === null ? undefined : arrayTypeOf(data);
     if (element === undefined || typeof to !== 'number' || !isIndex(offset)) return false;
@@ -229,18 +234,19 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   private startTransfer(direction: Direction, data: Data, given: TransferOptions, blocking: boolean): Operation {
     const options: Partial<PutOptions & GetOptions> = checkOptions(given);
     const isPut = direction === 'put';
-    const rank = this.checkTarget(isPut ? 'to' : 'from', isPut ? options.to : options.from, blocking);
+    const rank = this.checkPeer(isPut ? 'to' : 'from', isPut ? options.to : options.from, blocking);
     const payload = this.services.typerep.payloadOf(isPut ? 'data' : 'into', data, options);
-    return this.open.transfer(direction, rank, payload, options);
+    return rank === NO_RANK ? skip(payload) : this.open.transfer(direction, rank, payload, options);
   }
 
   private startAccumulate(data: Data, options: Partial<AccumulateOptions>, blocking: boolean): Operation {
     const { op, to, type, targetType } = options;
-    const rank = this.checkTarget('to', to, blocking);
+    const rank = this.checkPeer('to', to, blocking);
     const payload = this.services.typerep.payloadOf('data', data, options);
     const element = elementNameOf(data, type);
     if (targetType !== undefined && !(targetType?.element && elementNameOf(data, targetType) === element))
       throw invalidArgument('targetType', `made of the elements of a ${element}, like \`data\``, targetType);
+    if (rank === NO_RANK) return skip(payload);
     return this.open.accumulate(payload, { op: op!, element, rank, layout: options, blocking });
   }
 
@@ -264,7 +270,8 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   private startFlush(options: FlushOptions | undefined, blocking: boolean): Operation {
     FLUSH_OPTIONS.sample(options);
     const { to } = checkOptions(options);
-    if (to !== undefined) return this.open.flush(this.checkTarget('to', to, blocking));
+    // Nothing is ever under way to NO_RANK.
+    if (to !== undefined) return this.open.flush(this.checkPeer('to', to, blocking));
     this.checkOpen(blocking);
     return this.open.flush(null);
   }
@@ -278,6 +285,13 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     if (this.open.closed) throw new RankwireError('CLOSED', 'the window is closed');
     this.group.namespace.checkConnected();
     if (blockingOnAll) this.group.checkBlockable();
+  }
+
+  /** A rank, or `NO_RANK`. */
+  private checkPeer(name: 'to' | 'from', given: unknown = this.peer, blocking: boolean): number {
+    if (given !== NO_RANK) return this.checkTarget(name, given, blocking);
+    this.checkOpen(false);
+    return NO_RANK;
   }
 
   private checkTarget(name: string, given: unknown, blocking: boolean): number {
@@ -295,3 +309,8 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
 }
 
 showOnly(Window, 'Window', ['local']);
+
+function skip(payload: Payload): Operation {
+  payload.finish();
+  return settledWith(undefined);
+}

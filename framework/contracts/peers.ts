@@ -33,6 +33,7 @@ export interface Namespace {
   readonly endedBy: RankwireError | null;
   /** Whether some open transport moves nothing while the thread is blocked. */
   readonly mayNeedEventLoop: boolean;
+  readonly isConnection: boolean;
   /** Each runs once all of its peers have ended, and before their transports close. */
   readonly cleanups: Set<() => void>;
   /** Equal for the ranks of a job that share a host. The two ends of a connection count as apart. */

@@ -19,9 +19,8 @@ export class SparseGroup implements Group {
   ) {}
 
   subgroup(suffix: string, rank: number, size: number, rankInParent: (rank: number) => number): Group {
-    const path = `${this.name}/${suffix}`;
     return new SparseGroup(
-      path.length > MAX_NAME_LENGTH ? createHash('sha256').update(path).digest('hex') : path,
+      this.childName(suffix),
       rank,
       size,
       this.namespace,
@@ -31,8 +30,10 @@ export class SparseGroup implements Group {
     );
   }
 
+  /** It shares this one's lookups, so a copy of a copy is no slower, and keeps none of its ancestors alive. */
   twin(suffix: string): Group {
-    return this.subgroup(suffix, this.rank, this.size, (rank) => rank);
+    const { rank, size, namespace, peerAt, transportAt, rankInNamespace } = this;
+    return new SparseGroup(this.childName(suffix), rank, size, namespace, peerAt, transportAt, rankInNamespace);
   }
 
   checkBlockable(): void {
@@ -40,5 +41,10 @@ export class SparseGroup implements Group {
     if (this.namespace.mayNeedEventLoop)
       for (let rank = 0; rank < this.size; rank++) this.peerAt(rank).checkBlockable();
     this.blockable = true;
+  }
+
+  private childName(suffix: string): string {
+    const path = `${this.name}/${suffix}`;
+    return path.length > MAX_NAME_LENGTH ? createHash('sha256').update(path).digest('hex') : path;
   }
 }

@@ -22,6 +22,7 @@ export interface Roster {
   readonly secret: string;
   addressOf(rank: number): AddressRecord;
   labelOf(rank: number): string;
+  readonly isConnection?: boolean;
   /** For a connection that goes on over the socket of its handshake. */
   readonly socket?: HandedStream;
   hostOf?(rank: number): string | undefined;
@@ -42,6 +43,7 @@ export class Membership implements Namespace {
   closed = false;
   endedBy: RankwireError | null = null;
   readonly mayNeedEventLoop: boolean;
+  readonly isConnection: boolean;
   readonly cleanups = new Set<() => void>();
   /** All of its ranks. */
   readonly group: Group;
@@ -61,6 +63,7 @@ export class Membership implements Namespace {
     this.peers = registry.resolve(PEERS);
     this.members = this.peers.of(this);
     this.mayNeedEventLoop = transports.open.some(({ attributes }) => attributes.capabilities.includes('eventLoop'));
+    this.isConnection = roster.isConnection ?? false;
     this.group = new SparseGroup(
       '',
       roster.rank,

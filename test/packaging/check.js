@@ -64,8 +64,10 @@ function checkJob(folder, program, node = process.execPath, env = EXAMPLES_BY_EN
 }
 
 function checkEveryProgram(folder) {
-  const strict = ['--strict', '--module', 'node20', '--target', 'es2022', '--lib', 'es2023,esnext.disposable'];
-  run(folder, join(ROOT, 'node_modules/.bin/tsc'), [...strict, '--types', 'node', 'typed.mts']);
+  const strict = ['--strict', '--module', 'node20', '--target', 'es2022', '--types', 'node'];
+  // The DOM's `Response`, `Blob` and `crypto` are stricter about buffers than Node's.
+  for (const lib of ['es2023,esnext.disposable', 'es2023,esnext.disposable,dom'])
+    run(folder, join(ROOT, 'node_modules/.bin/tsc'), [...strict, '--lib', lib, 'typed.mts']);
   for (const program of ['required.cjs', 'imported.mjs', 'typed.mjs']) checkJob(folder, program);
 }
 

@@ -29,9 +29,18 @@ describe('a connection', () => {
         assert.deepEqual([...got], [1, 2, 1 - rank]);
 
         const window = await connection.allocateWindow(8);
-        await window.put(Uint8Array.of(rank + 7), { to: 1 - rank, offset: 3 });
+        await window.put(Uint8Array.of(rank + 7), { offset: 3 });
+        await window.accumulate(Uint8Array.of(10), { op: 'sum', offset: 3 });
         await window.fence();
-        assert.equal(window.local[3], 8 - rank);
+        assert.equal(window.local[3], 18 - rank);
+        const theirs = new Uint8Array(4);
+        await window.get(theirs);
+        assert.equal(theirs[3], 17 + rank);
+
+        const copy = connection.dup();
+        await copy.sendValue(rank);
+        assert.equal((await copy.recvValue()).value, 1 - rank);
+        await assert.rejects(connection.subgroup([rank]).send(got), { code: 'INVALID_ARGUMENT' });
         await window.close();
         await connection.close();
       },

@@ -11,7 +11,9 @@ it('makes grids and subgroups without sending, nests them, and refuses bad argum
     const [x, , z] = grid.coords;
     const plane = grid.sub([true, true, false]);
     const ends = plane.subgroup([2, 0]);
-    const copy = grid.dup();
+    let copy = grid.dup();
+    // Deeper than the call stack, should a copy ask its parent for each member.
+    for (let depth = 0; depth < 12_000; depth++) copy = copy.dup();
     assert.equal(runtime.stats().peers_connected, 0);
 
     assert.deepEqual([copy.dims, copy.periodic, copy.coordsOf(5)], [[3, 1, 2], grid.periodic, [2, 0, 1]]);

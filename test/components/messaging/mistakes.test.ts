@@ -43,12 +43,14 @@ it("shows the program's call in the stack of an error, whenever that arose", asy
     await programsCall(() => world.sendrecv(short, { to: 0, into: short }));
     await programsCall(() => world.sendrecvSync(short, { to: 0, into: short }));
     await programsCall(() => world.broadcast(short, { root: 0 }));
+    const value = programsCall(() => world.recvValue({ from: 1 }));
+    await Promise.all([value, world.send(short, { to: 1 })]);
     await programsCall(() => world.sendrecv(short, { to: 0, into: short }));
     await programsCall(() => world.recv(short));
     return stacks;
   });
   expect(results[1]).toEqual(
-    ['TRUNCATED', 'TRUNCATED', 'TRUNCATED', 'MISMATCH', 'PEER_LOST', 'PEER_LOST'].map((code) =>
+    ['TRUNCATED', 'TRUNCATED', 'TRUNCATED', 'MISMATCH', 'MISMATCH', 'PEER_LOST', 'PEER_LOST'].map((code) =>
       expect.stringMatching(new RegExp(`^${code} RankwireError: [^]*at (async )?programsCall`)),
     ),
   );

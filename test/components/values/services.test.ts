@@ -184,16 +184,18 @@ it('iterators, streams and servers end when asked, and lose nothing', async () =
     const thrown = [
       'text',
       new DOMException('too slow', 'TimeoutError'),
-      Object.assign(new Error('odd'), { f() {}, code: 7 }),
+      Object.assign(new TypeError('odd'), { f() {}, code: 7, status: 404 }),
+      Object.defineProperty(new Error('unreadable'), 'code', { get: assert.fail }),
     ];
     const [dupA, dupB] = [a.dup(), b.dup()];
     const dupServed = dupA.serve((index) => Promise.reject(thrown[index]));
-    const [first, ...errors] = await Promise.all(thrown.map((_, at) => dupB.request(at, { to: 0 }).catch((e) => e)));
+    const [first, ...errors] = await Promise.all(thrown.map((_, at) => dupB.request(at).catch((e) => e)));
     assert.equal(first, 'text');
     assert.deepEqual(
       errors.map((error) => `${error} ${error.code}`),
-      ['TimeoutError: too slow 23', 'Error: odd 7'],
+      ['TimeoutError: too slow 23', 'TypeError: odd 7', 'Error: unreadable undefined'],
     );
+    assert(errors[1] instanceof TypeError && errors[1].status === 404);
     dupA.free();
     await dupServed;
 

@@ -52,6 +52,17 @@ export const EXCHANGES: Scenario[] = [
       await world.sendrecv(data, { to: NO_RANK, into, from: peer });
       assertPattern(into, 1);
       await rejectsWith('INVALID_ARGUMENT', world.send('text' as never, { to: NO_RANK }));
+
+      const window = await world.allocateWindow(16);
+      await window.put(data, { to: NO_RANK });
+      await window.accumulate(data, { op: 'sum', to: NO_RANK });
+      await window.get(into, { from: NO_RANK });
+      await window.flush({ to: NO_RANK });
+      await window.fence();
+      assertPattern(into, 1);
+      assertUntouched(window.local);
+      await rejectsWith('INVALID_ARGUMENT', window.put(data));
+      await window.close();
     },
   },
   ...[false, true].flatMap((sync): Scenario[] => [

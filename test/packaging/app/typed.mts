@@ -1,4 +1,4 @@
-import { init, RankwireError, types, type Status } from 'rankwire';
+import { init, RankwireError, types, type Connection, type Status } from 'rankwire';
 import { defineComponent, MEMORY } from 'rankwire/component';
 import type { ConformanceOptions } from 'rankwire/conformance';
 
@@ -22,6 +22,18 @@ if (status.bytes !== 8) throw new RankwireError('MISMATCH', `${status.bytes} byt
 const { name, mrcache } = world.transportTo(next);
 const { transport }: ConformanceOptions = { transport: name };
 console.log(`rank ${world.rank} got ${theirs[0]} by ${transport} with ${mrcache}`);
+
+export async function service(connection: Connection): Promise<unknown[]> {
+  await connection.dup().send(theirs);
+  await (await connection.allocateWindow(8)).put(theirs);
+  const { data } = await connection.recvMessage();
+  using frame = await connection.recvMessage({ borrow: true });
+  return [data, frame.data].flatMap((bytes) => [
+    new Response(bytes),
+    new Blob([bytes]),
+    crypto.subtle.digest('SHA-256', bytes),
+  ]);
+}
 
 export function mistakes(): void {
   // @ts-expect-error A send needs a destination.
