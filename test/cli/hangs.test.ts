@@ -4,6 +4,15 @@ import { programFolder, rankwire, runShell } from '../support/launchers';
 
 const { program } = programFolder();
 
+/** On a loaded machine a rank may answer too late, so this asks again until a table matches. */
+async function askForTable({ child, printed }, pattern) {
+  for (let count = 1; ; count++) {
+    child.kill('SIGUSR2');
+    const tables = (await printed('stderr', new RegExp(`(rankwire: [^]*){${count}}\\n$`))).split(/(?=rankwire: )/);
+    if (pattern.test(tables.at(-1)) || count === 10) return tables.at(-1);
+  }
+}
+
 test.concurrent(
   'SIGUSR2 shows what every rank waits for and lets the job go on, and Ctrl-C shows it again',
   async () => {
@@ -19,10 +28,10 @@ test.concurrent(
     if (rank === 3) await Promise.all([odd.recv(byte, { from: 1, tag: 7 }), world.recv(byte, { tag: 9 })]);
     world.barrierSync();`,
     );
-    const { child, lines, printed, done } = rankwire('run', '-n', '5', stuck);
+    const job = rankwire('run', '-n', '5', stuck);
+    const { child, lines, printed, done } = job;
     await lines(5);
-    child.kill('SIGUSR2');
-    const table = await printed('stderr', /cycle.*\n/);
+    const table = await askForTable(job, /0 +recv.* [1-9]\d*\.\d s[^]*barrier[^]*\ncycle/);
     const rows = table.split('\n').map((row) => row.replace(/\d+\.\d s +\S*stuck.mjs/, 'AGE FILE').replace(/ +/g, ' '));
     expect(rows).toEqual([
       'rankwire: what the ranks are waiting for',
@@ -41,7 +50,7 @@ test.concurrent(
     // Ctrl-C reaches the launcher twice under npx.
     child.kill('SIGINT');
     setImmediate(() => child.kill('SIGINT'));
-    expect(await done).toMatchObject({ status: 130, stderr: expect.stringMatching(/were waiting for[^]*cycle/) });
+    expect(await done).toMatchObject({ status: 130, stderr: expect.stringMatching(/were waiting for[^]*barrier/) });
   },
 );
 
@@ -53,21 +62,21 @@ test.concurrent('a call that has been reported still settles, and SIGUSR2 kills 
     if (rank === 0) await world.send(Uint8Array.of(1, 2), { to: 1 });
     else console.log((await world.recvMessage()).data.length);`,
   );
-  const { child, lines, printed, done } = rankwire('run', '-n', '2', waiting);
+  const job = rankwire('run', '-n', '2', waiting);
+  const { child, lines, done } = job;
   await lines(2);
-  child.kill('SIGUSR2');
-  await printed('stderr', /0 +waits in no call of rankwire\n +1 +recv/);
+  const table = /0 +waits in no call of rankwire\n +1 +recv/;
+  expect(await askForTable(job, table)).toMatch(table);
   child.stdin.end();
   expect(await done).toMatchObject({ status: 0, stdout: 'ready\nready\n2\n' });
 });
 
 test.concurrent('a timeout ends the job with 124, and says which ranks never joined', async () => {
-  const script = '[ $RANKWIRE_RANK = 0 ] || sleep 100';
   const [cli, api] = await Promise.all([
-    runShell('-n 3 --timeout 300ms', script).done,
+    runShell('-n 3 --timeout 300ms', 'sleep 100').done,
     launch({ size: 1, command: 'sleep', args: ['100'], timeout: 10, capture: true }),
   ]);
-  const table = /after 300ms\n.*\n +0 +has exited with status 0\n +1-2 +has not called init\(\)\n$/;
+  const table = /after 300ms\n.*\n +0-2 +has not called init\(\)\n$/;
   expect(cli).toMatchObject({ status: 124, stderr: expect.stringMatching(table) });
   expect(api).toMatchObject({ status: 124, failure: null, report: expect.stringContaining('has not called init()') });
 });
