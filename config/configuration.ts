@@ -124,7 +124,7 @@ export class Configuration {
         name,
         prefix,
         kind: declaration.kind,
-        value,
+        value: declaration.secret && setting ? '<hidden>' : value,
         default: initial,
         ...(setting?.origin ?? DEFAULT),
         allowed: describeAllowed(declaration),

@@ -14,6 +14,8 @@ export interface ParamOptions<Default> {
   readonly synonyms?: readonly string[];
   /** What to use instead; whoever sets the parameter is warned with it. */
   readonly deprecated?: string | boolean;
+  /** Keeps a value that has been set out of `rankwire info` and other reports, which people pass around. */
+  readonly secret?: boolean;
 }
 
 /** Inclusive bounds, written like values. Sizes and durations are never negative. */

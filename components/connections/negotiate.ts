@@ -46,7 +46,8 @@ export async function negotiate(registry: Registry, handshake: HandshakeSocket, 
   const allowed = isEncrypted ? [ON_HOST, ON_SOCKET] : undefined;
   const failed = new Map<string, RankwireError>();
   await transports.openFirst(allowed);
-  for (let everythingOpen = false, attempt = 0; ; attempt++) {
+  let opened: 'first' | 'all' | 'declined' = 'first';
+  for (let attempt = 0; ; attempt++) {
     const mine = withoutOffers(makeAddressRecord(transports), [
       ...(isEncrypted ? unencrypted(transports) : []),
       ...[...failed].map(([name, { message }]): Withdrawal => [name, message]),
@@ -64,21 +65,22 @@ export async function negotiate(registry: Registry, handshake: HandshakeSocket, 
     };
     if (choice instanceof RankwireError) {
       const isShort = transports.shortage !== undefined || [...failed.values()].some(isShortage);
-      if (everythingOpen) throw new NoTransport(isShort ? 'RESOURCE_EXHAUSTED' : choice.code, choice.message);
+      if (opened === 'declined') throw new NoTransport(isShort ? 'RESOURCE_EXHAUSTED' : choice.code, choice.message);
     } else if (!isOnSocket) {
       const membership = new Membership(registry, transports, roster);
       const problem = await tryOut(registry, handshake, membership);
       if (problem === null) return membership;
       failed.set(choice.transport.name, problem);
-    } else if (everythingOpen) {
+    } else if (opened !== 'first') {
       // There is no way back from the socket, so it is taken only once both sides have offered all that they have.
       const membership = new Membership(registry, transports, { ...roster, socket: await handshake.handOver() });
       // The peer takes the socket, and so closes it with the membership.
       membership.group.peerAt(1 - rank);
       return membership;
     }
-    await transports.openAll(allowed);
-    everythingOpen = true;
+    if (opened === 'first') opened = 'all';
+    else if (choice instanceof RankwireError) opened = 'declined';
+    await (opened === 'all' ? transports.openAll(allowed) : transports.openDeclined(allowed));
   }
 }
 

@@ -11,13 +11,13 @@ type Encrypt = (stream: ByteStream) => ByteStream;
 type TlsError = NodeJS.ErrnoException & { readonly reason?: string };
 
 export function encryptAsListener(options: TlsOptions): Encrypt {
-  if (!(options.cert || options.pfx || options.SNICallback || options.pskCallback)) {
+  if (!((options.key && options.cert) || options.pfx || options.SNICallback || options.pskCallback)) {
     throw new RankwireError('INVALID_ARGUMENT', "a listener's `tls` needs `key` and `cert`, or `pfx`");
   }
   const Wrap = findStreamWrap();
   const streams = new WeakMap<StreamWrap, TlsStream>();
   const streamOf = (socket: TLSSocket) => streams.get((socket as unknown as { _parent: StreamWrap })._parent);
-  const server = createServer(options, (socket) => streamOf(socket)?.start(socket));
+  const server = createServer({ ...options, pauseOnConnect: false }, (socket) => streamOf(socket)?.start(socket));
   server.on('tlsClientError', (error, socket) => streamOf(socket)?.fail(explain(error, socket), error));
   return (raw) => {
     const stream = new TlsStream(raw, Wrap, 'listener');

@@ -47,7 +47,11 @@ export class MergedOutput {
   private owner: Source | null = null;
   private patience: NodeJS.Timeout | null = null;
 
-  constructor(private readonly destination: Writable) {
+  /** Without `showsPrompts`, a short line is kept back until it is whole, so that no pause can split it. */
+  constructor(
+    private readonly destination: Writable,
+    private readonly showsPrompts = true,
+  ) {
     destination.on('drain', this.flush).on('close', this.flush);
   }
 
@@ -84,8 +88,8 @@ export class MergedOutput {
     if (this.destination.writableNeedDrain) return;
     if (this.owner) this.continueLine(this.owner);
     if (this.isFree) for (const source of this.waiting) this.pass(source, false);
-    for (const source of this.waiting) if (this.isFree) this.pass(source, true);
-    if (this.waiting.size > 0) this.patience ??= setTimeout(this.losePatience, PATIENCE_MS);
+    for (const source of this.waiting) if (this.isFree && this.mayBeginLine(source)) this.pass(source, true);
+    if (this.owner && this.waiting.size > 0) this.patience ??= setTimeout(this.losePatience, PATIENCE_MS);
   };
 
   private readonly losePatience = (): void => {
@@ -97,6 +101,10 @@ export class MergedOutput {
 
   private get isFree(): boolean {
     return this.owner === null || this.owner.hasEnded;
+  }
+
+  private mayBeginLine({ hasEnded, heldBytes }: Source): boolean {
+    return this.showsPrompts || hasEnded || heldBytes > MOST_HELD;
   }
 
   /** The start of the owner's next line goes to the back of the queue. */

@@ -24,8 +24,8 @@ export interface Output {
 export function forwardOutput(options: LaunchOptions, size: number, onBroken: () => void): Output {
   const { label, foreground } = options;
   const isJoined = isSameFile(1, 2);
-  const stdout = new MergedOutput(process.stdout);
-  const merged = { stdout, stderr: isJoined && foreground ? stdout : new MergedOutput(process.stderr) };
+  const stdout = new MergedOutput(process.stdout, !isFile(1));
+  const merged = { stdout, stderr: isJoined && foreground ? stdout : new MergedOutput(process.stderr, !isFile(2)) };
   const streams = ['stdout', 'stderr'] as const;
   for (const stream of streams) process[stream].on('error', onBroken);
   return {
@@ -63,9 +63,13 @@ export function collectOutput(
   };
 }
 
+// Windows gives no number to a pipe or a console, and may refuse to describe a file that is open only for writing.
+const CAN_DESCRIBE_STREAMS = process.platform !== 'win32';
+
+const isFile = (fd: number) => CAN_DESCRIBE_STREAMS && fstatSync(fd).isFile();
+
 function isSameFile(...fds: [number, number]): boolean {
-  // Windows gives no number to a pipe or a console, and may refuse to describe a file that is open only for writing.
-  if (process.platform === 'win32') return false;
+  if (!CAN_DESCRIBE_STREAMS) return false;
   const [first, second] = fds.map((fd) => fstatSync(fd, { bigint: true }));
   return first.ino === second.ino && first.dev === second.dev;
 }

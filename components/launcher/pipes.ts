@@ -4,7 +4,7 @@ import type { Readable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { ReadStream, type WriteStream } from 'node:tty';
 import { koffi } from '../../framework/platform/koffi';
-import { CLOSE_ON_EXEC, NON_BLOCKING } from '../../framework/platform/libc';
+import { CLOSE_ON_EXEC, libc, NON_BLOCKING } from '../../framework/platform/libc';
 import { bindLazily } from '../../framework/platform/library';
 import { IS_NATIVE } from '../../framework/platform/support';
 
@@ -52,7 +52,8 @@ function createKernelPipe(): Pipe | null {
   return {
     stdio: ends[1],
     open() {
-      closeSync(ends[1]);
+      // In a worker thread, Node warns if it closes a descriptor that it has not opened.
+      libc.close(ends[1]);
       return new Socket({ fd: ends[0], readable: true, writable: false });
     },
     drain: untilClosedOrQuiet,

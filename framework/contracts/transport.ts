@@ -192,7 +192,8 @@ export interface TransportHost {
   readonly job: { readonly rank: number; readonly size: number; readonly singleHost: boolean };
   /**
    * The module is wanted only for connections to other hosts, which can use the socket that they have. One that would do
-   * no better than TCP should throw `UNAVAILABLE`, and so open no ports.
+   * no better than TCP should throw `UNAVAILABLE`, and so open no ports. It is asked again without this
+   * if a peer cannot use that socket.
    */
   readonly hasOwnSocket?: boolean;
   /**

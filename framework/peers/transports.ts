@@ -27,11 +27,13 @@ export class Transports {
   job: TransportHost['job'] = { rank: 0, size: 1, singleHost: true };
   private readonly attempts = new Map<TransportEntry, Promise<OpenTransport | null>>();
   private readonly shortages = new Map<TransportEntry, RankwireError>();
+  /** Those that would not open while a connection's own socket could stand in for them. */
+  private readonly declined = new Set<TransportEntry>();
   private wider: Transports | undefined;
 
   constructor(
     private readonly registry: Registry,
-    private readonly isForConnections = false,
+    private mayDecline = false,
   ) {}
 
   /** For a connection to another host. A job on one host has opened its modules for loopback, so those are not reused. */
@@ -58,11 +60,25 @@ export class Transports {
     for (const entry of this.candidates(names)) await this.tryOpen(entry);
   }
 
+  /** For a peer that nothing else reaches, such as one that has left out `tcp`. */
+  async openDeclined(names?: readonly string[]): Promise<void> {
+    this.mayDecline = false;
+    for (const entry of this.declined) this.attempts.delete(entry);
+    this.declined.clear();
+    await this.openAll(names);
+  }
+
   /** Null if the transport cannot run and others may stand in. One that failed in a shortage is tried anew. */
   tryOpen(entry: TransportEntry): Promise<OpenTransport | null> {
     if (!this.attempts.has(entry)) {
       this.shortages.delete(entry);
       const attempt = this.openOne(entry).catch((error) => {
+        if (error.code === 'UNAVAILABLE' && this.hasOwnSocket(entry)) {
+          this.declined.add(entry);
+          // That says nothing of its other uses, such as on loopback.
+          entry.mayRecover = true;
+          return null;
+        }
         if (isShortage(error)) this.shortages.set(entry, error);
         if (isShortage(error) || entry.mayRecover) this.attempts.delete(entry);
         // Others cannot stand in for `self`, nor help with a fault that lies elsewhere, such as in the MR cache.
@@ -105,7 +121,7 @@ export class Transports {
 
   private hasOwnSocket(entry: TransportEntry): boolean {
     const isNamed = this.registry.catalogueOf(TRANSPORT_FRAMEWORK).named().includes(entry);
-    return this.isForConnections && !isNamed && this.candidates(['tcp']).some(({ source }) => source === 'rankwire');
+    return this.mayDecline && !isNamed && this.candidates(['tcp']).some(({ source }) => source === 'rankwire');
   }
 
   private cacheComponentOf({ name, context }: TransportEntry) {

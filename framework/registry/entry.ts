@@ -9,7 +9,7 @@ export type ComponentState =
 /** One registered component, and what has become of it in one registry. */
 export class Entry<M = object, Host = never> {
   module: M | null = null;
-  /** Whether its failure may be due to a shortage, so that the next use tries again. */
+  /** Whether its failure may not last, as in a shortage, so that the next use tries again. */
   mayRecover = false;
   private queried = false;
   private problem: RankwireError | null = null;

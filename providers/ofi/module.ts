@@ -47,10 +47,7 @@ function openFabric(params: OfiParams, { job, hasOwnSocket }: TransportHost): Fa
   const offer = discover(library, params, hosts);
   if (hasOwnSocket && isOverTcp(offer) && params.provider === null) {
     library.freeinfo(offer.info);
-    throw new RankwireError(
-      'UNAVAILABLE',
-      'it has only TCP here, which a connection has already; to use it all the same, name it in `transport`',
-    );
+    throw new RankwireError('UNAVAILABLE', 'it has only TCP here, which a connection has already');
   }
   const isUnrestricted = params.interfaces.length === 0 && params.domain === null;
   if (isOverTcp(offer) && hosts.length > 1 && isUnrestricted) listenEverywhere(offer);

@@ -7,7 +7,9 @@ const info = (args) => execute([process.execPath, CLI, 'info', ...args.split(' '
 
 describe('rankwire info', () => {
   test('gives every component and parameter as JSON', async () => {
-    const { components, params } = JSON.parse((await info('--json --mca btl_sm_priority 5')).stdout);
+    const { components, params } = JSON.parse(
+      (await info('--json --mca btl_sm_priority 5 --mca bootstrap_tcp_token sesame')).stdout,
+    );
     const named = (list, name) => list.find((item) => item.name === name);
     expect(named(components, 'shm')).toMatchObject({ framework: 'transport', available: true, priority: 5 });
     expect(named(components, 'shm').attributes.eagerLimit).toBeGreaterThan(0);
@@ -20,6 +22,7 @@ describe('rankwire info', () => {
       source: 'command-line',
       help: expect.any(String),
     });
+    expect(named(params, 'bootstrap_tcp_token').value).toBe('<hidden>');
     expect(named(params, 'bootstrap_local_timeout')).toMatchObject({ value: 'inf', default: 'inf', source: 'default' });
   });
 

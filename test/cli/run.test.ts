@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { launch } from '../../components/launcher';
 import { allowedCores } from '../../components/launcher/binding';
 import { argumentsOfRank } from '../../components/launcher/node-options';
-import { CLI, rankwire, runShell } from '../support/launchers';
+import { CLI, execute, rankwire, runShell } from '../support/launchers';
 
 async function gone(pid) {
   for (;;) {
@@ -149,6 +150,21 @@ describe('launch', () => {
     ['--inspect=127.0.0.1 --inspect-publish-uid=http', '--inspect=127.0.0.1:9231 --inspect-publish-uid=http'],
   ])("adds the rank to the debugger's port in %s", (given, expected) => {
     expect(argumentsOfRank('tsx', given.split(' '), 2).join(' ')).toBe(expected);
+  });
+
+  test('leaves the arguments of a program that is only named like Node alone', () => {
+    for (const command of ['./node.py', 'tsx.sh'])
+      expect(argumentsOfRank(command, ['--inspect'], 2)).toEqual(['--inspect']);
+  });
+
+  test('runs quietly from a worker thread, and starts a rank that may read no file', async () => {
+    const permission = process.allowedNodeEnvironmentFlags.has('--permission')
+      ? '--permission'
+      : '--experimental-permission';
+    const options = { size: 1, args: [permission, '--no-warnings', '-p', '42'] };
+    const source = `require(${JSON.stringify(join(CLI, '../..'))}).launch(${JSON.stringify(options)})`;
+    const start = `new worker_threads.Worker(${JSON.stringify(source)}, { eval: true })`;
+    expect(await execute([process.execPath, '-e', start])).toMatchObject({ stdout: '42\n', stderr: '' });
   });
 
   test('takes parameters in every form that init does', async () => {

@@ -36,6 +36,12 @@ test.concurrent('a prompt shows before its line ends, and holds up no other rank
   expect((await done).stdout).toMatch(/^(name\? \nother\n|other\nname\? )Ada\n$/);
 });
 
+test.concurrent('in a file, a line stays whole however long its rank pauses in it', async () => {
+  const log = join(folder, 'paused.log');
+  await shell(`${RUN} -n 2 sh -c 'printf "result: "; sleep 1.3; echo 42' > ${log}`);
+  expect(readFileSync(log, 'utf8')).toBe('result: 42\nresult: 42\n');
+});
+
 test.concurrent('a reader that stops holds the ranks back', async () => {
   const { child, done } = runShell('-n 2', 'yes $(seq -s , 200) | head -c 20000000; echo finished >&2');
   let stderr = '';

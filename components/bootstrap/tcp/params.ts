@@ -9,6 +9,7 @@ export const TCP_BOOTSTRAP_PARAMS = {
   size: param.integer({ default: null, min: 1, help: 'How many ranks the job has.' }),
   token: param.string({
     default: null,
+    secret: true,
     help: 'A secret that every rank must know. It never travels, and is required unless the address is on loopback.',
   }),
   timeout: param.duration({ default: '300s', help: 'How long init() waits for the other ranks to start.' }),

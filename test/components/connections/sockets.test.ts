@@ -60,6 +60,34 @@ it('works through a forwarded port, opens no other, and is lost by damage to its
   });
 });
 
+it('with TLS, a changed byte is never delivered, and ends the connection or its handshake', async () => {
+  await runJob({ size: 1, ...onSocket, input: certificates.server }, async ({ runtime, assert, require, input }) => {
+    const fc = require('fast-check');
+    const listener = await runtime.listen({ port: 0, tls: { ...input, pauseOnConnect: true } });
+    let damage = null;
+    const port = await require('./test/support/sockets').forwardPort(listener.port, (chunk, isFromCaller) => {
+      if (damage?.isFromCaller !== isFromCaller || damage.chunks-- !== 0) return chunk;
+      // A longer length in a record's header would only keep the reader waiting.
+      chunk[chunk.length - 1 - damage.fromEnd] ^= 1;
+      return chunk;
+    });
+    const connect = () => runtime.connect({ port, tls: { ca: input.cert } });
+    const loses = async (isFromCaller, fromEnd) => {
+      damage = null;
+      const [server, client] = await Promise.all([listener.accept(), connect()]);
+      const [sender, receiver] = isFromCaller ? [client, server] : [server, client];
+      await Promise.all([server.barrier(), client.barrier()]);
+      damage = { isFromCaller, fromEnd, chunks: 0 };
+      await sender.send(Buffer.alloc(8));
+      await assert.rejects(receiver.recvMessage(), { code: 'PEER_LOST', message: /TLS/ });
+      await sender.closed;
+      damage = { isFromCaller, fromEnd, chunks: 1 };
+      await assert.rejects(connect(), { code: 'REFUSED', message: /TLS|hung up/ });
+    };
+    await fc.assert(fc.asyncProperty(fc.boolean(), fc.nat(15), loses), { seed: 1, numRuns: 6 });
+  });
+});
+
 it('with TLS, shows no data to the network, keeps shm, and says on both sides what is wrong', async () => {
   const options = { size: 1, init: false as const, input: certificates };
   const { results, ranks } = await runJob(options, async ({ rankwire, assert, require, input }) => {
@@ -130,7 +158,7 @@ it('with TLS, shows no data to the network, keeps shm, and says on both sides wh
     }
     const trustingAnyone = { host: '0.0.0.0', port: 0, tls: { ...own, requestCert: true } };
     await assert.rejects(server.listen(trustingAnyone), { code: 'INVALID_ARGUMENT', message: /`token` is required/ });
-    await assert.rejects(server.listen({ port: 0, tls: {} }), {
+    await assert.rejects(server.listen({ port: 0, tls: { cert: own.cert } }), {
       code: 'INVALID_ARGUMENT',
       message: /`key` and `cert`/,
     });
