@@ -18,6 +18,7 @@ module.exports = {
     ],
   },
   moduleNameMapper: { '^\\./kernels\\.wasm$': '<rootDir>/dist/components/collectives/base/kernels.wasm.js' },
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 120_000,
   maxWorkers: 2,
 };

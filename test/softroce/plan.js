@@ -9,7 +9,8 @@ const REGISTERING =
 const COSTLY = [
   ...['device', 'flow control', 'runtime.alloc', 'flush and fence', 'aborted put', 'four ranks', 'has lowered'],
   ...['old addresses', 'dead member', 'first contact', 'connecting to it', 'what had arrived', 'blocked on it'],
-  ...['what is pending', 'close delivers'],
+  ...['what is pending', 'close delivers', 'which dies', 'waiting for credit', 'past the limit', 'communicators:'],
+  ...['only the root knows', 'concurrent senders', 'leaves a collective', 'dead server', 'every protocol and layout'],
 ];
 const WITHOUT_PRIVILEGE = ['setpriv', '--bounding-set=-ipc_lock,-sys_resource', '--inh-caps=-all'];
 

@@ -9,6 +9,9 @@ const SUITE_ENFORCES_ITS_OWN_TIMEOUTS = 3_600_000;
 /** The scenarios that move data and share one job, so they take seconds. */
 export const DATA_PATHS = /^(delivery|matching|windows): (?!every rank)/;
 
+/** Calls that are made of plain messages. Once for each transport is enough for them, whatever its settings. */
+export const ABOVE_MESSAGES = 'exchanges|free|borrowing|values|requests|streams|communicators';
+
 /** Jest wants to know what is skipped before it runs anything, and cannot wait: so a child process asks. */
 function lacksOf({ filter, ...options }: Kit.ConformanceOptions, names: readonly string[]): (string | null)[] {
   const script = `

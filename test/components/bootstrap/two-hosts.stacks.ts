@@ -121,7 +121,8 @@ describeIf(missingNamespaces() || missingCommand(MPICH) || missingCommand(OPEN_M
 
   test('lists what each rank tried when they have no transport in common', async () => {
     const results = await run('mpiexec', 1, async ({ init }) => {
-      const params = process.env.PMI_RANK === '0' ? { transport: '^ofi' } : { transport_ofi_library: 'libabsent.so' };
+      const params =
+        process.env.PMI_RANK === '0' ? { transport: '^ofi,tcp' } : { transport_ofi_library: 'libabsent.so' };
       const { world } = await init({ params });
       const { code, message } = await world.send(new Uint8Array(1), { to: 1 - world.rank }).catch((error) => error);
       return { rank: world.rank, code, message };

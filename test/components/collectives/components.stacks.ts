@@ -3,6 +3,8 @@ import { describeConformance } from '../../support/conformance';
 import { RING_ALLREDUCE } from '../../support/examples';
 import { runJob } from '../../support/job';
 
+// The transport's own run of the suite has had the other scenarios on shm.
+describeConformance({ transport: 'shm', collectives: 'shm', filter: /serves|1 to 9/ }, 'collectives shm conforms');
 describeConformance({ transport: 'shm', collectives: 'tuned' }, 'collectives tuned conforms');
 describeConformance(
   { transport: 'shm', collectives: 'ring', packages: [RING_ALLREDUCE], quick: true, filter: /serves|1 to 9/ },

@@ -1,8 +1,5 @@
-import { describeConformance } from '../../support/conformance';
 import { RING_ALLREDUCE } from '../../support/examples';
 import { runJob } from '../../support/job';
-
-describeConformance({ transport: 'shm', collectives: 'shm', filter: /serves|1 to 9/ }, 'collectives shm conforms');
 
 function choices({ world }) {
   world.barrierSync();

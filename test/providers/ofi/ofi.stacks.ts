@@ -1,10 +1,11 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
-import { DATA_PATHS, describeConformance } from '../../support/conformance';
+import { ABOVE_MESSAGES, DATA_PATHS, describeConformance } from '../../support/conformance';
 import { LIBFABRICS, NO_LIBFABRIC_HEADERS, strictLibfabric } from '../../support/libfabric';
 import { describeIf } from '../../support/requires';
 
 /** Older shm providers complete operations strictly in order, so one to a dead rank holds up those to the living. */
-const NO_SURVIVORS = /^(?!.*killed (under|in the middle))/;
+const SURVIVORS = '.*killed (under|in the middle)';
+const allBut = (...starts: string[]) => new RegExp(`^(?!${starts.join('|')})`);
 
 // The shm provider names its files after the process, and leaves those of the ranks that the suite kills.
 const filesBefore = readdirSync('/dev/shm');
@@ -21,8 +22,9 @@ for (const { name, library, missing } of LIBFABRICS) {
       const params = { transport_ofi_library: library, transport_ofi_provider: provider };
       describeConformance({ transport: 'ofi', params, filter, quick: true }, `ofi conforms over provider ${provider}`);
     };
-    over('auto');
-    over('shm', library === 'libfabric.so.1' ? NO_SURVIVORS : undefined);
+    const isSystems = library === 'libfabric.so.1';
+    over('auto', isSystems ? undefined : allBut(ABOVE_MESSAGES));
+    over('shm', isSystems ? allBut(ABOVE_MESSAGES, SURVIVORS) : allBut(ABOVE_MESSAGES));
     over('tcp;ofi_rxm', DATA_PATHS);
   });
 }

@@ -8,7 +8,8 @@ const ptraceScope = existsSync(YAMA) ? Number(readFileSync(YAMA, 'utf8')) : 0;
 const NO_CROSS_MEMORY =
   ptraceScope > (process.geteuid() === 0 ? 2 : 0) && `process_vm_readv, which ptrace_scope ${ptraceScope} refuses`;
 
-describeConformance({ transport: 'shm', quick: true });
+// shm.stacks.ts runs these too, and those that need a job of their own.
+describeConformance({ transport: 'shm', quick: true, filter: /^(?!loss|closing|random|devices|flow control)/ });
 
 describeConformance(
   {
