@@ -164,6 +164,12 @@ export class CollectiveCalls extends PointToPoint {
     return this.open().algorithmFor(collective, checkInteger('bytes', bytes), reducer);
   }
 
+  override free(): void {
+    super.free();
+    // So that the next collective finds the communicator closed, which the short way does not check.
+    this.ofGroup = null;
+  }
+
   /** For a collective that is made of several. */
   protected call<T>(options: AsyncWaitOptions | undefined, start: () => Operation<T>): Promise<T> {
     this.abandonIfAborted(options?.signal);

@@ -1,6 +1,7 @@
 import { checkInteger, invalidArgument } from '../arguments';
 import type { CollectiveKind, Collectives, Operands, ReductionKind } from '../contracts/collectives';
 import type { Data, Payload } from '../contracts/memory';
+import type { DeviceData } from '../contracts/typerep';
 import { withExplicitType, type Datatype, type Layout } from '../datatype';
 import { RankwireError } from '../errors';
 import { HostPayload } from '../memory/host-payload';
@@ -153,11 +154,14 @@ export class OperandChecks {
     return payload.size === bytes ? payload : this.partsOf(payload, [{ start: 0, length: bytes }]);
   }
 
-  /** Parts that follow each other in host memory need no temporary copy. */
+  /** Parts that follow each other in contiguous memory need no temporary copy. */
   private partsOf(whole: Payload, parts: readonly Part[]): Payload {
     const joined = new PartsPayload(whole, parts);
     const isOnePiece = parts.every(({ start }, i) => i === 0 || start === parts[i - 1].start + parts[i - 1].length);
-    if (!isOnePiece || whole.bytes === null || joined.size === 0) return joined;
+    if (!isOnePiece || joined.size === 0) return joined;
+    const device = whole.device as DeviceData | undefined;
+    if (device && device.address !== null) return device.slice(parts[0].start, joined.size);
+    if (whole.bytes === null) return joined;
     return new HostPayload(this.source.memory, whole.bytes, whole.offset + parts[0].start, joined.size);
   }
 

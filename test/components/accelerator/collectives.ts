@@ -13,6 +13,7 @@ export async function compareWithHost({ runtime, world, rank, rankwire: { types 
     'allreduce, misaligned': (data, into) =>
       world.allreduce(block(data, 1), { ...sum, op: 'min', into: block(into, 2) }),
     'allreduce, overlapping': (data) => world.allreduce(block(data), { ...sum, into: block(data, 400) }),
+    'allreduce, into more room': (data, into) => world.allreduce(block(data), { ...sum, into }),
     'allreduce, strided': (data) => world.allreduce(data, { op: 'sum', type: everyOther }),
     'allreduce of bytes': (data) =>
       world.allreduceSync(data, { op: 'xor', ...(data.accelerator && { type: types.uint8 }) }),

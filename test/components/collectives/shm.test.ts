@@ -79,6 +79,8 @@ it('reaches a rank that has called no collective yet, and finds mismatches that 
     if (rank === 0) await assert.rejects(early.barrier({ timeout: 1 }), { code: 'TIMEOUT' });
     await world.sendrecv(cell, { to: 1 - rank, from: 1 - rank, into: new Int32Array(1) });
     await assert.rejects(early.barrier(), { code: 'ABORTED' });
+    early.free();
+    await assert.rejects(early.barrier(), { code: 'CLOSED' });
 
     const mistakes = [
       // The root is as far ahead as it can be.
