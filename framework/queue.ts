@@ -26,6 +26,10 @@ export class Queue<T> {
     while (this.length > 0) this.shift();
   }
 
+  *[Symbol.iterator](): Generator<T, void> {
+    for (let index = 0; index < this.length; index++) yield this.slots[(this.first + index) & (this.slots.length - 1)]!;
+  }
+
   private grow(): void {
     const { slots, first } = this;
     this.slots = slots.slice(first).concat(slots.slice(0, first), new Array<undefined>(slots.length).fill(undefined));

@@ -118,6 +118,8 @@ export interface DirectWait {
   requestWakeUp(): void;
   /** Asked when a call has finished: whether some rank declined it, which ends it on all with no input changed. */
   readonly isDeclined?: boolean;
+  /** Whether the call that waits has copied its input, so that a rank with no output could be let go. */
+  readonly hasTakenInput?: boolean;
   /** The call has failed on this rank. */
   abandon(): void;
 }

@@ -26,7 +26,7 @@ export class DirectRun extends BaseOperation {
     const { group, wait } = this;
     let turns = 0;
     try {
-      group.namespace.checkOpen();
+      if (group.namespace.endedBy) throw group.namespace.endedBy;
       for (; this.rest !== null && turns < CONTINUATIONS_PER_POLL && wait.isReady(0); turns++) this.rest = this.rest();
       if (turns === 0) {
         // Looking a peer up connects to it, which is how its death is noticed.

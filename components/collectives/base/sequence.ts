@@ -14,6 +14,7 @@ import { Executor, type ExecutorOwner, type Resources } from './executor';
 import { MatchCheck, type MatchCheckOwner } from './match-check';
 import { ESTABLISHED_AT, type Call, type Planner } from './planner';
 import { Revocation } from './revocation';
+import { RunAhead } from './run-ahead';
 import { mismatch } from './signature';
 import type { Watched } from './watch';
 
@@ -33,6 +34,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
   /** The collective that was running at the last review, and when its match is to be checked. */
   private reviewed = -1;
   private checkAt = Infinity;
+  private ahead: RunAhead | null = null;
   private discarding: Procedure<void> | null = null;
   private readonly context: MessageContext;
   private readonly executor: Executor;
@@ -59,6 +61,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
     collective.index = this.calls.record(collective.call.signature);
     if (this.running === null && this.waiting.length === 0 && !this.isHeld) this.begin(collective);
     else this.waiting.push(collective);
+    if (this.ahead?.count === this.waiting.length && this.revocation.error === null) this.ahead.take(collective, false);
     if (this.calls.queries.length > 0) this.onQuery();
     this.resume();
     return collective;
@@ -99,6 +102,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
       const { error } = this.executor;
       this.executor.reset(collective);
       this.running = null;
+      if (this.ahead?.retire(collective)) this.ahead = null;
       if (this.waiting.length > 0) this.begin(this.waiting.shift()!);
       if (!collective.settled) this.settle(collective, error);
     }
@@ -122,6 +126,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
     } else if (now >= this.checkAt) {
       this.checkAt = Infinity;
       this.calls.ask(running.index);
+      if (this.startRunningAhead(running)) return 0;
     }
     return Math.min(this.checkAt - now, (beforeSleep ? this.executor.direct?.prepareToSleep() : null) ?? Infinity);
   }
@@ -168,6 +173,17 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
   close(reason: RankwireError): void {
     if (this.running !== null) this.abandon(this.running, reason);
     else this.revocation.revoke(this.calls.called, reason);
+  }
+
+  private startRunningAhead(running: Collective<unknown>): boolean {
+    const { group, executor } = this;
+    const wait = executor.direct?.wait;
+    if (this.ahead !== null || !wait?.hasTakenInput || !RunAhead.suits(group, running)) return false;
+    this.ahead = new RunAhead(group, group.peerAt(wait.awaited), this.resources);
+    for (const collective of [running, ...this.waiting]) {
+      if (!this.ahead.take(collective, collective === running)) break;
+    }
+    return true;
   }
 
   private startWatching(): void {

@@ -42,6 +42,7 @@ export function oneRound(segment: Segment, call: CollectiveCall, { shift, View }
     'no inline';
     if (written > 0 && input !== null) copyElements.call(inbox, input);
     segment.reducer = reducer;
+    segment.hasTakenInput = true;
     if (run.call(undefined, stamp, policy.spins, slotBytes, written, first, end, isMutual, skip, length, kernel) === 0)
       return start.bind(null, null, output, stamp);
     if (length > 0) copyElements.call(output, outbox);

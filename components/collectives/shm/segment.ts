@@ -65,6 +65,8 @@ export class Segment implements DirectWait {
   readonly rounds: Rounds;
   /** That of the call under way, for when it has no vector kernel. */
   reducer: Reducer | null = null;
+  /** Set by a call of one round, whose input is in the inbox, and cleared by a chunked one. */
+  hasTakenInput = false;
   private readonly bytes: Uint8Array;
   private readonly mapping: Mapping;
 
@@ -114,6 +116,7 @@ export class Segment implements DirectWait {
 
   reserve(bytes: number): number {
     'no inline';
+    this.hasTakenInput = false;
     return this.rounds.reserve(bytes, 0);
   }
 

@@ -65,6 +65,10 @@ it('lets a root run ahead, before its set-up and after, and its broadcasts outli
     if (rank === 0) world.sendSync(cell, { to: 1 });
     world.barrierSync();
     broadcasts(5000);
+    // Further than the segment has room for.
+    if (rank === 1) world.recvSync(cell);
+    broadcasts(3000);
+    if (rank === 0) world.sendSync(cell, { to: 1 });
     world.barrierSync();
     if (rank === 1) await assert.rejects(world.recv(cell), { code: 'PEER_LOST' });
     broadcasts(500);
@@ -100,6 +104,19 @@ it('reaches a rank that has called no collective yet, and finds mismatches that 
       group.barrierSync();
       assert.throws(() => mistake(group), { code: 'MISMATCH' });
     }
+  });
+});
+
+it('delivers at its close what a rank has kept copies of', async () => {
+  await runJob({}, async ({ world, rank, assert }) => {
+    const data = new Float64Array(500);
+    await world.barrier();
+    if (rank === 0) await world.recvMessage();
+    for (let step = 0; step < 200; step++) {
+      await world.reduce(data.fill(step), { op: 'sum', root: 0 });
+      assert.equal(data[499], rank === 0 ? 2 * step : step);
+    }
+    if (rank === 1) await world.send(data, { to: 0 });
   });
 });
 
