@@ -16,6 +16,7 @@ interface Identity {
   readonly address: number;
   readonly heapOffset: number;
   readonly sharesPage: boolean;
+  isWatched: boolean;
 }
 
 interface Allocation {
@@ -56,6 +57,7 @@ export class Memory {
     const identity =
       this.identities.get(buffer) ??
       this.identify(buffer, IS_NATIVE ? addressOf(bytes) - bytes.byteOffset : NOMINAL_ADDRESS);
+    if (!identity.isWatched && this.listeners.size > 0) this.watch(buffer, identity);
     // Its address may be another allocation's by now.
     if (identity.heapOffset >= 0 && !this.allocations.has(identity.bufferId)) throw bufferGone();
     return {
@@ -165,11 +167,17 @@ export class Memory {
     const kind = MemoryKind.UnregisteredHost;
     // A resizable buffer keeps its identity and address through a shrink that takes its pages away.
     if (canChangeLength(buffer) || buffer.byteLength === 0 || address <= 0)
-      return { kind, bufferId: 0, address, heapOffset, sharesPage };
-    const identity = { kind, bufferId: this.newBufferId(), address, heapOffset, sharesPage };
+      return { kind, bufferId: 0, address, heapOffset, sharesPage, isWatched: true };
+    const identity = { kind, bufferId: this.newBufferId(), address, heapOffset, sharesPage, isWatched: false };
     this.identities.set(buffer, identity);
-    this.collected.register(buffer, identity.bufferId);
+    if (heapOffset >= 0) this.watch(buffer, identity);
     return identity;
+  }
+
+  /** Only when somebody cares: V8 keeps a watch in its old generation, and one for each message brings on full collections. */
+  private watch(buffer: ArrayBufferLike, identity: Identity): void {
+    identity.isWatched = true;
+    this.collected.register(buffer, identity.bufferId);
   }
 }
 
