@@ -31,7 +31,7 @@ export interface Shared {
 
 export type Count = 'rounds' | 'bytesWritten';
 
-/** A segment costs as much as a hundred collectives. After so many, a communicator must show that it is here to stay. */
+/** A segment costs milliseconds. After so many, a communicator must show that it is here to stay. */
 const UNEARNED_SEGMENTS = 16;
 
 export class SegmentOffer implements CollectivesOffer {
