@@ -34,7 +34,7 @@ function drawChart({ title, peer, machine, cases, geometricMean }) {
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${bottom + 34}" font-family="sans-serif" font-size="13" fill="#222">`,
     '<rect width="100%" height="100%" fill="#fff"/>',
     text(20, 26, `${title}: time relative to the ${peer} (left is faster)`, 'font-size="16" font-weight="bold"'),
-    text(20, 46, `Geometric mean of the common cases ${geometricMean.toFixed(2)}×. ${machine}`, 'fill="#555"'),
+    text(20, 46, `Geometric mean ${geometricMean.toFixed(2)}×. ${machine}`, 'fill="#555"'),
     text(WIDTH - 105, TOP - 6, 'rankwire', 'text-anchor="end" font-weight="bold"'),
     text(WIDTH - 20, TOP - 6, peer, 'text-anchor="end" font-weight="bold"'),
     ...TICKS.flatMap((tick) => [

@@ -3,10 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include "arguments.h"
 
 enum { WINDOW = 64, KIB = 1024, MIB = 1024 * 1024, LARGEST = 16 * MIB };
 
-static int rank, size, bytes;
+static int rank, size, bytes, root;
 static char *source, *target;
 
 static void latency(void) {
@@ -39,7 +40,6 @@ static void barrier(void) { MPI_Barrier(MPI_COMM_WORLD); }
 
 /* The root moves on each time, so that one broadcast cannot run ahead of the last. */
 static void broadcast(void) {
-  static int root;
   MPI_Bcast(target, bytes, MPI_BYTE, root++ % size, MPI_COMM_WORLD);
 }
 
@@ -47,25 +47,52 @@ static void allreduce(void) { MPI_Allreduce(source, target, bytes / 8, MPI_DOUBL
 static void allgather(void) { MPI_Allgather(source, bytes, MPI_BYTE, target, bytes, MPI_BYTE, MPI_COMM_WORLD); }
 static void alltoall(void) { MPI_Alltoall(source, bytes, MPI_BYTE, target, bytes, MPI_BYTE, MPI_COMM_WORLD); }
 
+/* Whether a slot of the target holds a part of the sender's source, whose doubles count from its rank. */
+static int holds(int slot, int sender, int part) {
+  int count = bytes / 8;
+  for (int i = 0; i < count; i++)
+    if (((double *)target)[slot * count + i] != part * count + i + sender) return 0;
+  return 1;
+}
+
+static int is_delivered(void (*step)(void), int first_root) {
+  int is_right = 1;
+  if (step == stream)
+    for (int i = 0; rank == 1 && i < WINDOW; i++) is_right &= holds(i, 0, 0);
+  else if (step == allreduce)
+    for (int i = 0; i < bytes / 8; i++) is_right &= ((double *)target)[i] == 2 * i + 1;
+  else if (step == broadcast) is_right = holds(0, first_root, 0);
+  else if (step == allgather) is_right = holds(0, 0, 0) && holds(1, 1, 0);
+  else if (step == alltoall) is_right = holds(0, 0, rank) && holds(1, 1, rank);
+  else is_right = holds(0, 1 - rank, 0);
+  return is_right;
+}
+
 static void measure(const char *name, void (*step)(void), int length, int steps, int operations_per_step) {
-  double start = 0, elapsed, slowest;
+  if (!is_wanted(name)) return;
   bytes = length;
-  for (int i = -(steps / 100 + 2); i < steps; i++) {
-    if (i == 0) MPI_Barrier(MPI_COMM_WORLD), start = MPI_Wtime();
-    step();
-  }
-  elapsed = MPI_Wtime() - start;
+  steps = scaled(steps);
+  for (int i = 0; i < steps / 100 + 2; i++) step();
+  int used = (step == stream ? WINDOW : 2) * bytes, first_root = root % size;
+  memset(target, 1, used < LARGEST ? used : LARGEST);
+  if (step == broadcast) memcpy(target, source, bytes);
+  MPI_Barrier(MPI_COMM_WORLD);
+  double start = MPI_Wtime();
+  for (int i = 0; i < steps; i++) step();
+  double elapsed = MPI_Wtime() - start, slowest;
   MPI_Allreduce(&elapsed, &slowest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  if (!is_delivered(step, first_root)) MPI_Abort(MPI_COMM_WORLD, 1);
   if (rank == 0) printf("%s %.1f\n", name, slowest / steps / operations_per_step * 1e9);
 }
 
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
+  read_arguments(argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   source = aligned_alloc(4096, LARGEST);
   target = aligned_alloc(4096, LARGEST);
-  for (size_t i = 0; i < LARGEST / sizeof(double); i++) ((double *)source)[i] = i;
+  for (size_t i = 0; i < LARGEST / sizeof(double); i++) ((double *)source)[i] = i + rank;
   memset(target, 1, LARGEST);
 
   measure("latency-8B", latency, 8, 10000, 2);

@@ -2,30 +2,13 @@
 // the mean of a fixed number, on the slower rank. Compilation, collection and sleeps all count. fresh.c is its twin.
 const assert = require('node:assert');
 const { init } = require('../../../dist');
+const { isWanted, scaled } = require('./arguments');
+const { MIB, PLAN, WINDOW } = require('./fresh-plan');
 
-const [KIB, MIB, WINDOW] = [2 ** 10, 2 ** 20, 64];
-
-/** Name, bytes, steps, and the operations in a step. */
-const PLAN = [
-  ['latency-8B', 8, 10_000, 2],
-  ['latency-1KiB', KIB, 10_000, 2],
-  ['latency-64KiB', 64 * KIB, 1000, 2],
-  ['latency-1MiB', MIB, 1000, 2],
-  ['stream-8B', 8, 1000, WINDOW],
-  ['stream-64KiB', 64 * KIB, 100, WINDOW],
-  ['ring-1KiB', KIB, 10_000],
-  ['ring-1MiB', MIB, 500],
-  ['barrier', 0, 10_000],
-  ['broadcast-8B', 8, 10_000],
-  ['broadcast-1MiB', MIB, 200],
-  ['allreduce-8B', 8, 10_000],
-  ['allreduce-64KiB', 64 * KIB, 1000],
-  ['allreduce-16MiB', 16 * MIB, 20],
-  ['allgather-1KiB', KIB, 2000],
-  ['alltoall-64KiB', 64 * KIB, 200],
-];
-
-const source = new Uint8Array(Float64Array.from({ length: 2 * MIB }, (_, i) => i).buffer);
+/** Rank 0's doubles count from 0, and rank 1's from 1. */
+const counting = Float64Array.from({ length: 2 * MIB + 1 }, (_, i) => i);
+const sourceOf = (rank) => new Uint8Array(counting.buffer, 8 * rank, 16 * MIB);
+const source = new Uint8Array(16 * MIB);
 const target = new Uint8Array(16 * MIB).fill(1);
 const doubles = ({ buffer, length }) => new Float64Array(buffer, 0, length / 8);
 
@@ -80,21 +63,39 @@ function casesFor(world) {
   };
 }
 
+/** Whether the timed steps of a case have left the right bytes in `target`. */
+function isDelivered(kind, rank, bytes, steps) {
+  const holds = (slot, sender, part = 0) =>
+    Buffer.compare(
+      target.subarray(slot * bytes, (slot + 1) * bytes),
+      sourceOf(sender).subarray(part * bytes, (part + 1) * bytes),
+    ) === 0;
+  if (kind === 'stream') return rank === 0 || Array.from({ length: WINDOW }, (_, i) => holds(i, 0)).every(Boolean);
+  if (kind === 'broadcast') return holds(0, (steps - 1) % 2);
+  if (kind === 'allreduce') return doubles(target.subarray(0, bytes)).every((sum, i) => sum === 2 * i + 1);
+  if (kind === 'allgather') return holds(0, 0) && holds(1, 1);
+  if (kind === 'alltoall') return holds(0, 0, rank) && holds(1, 1, rank);
+  return holds(0, 1 - rank);
+}
+
 async function main() {
   const runtime = await init();
   const { world } = runtime;
   const cases = casesFor(world);
-  for (const [name, bytes, steps, operations = 1] of PLAN) {
-    const [kind] = name.split('-');
-    const [data, into] = [source.subarray(0, bytes), target.subarray(0, bytes).fill(1)];
+  source.set(sourceOf(world.rank));
+  for (const [name, bytes, plannedSteps, operations = 1] of PLAN.filter(([name]) => isWanted(name))) {
+    const [[kind], steps] = [name.split('-'), scaled(plannedSteps)];
+    const [data, into] = [source.subarray(0, bytes), target.subarray(0, bytes)];
     const run = cases[kind](data, into);
     await run(Math.floor(steps / 100) + 2);
+    // What the untimed steps delivered must not pass the check.
+    target.fill(1, 0, kind === 'stream' ? WINDOW * bytes : 2 * bytes);
+    if (kind === 'broadcast') into.set(data);
     world.barrierSync();
     const start = performance.now();
     await run(steps);
     const ms = world.allreduceSync(performance.now() - start, { op: 'max' });
-    if (kind === 'allreduce') assert(doubles(into).every((sum, i) => sum === 2 * i));
-    if (kind === 'latency' || kind === 'ring') assert(Buffer.compare(data, into) === 0);
+    assert(isDelivered(kind, world.rank, bytes, steps), `${name} delivered wrong bytes`);
     if (world.rank === 0) console.log(name, ((ms * 1e6) / steps / operations).toFixed(1));
   }
   await runtime.close();

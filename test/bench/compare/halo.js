@@ -2,8 +2,9 @@
 // from its first call. halo.c has the twins. Prints "name nanoseconds-a-step".
 const assert = require('node:assert/strict');
 const { init } = require('../../../dist');
+const { scaled } = require('./arguments');
 
-const [STEPS, CELLS] = [200_000, 128];
+const [STEPS, CELLS] = [scaled(200_000), 128];
 const [west, east, westGhost, eastGhost] = Array.from({ length: 4 }, () => new Float64Array(CELLS));
 
 const batchOf = (world, left, right) =>
@@ -39,16 +40,22 @@ const ways = {
 async function main(way) {
   const runtime = await init();
   const { world } = runtime;
+  const [left, right] = [(world.rank + world.size - 1) % world.size, (world.rank + 1) % world.size];
+  west.fill(world.rank + 0.25);
+  east.fill(world.rank + 0.75);
   await world.barrier();
   const start = performance.now();
-  const exchange = ways[way](world, (world.rank + world.size - 1) % world.size, (world.rank + 1) % world.size);
+  const exchange = ways[way](world, left, right);
   for (let step = 0; step < STEPS; step++) {
     west[0] = east[0] = step;
     const waiting = exchange();
     if (waiting) await waiting;
     if (westGhost[0] !== step || eastGhost[0] !== step) assert.fail(`step ${step} has another step's halo`);
   }
-  if (world.rank === 0) console.log(way, (((performance.now() - start) * 1e6) / STEPS).toFixed(1));
+  const ns = ((performance.now() - start) * 1e6) / STEPS;
+  assert(westGhost.subarray(1).every((cell) => cell === left + 0.75));
+  assert(eastGhost.subarray(1).every((cell) => cell === right + 0.25));
+  if (world.rank === 0) console.log(way, ns.toFixed(1));
   await runtime.close();
 }
 

@@ -1,11 +1,12 @@
 /* The twins of the programs in ordinary.js. */
+#include <math.h>
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include "arguments.h"
 
-enum { STEPS = 200000 };
-static int rank, left, right;
+static int steps, rank, size, left, right;
 #define WORLD MPI_COMM_WORLD
 
 static double halo(void) {
@@ -13,7 +14,7 @@ static double halo(void) {
   static double cells[2][CELLS];
   double *grid = cells[0], *next = cells[1];
   for (int i = 0; i < CELLS; i++) grid[i] = i * (rank + 1) % 7;
-  for (int step = 0; step < STEPS; step++) {
+  for (int step = 0; step < steps; step++) {
     MPI_Send(grid + WIDTH, WIDTH, MPI_DOUBLE, left, 0, WORLD);
     MPI_Send(grid + ROWS * WIDTH, WIDTH, MPI_DOUBLE, right, 1, WORLD);
     MPI_Recv(grid, WIDTH, MPI_DOUBLE, left, 1, WORLD, MPI_STATUS_IGNORE);
@@ -29,7 +30,7 @@ static double farm(void) {
   float samples[256];
   double total = 0;
   for (int i = 0; i < 256; i++) samples[i] = i % 10;
-  for (int step = 0; step < STEPS; step++) {
+  for (int step = 0; step < steps; step++) {
     int task[2] = {step, 1 + step % 200}, count;
     double answer = 0;
     MPI_Status status;
@@ -54,7 +55,7 @@ static double particles(void) {
   uint32_t ids[128];
   for (int i = 0; i < 3 * 128; i++) positions[i] = i + rank;
   for (int i = 0; i < 128; i++) ids[i] = i + 1000 * rank;
-  for (int step = 0; step < STEPS; step++) {
+  for (int step = 0; step < steps; step++) {
     int moving = 1 + step % 32;
     MPI_Request requests[4];
     MPI_Status statuses[4];
@@ -73,7 +74,7 @@ static double pipeline(void) {
   uint16_t line[512];
   int64_t progress = 0;
   for (int i = 0; i < 512; i++) line[i] = rank + 1;
-  for (int step = 0; step < STEPS; step++) {
+  for (int step = 0; step < steps; step++) {
     int at = 64 * (step % 8);
     if (rank == 1) MPI_Recv(line + at, 64, MPI_UINT16_T, 0, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
     for (int i = at + 1; i < at + 64; i++) line[i] += line[i - 1] ^ step;
@@ -86,19 +87,93 @@ static double pipeline(void) {
   return progress;
 }
 
+static double sum_of(double own) {
+  double sum;
+  MPI_Allreduce(&own, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+  return sum;
+}
+
+static double gradients(void) {
+  enum { CELLS = 64 };
+  double x[CELLS] = {0}, residual[CELLS], product[CELLS], direction[CELLS + 2], norm = 0, total = 0;
+  for (int step = 0; step < steps; step++) {
+    if (step % 20 == 0) {
+      double own = 0;
+      for (int i = 0; i < CELLS; i++) {
+        direction[i + 1] = residual[i] = 0.5 * x[i] + (i * i + step + rank) % 11;
+        own += residual[i] * residual[i];
+      }
+      memset(x, 0, sizeof x);
+      norm = sum_of(own);
+    }
+    MPI_Sendrecv(direction + 1, 1, MPI_DOUBLE, left, 0, direction + CELLS + 1, 1, MPI_DOUBLE, right, 0, WORLD,
+                 MPI_STATUS_IGNORE);
+    MPI_Sendrecv(direction + CELLS, 1, MPI_DOUBLE, right, 0, direction, 1, MPI_DOUBLE, left, 0, WORLD, MPI_STATUS_IGNORE);
+    double curvature = 0, own_norm = 0;
+    for (int i = 0; i < CELLS; i++) {
+      product[i] = 9 * direction[i + 1] - 4 * (direction[i] + direction[i + 2]);
+      curvature += direction[i + 1] * product[i];
+    }
+    double alpha = norm / sum_of(curvature);
+    for (int i = 0; i < CELLS; i++) {
+      x[i] += alpha * direction[i + 1];
+      residual[i] -= alpha * product[i];
+      own_norm += residual[i] * residual[i];
+    }
+    double next_norm = sum_of(own_norm), beta = next_norm / norm;
+    for (int i = 0; i < CELLS; i++) direction[i + 1] = residual[i] + beta * direction[i + 1];
+    norm = next_norm;
+    total += x[0];
+  }
+  return total;
+}
+
+static double k_means(void) {
+  enum { CLUSTERS = 4, BATCH = 32 };
+  double points[2 * 1024], centres[2 * CLUSTERS], total = 0;
+  for (int i = 0; i < 2 * 1024; i++) points[i] = (i * i + 31 * rank) % 101;
+  for (int step = 0; step < steps; step++) {
+    int first = 2 * ((int64_t)step * BATCH % 1024), counts[CLUSTERS] = {0};
+    double sums[2 * CLUSTERS] = {0};
+    if (step % 100 == 0) {
+      memcpy(centres, points + first, sizeof centres);
+      MPI_Bcast(centres, 2 * CLUSTERS, MPI_DOUBLE, step / 100 % size, WORLD);
+    }
+    for (int i = first; i < first + 2 * BATCH; i += 2) {
+      int nearest = 0;
+      double least = INFINITY;
+      for (int k = 0; k < CLUSTERS; k++) {
+        double dx = points[i] - centres[2 * k], dy = points[i + 1] - centres[2 * k + 1];
+        if (dx * dx + dy * dy < least) least = dx * dx + dy * dy, nearest = k;
+      }
+      sums[2 * nearest] += points[i];
+      sums[2 * nearest + 1] += points[i + 1];
+      counts[nearest]++;
+    }
+    MPI_Allreduce(MPI_IN_PLACE, sums, 2 * CLUSTERS, MPI_DOUBLE, MPI_SUM, WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, counts, CLUSTERS, MPI_INT, MPI_SUM, WORLD);
+    for (int i = 0; i < 2 * CLUSTERS; i++)
+      if (counts[i >> 1] > 0) centres[i] += 0.25 * (sums[i] / counts[i >> 1] - centres[i]);
+    total += centres[step % (2 * CLUSTERS)];
+  }
+  return total;
+}
+
 int main(int argc, char **argv) {
   const struct { const char *name; double (*run)(void); } programs[] = {
-      {"halo", halo}, {"farm", farm}, {"particles", particles}, {"pipeline", pipeline}};
-  int size;
+      {"halo", halo}, {"farm", farm}, {"particles", particles}, {"pipeline", pipeline},
+      {"gradients", gradients}, {"k-means", k_means}};
   MPI_Init(&argc, &argv);
+  read_arguments(argv);
+  steps = scaled(200000);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &size);
   left = (rank + size - 1) % size, right = (rank + 1) % size;
   for (size_t i = 0; i < sizeof programs / sizeof *programs; i++) {
     const char *name = programs[i].name;
-    if (argc > 1 && strcmp(argv[1], name) != 0) continue;
+    if (!is_wanted(name)) continue;
     MPI_Barrier(WORLD);
-    double start = MPI_Wtime(), result = programs[i].run(), ns = (MPI_Wtime() - start) * 1e9 / STEPS;
+    double start = MPI_Wtime(), result = programs[i].run(), ns = (MPI_Wtime() - start) * 1e9 / steps;
     if (rank == 0) printf("%s %.1f\n%s result %.6f\n", name, ns, name, result);
   }
   MPI_Finalize();

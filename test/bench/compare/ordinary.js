@@ -1,8 +1,9 @@
 // Small programs, written as people write them: new views and options at each call, several types of array, several
 // call sites. Each is timed whole, from its first call. ordinary.c has their twins. Prints "name nanoseconds-a-step".
 const { init, ANY_SOURCE } = require('../../../dist');
+const { isWanted, scaled } = require('./arguments');
 
-const STEPS = 200_000;
+const STEPS = scaled(200_000);
 
 const programs = {
   /** Diffusion on a ring of strips. The two halos arrive in the opposite order to their receives. */
@@ -78,6 +79,85 @@ const programs = {
     }
     return Number(progress[0]);
   },
+
+  /** Implicit diffusion on a ring, by conjugate gradients. A step is one iteration, and every 20 start a new system. */
+  gradients(world, { left, right }) {
+    const cells = 64;
+    const [x, residual, product] = Array.from({ length: 3 }, () => new Float64Array(cells));
+    const direction = new Float64Array(cells + 2);
+    let [norm, total] = [0, 0];
+    for (let step = 0; step < STEPS; step++) {
+      if (step % 20 === 0) {
+        let own = 0;
+        for (let i = 0; i < cells; i++) {
+          direction[i + 1] = residual[i] = 0.5 * x[i] + ((i * i + step + world.rank) % 11);
+          own += residual[i] * residual[i];
+        }
+        x.fill(0);
+        norm = world.allreduceSync(own, { op: 'sum' });
+      }
+      world.sendrecvSync(direction.subarray(1, 2), { to: left, into: direction.subarray(cells + 1), from: right });
+      world.sendrecvSync(direction.subarray(cells, cells + 1), {
+        to: right,
+        into: direction.subarray(0, 1),
+        from: left,
+      });
+      let [curvature, ownNorm] = [0, 0];
+      for (let i = 0; i < cells; i++) {
+        product[i] = 9 * direction[i + 1] - 4 * (direction[i] + direction[i + 2]);
+        curvature += direction[i + 1] * product[i];
+      }
+      const alpha = norm / world.allreduceSync(curvature, { op: 'sum' });
+      for (let i = 0; i < cells; i++) {
+        x[i] += alpha * direction[i + 1];
+        residual[i] -= alpha * product[i];
+        ownNorm += residual[i] * residual[i];
+      }
+      const nextNorm = world.allreduceSync(ownNorm, { op: 'sum' });
+      const beta = nextNorm / norm;
+      for (let i = 0; i < cells; i++) direction[i + 1] = residual[i] + beta * direction[i + 1];
+      norm = nextNorm;
+      total += x[0];
+    }
+    return total;
+  },
+
+  /** Mini-batch k-means in the plane, by promises. Every 100 steps, one rank seeds the centres anew. */
+  async 'k-means'(world) {
+    const [clusters, batch] = [4, 32];
+    const points = Float64Array.from({ length: 2 * 1024 }, (_, i) => (i * i + 31 * world.rank) % 101);
+    const centres = new Float64Array(2 * clusters);
+    const [sums, counts] = [new Float64Array(2 * clusters), new Int32Array(clusters)];
+    let total = 0;
+    for (let step = 0; step < STEPS; step++) {
+      const first = 2 * ((step * batch) % 1024);
+      if (step % 100 === 0) {
+        centres.set(points.subarray(first, first + 2 * clusters));
+        await world.broadcast(centres, { root: (step / 100) % world.size });
+      }
+      sums.fill(0);
+      counts.fill(0);
+      for (let i = first; i < first + 2 * batch; i += 2) {
+        let nearest = 0;
+        for (let k = 0, least = Infinity; k < clusters; k++) {
+          const dx = points[i] - centres[2 * k];
+          const dy = points[i + 1] - centres[2 * k + 1];
+          if (dx * dx + dy * dy >= least) continue;
+          least = dx * dx + dy * dy;
+          nearest = k;
+        }
+        sums[2 * nearest] += points[i];
+        sums[2 * nearest + 1] += points[i + 1];
+        counts[nearest]++;
+      }
+      await world.allreduce(sums, { op: 'sum', into: sums });
+      await world.allreduce(counts, { op: 'sum', into: counts });
+      for (let i = 0; i < 2 * clusters; i++)
+        if (counts[i >> 1] > 0) centres[i] += 0.25 * (sums[i] / counts[i >> 1] - centres[i]);
+      total += centres[step % (2 * clusters)];
+    }
+    return total;
+  },
 };
 
 async function main(names) {
@@ -94,4 +174,4 @@ async function main(names) {
   await runtime.close();
 }
 
-main(process.argv.length > 2 ? process.argv.slice(2) : Object.keys(programs));
+main(Object.keys(programs).filter(isWanted));

@@ -1,13 +1,22 @@
-// What a service pays to hand work to another process: `node service.js rankwire|ipc|socket` prints nanoseconds.
+// What a service pays to hand work to another process: `node service.js rankwire|ipc|socket|tcp-socket [cases]` prints nanoseconds.
 // A client drives a server, which holds one worker that echoes. "cpu" is the server's and the worker's, per request.
+const assert = require('node:assert/strict');
 const { fork } = require('node:child_process');
 const { once } = require('node:events');
 const http = require('node:http');
 const net = require('node:net');
 const { setTimeout: sleep } = require('node:timers/promises');
+const { scaled } = require('./arguments');
 
-const [way, role = 'client', port] = process.argv.slice(2);
-const RATES = [100, 1000];
+const [way, ...cases] = process.argv.slice(2);
+const [role, port] = process.send ? cases : ['client'];
+const PACED = {
+  '256B-at-100': { rate: 100, bytes: 256, count: scaled(200) },
+  '256B-at-1000': { rate: 1000, bytes: 256, count: scaled(2000) },
+  '1MiB-at-100': { rate: 100, bytes: 2 ** 20, count: scaled(200) },
+  '8MiB-at-30': { rate: 30, bytes: 2 ** 23, count: scaled(45) },
+};
+const PATTERN = Uint8Array.from({ length: 251 }, (_, i) => i);
 const start = (...args) => fork(__filename, [way, ...args], { serialization: 'advanced' });
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 const ownCpu = () => process.cpuUsage().user + process.cpuUsage().system;
@@ -20,7 +29,23 @@ async function ask(child, question) {
   }
 }
 
-/** Each way has a worker's side, and a server's side that gives `send` and calls `onReply` once per echo. */
+/** No framing and no reassembly: less work than any real protocol on a socket does. */
+const bareSocket = (addressAt, isTcp) => ({
+  worker() {
+    const socket = net.connect({ ...addressAt(Number(port)), noDelay: true });
+    socket.on('data', (chunk) => socket.write(chunk));
+  },
+  async server(onReply) {
+    const listener = net.createServer({ noDelay: true }).listen(addressAt(isTcp ? 0 : process.pid));
+    await once(listener, 'listening');
+    const worker = start('worker', isTcp ? listener.address().port : process.pid);
+    const [socket] = await once(listener, 'connection');
+    socket.on('data', onReply);
+    return { worker, send: (data) => socket.write(data) };
+  },
+});
+
+/** Each way has a worker's side, and a server's side that gives `send` and calls `onReply` with each piece of an echo. */
 const ways = {
   rankwire: {
     async worker() {
@@ -34,7 +59,7 @@ const ways = {
       const worker = start('worker', listener.port);
       const connection = await listener.accept();
       (async () => {
-        for await (const { data } of connection.messages()) onReply(data.length);
+        for await (const { data } of connection.messages()) onReply(data);
       })();
       return { worker, send: (data) => connection.send(data, { to: connection.peer }) };
     },
@@ -42,50 +67,47 @@ const ways = {
   ipc: {
     worker: () => process.on('message', (message) => message instanceof Uint8Array && process.send(message)),
     async server(onReply) {
-      const worker = start('worker').on(
-        'message',
-        (message) => message instanceof Uint8Array && onReply(message.length),
-      );
+      const worker = start('worker').on('message', (message) => message instanceof Uint8Array && onReply(message));
       return { worker, send: (data) => worker.send(data) };
     },
   },
-  // No framing and no reassembly: less work than any real protocol on a Unix socket does.
-  socket: {
-    worker() {
-      const socket = net.connect(`\0rankwire-bench-${port}`).on('data', (chunk) => socket.write(chunk));
-    },
-    async server(onReply) {
-      const listener = net.createServer().listen(`\0rankwire-bench-${process.pid}`);
-      const worker = start('worker', process.pid);
-      const [socket] = await once(listener, 'connection');
-      let [size, received] = [0, 0];
-      socket.on('data', (chunk) => {
-        for (received += chunk.length; received >= size; received -= size) onReply(size);
-      });
-      return { worker, send: (data) => ((size = data.length), socket.write(data)) };
-    },
-  },
+  socket: bareSocket((id) => ({ path: `\0rankwire-bench-${id}` }), false),
+  'tcp-socket': bareSocket((port) => ({ host: '127.0.0.1', port }), true),
 };
 
 async function server() {
-  const waiting = [];
-  const { worker, send } = await ways[way].server((bytes) => waiting.shift()(bytes));
-  const echo = async (data) => {
-    const bytes = await new Promise((resolve) => (waiting.push(resolve), send(data)));
-    if (bytes !== data.length) throw new Error(`${bytes} bytes came back, of ${data.length}`);
-  };
+  let onPiece;
+  let stamp = 0;
+  const { worker, send } = await ways[way].server((piece) => onPiece(piece));
+  /** Checks the length, and a last byte that changes each time. To check all of it, pass `pieces` to collect them. */
+  const echo = (data, pieces) =>
+    new Promise((resolve) => {
+      let missing = data.length;
+      data[data.length - 1] = ++stamp;
+      onPiece = (piece) => {
+        pieces?.push(piece);
+        if ((missing -= piece.length) > 0) return;
+        assert(missing === 0 && piece[piece.length - 1] === data[data.length - 1], 'a wrong echo came back');
+        resolve();
+      };
+      send(data);
+    });
   const cpu = async () => ownCpu() + (await ask(worker, 'cpu'));
   const paced = async ({ rate, bytes, count }) => {
-    const [data, times, before] = [Buffer.alloc(bytes, 1), [], await cpu()];
+    const [data, times, before] = [Buffer.alloc(bytes, PATTERN), [], await cpu()];
     while (times.length < count) {
       await sleep(1000 / rate);
       const since = performance.now();
       await echo(data);
       times.push(performance.now() - since);
     }
-    return { latency: 1000 * median(times), cpu: ((await cpu()) - before) / count };
+    const figures = { latency: 1000 * median(times), cpu: ((await cpu()) - before) / count };
+    const pieces = [];
+    await echo(data, pieces);
+    assert(data.equals(Buffer.concat(pieces)), 'a wrong echo came back');
+    return figures;
   };
-  const body = Buffer.alloc(256, 1);
+  const body = Buffer.alloc(256, PATTERN);
   const site = http.createServer((_, response) => echo(body).then(() => response.end(body))).listen(0, '127.0.0.1');
   await once(site, 'listening');
   process.on('message', async (question) =>
@@ -95,7 +117,7 @@ async function server() {
 }
 
 async function client() {
-  const child = start('server');
+  const child = start('server').on('exit', (status) => status !== 0 && process.exit(1));
   const [sitePort] = await once(child, 'message');
   const agent = new http.Agent({ keepAlive: true });
   const get = () =>
@@ -104,17 +126,18 @@ async function client() {
     );
   const report = (name, figures) =>
     Object.entries(figures).forEach(([key, value]) => console.log(`${name}-${key}`, (1000 * value).toFixed(0)));
-  for (let i = 0; i < 1000; i++) await get();
-  const [times, before] = [[], await ask(child, 'cpu')];
-  while (times.length < 3000) {
-    const since = performance.now();
-    await get();
-    times.push(performance.now() - since);
+  const isWanted = (name) => cases.length === 0 || cases.includes(name);
+  if (isWanted('http')) {
+    for (let i = 0; i < scaled(1000); i++) await get();
+    const [times, before] = [[], await ask(child, 'cpu')];
+    for (let left = scaled(3000); left > 0; left--) {
+      const since = performance.now();
+      await get();
+      times.push(performance.now() - since);
+    }
+    report('http', { latency: 1000 * median(times), cpu: ((await ask(child, 'cpu')) - before) / times.length });
   }
-  report('http', { latency: 1000 * median(times), cpu: ((await ask(child, 'cpu')) - before) / times.length });
-  for (const rate of RATES) report(`256B-at-${rate}`, await ask(child, { rate, bytes: 256, count: 2 * rate }));
-  report('1MiB-at-100', await ask(child, { rate: 100, bytes: 2 ** 20, count: 200 }));
-  report('8MiB-at-30', await ask(child, { rate: 30, bytes: 2 ** 23, count: 45 }));
+  for (const name of Object.keys(PACED).filter(isWanted)) report(name, await ask(child, PACED[name]));
   child.disconnect();
   agent.destroy();
 }
