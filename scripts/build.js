@@ -8,9 +8,25 @@ const loadWabt = require('wabt');
 
 const root = path.join(__dirname, '..');
 
-/** Loaded as installed, tsyringe's 40 files take a sixth of a rank's start-up. Only the parts in use are joined. */
-const JOINED_PACKAGES = ['tsyringe', 'tslib'];
-const licence = readFileSync(require.resolve('tsyringe/LICENSE'), 'utf8');
+/** Loaded as installed, these take a third of a rank's start-up. Only the parts in use are joined. */
+const JOINED_PACKAGES = ['tsyringe', 'tslib', 'convict', 'lodash.clonedeep', 'fastest-levenshtein'];
+
+function licenceOf(name) {
+  const folder = path.join(root, 'node_modules', name);
+  const file = readdirSync(folder).find((each) => each.startsWith('LICENSE'));
+  return `/* This file includes ${name}.\n${readFileSync(path.join(folder, file), 'utf8')}*/`;
+}
+
+/** What those packages load for features that rankwire does not use: convict's command line, and tsyringe's decorators. */
+const UNUSED_PACKAGES = { 'yargs-parser': 'module.exports = () => ({});', 'reflect-metadata': '' };
+
+const leaveOutUnused = {
+  name: 'leave-out-unused',
+  resolveId: (specifier) => (Object.hasOwn(UNUSED_PACKAGES, specifier) ? specifier : null),
+  load: (id) => UNUSED_PACKAGES[id] ?? null,
+  // Its only statement insists on reflect-metadata.
+  transform: (code, id) => (/tsyringe.dist.esm2015.index\.js$/.test(id) ? { code, moduleSideEffects: false } : null),
+};
 
 /** What the source loads with require() is wanted late or never, so it stays in the files that tsc wrote. */
 const keepLazyModules = {
@@ -68,7 +84,7 @@ void build({
   input: ['index.ts', 'component.ts'],
   platform: 'node',
   resolve: { mainFields: ['es2015', 'module', 'main'] },
-  plugins: [keepLazyModules, preventInlining, keepAscii],
+  plugins: [leaveOutUnused, keepLazyModules, preventInlining, keepAscii],
   makeAbsoluteExternalsRelative: false,
   output: {
     dir: 'dist',
@@ -79,6 +95,6 @@ void build({
     strict: true,
     esModule: true,
     comments: false,
-    postFooter: ({ isEntry }) => (isEntry ? '' : `/* This file includes tsyringe.\n${licence}*/`),
+    postFooter: ({ isEntry }) => (isEntry ? '' : JOINED_PACKAGES.map(licenceOf).join('\n')),
   },
 });

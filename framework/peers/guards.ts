@@ -49,7 +49,9 @@ export function dictionaryOf<T>(isItem: Guard<T>): Guard<Readonly<Record<string,
 export type FieldGuards<T> = { readonly [Name in keyof Required<T>]: Guard<T[Name]> };
 
 export function recordOf<T>(fields: FieldGuards<T>): Guard<T> {
-  return (value): value is T => isObject(value) && whyMalformed(value, fields, 'record') === null;
+  const guards: Record<string, Guard<unknown>> = fields;
+  const names = Object.keys(guards);
+  return (value): value is T => isObject(value) && names.every((name) => guards[name](value[name]));
 }
 
 /** Names the first field that fails, or gives null. `name` says what the record is, as in "address". */

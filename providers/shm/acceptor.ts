@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { performance } from 'node:perf_hooks';
 import type { TransportHost, TransportPeer } from '../../framework/contracts/transport';
 import { isShortage, type RankwireError } from '../../framework/errors';
 import type { Logger } from '../../framework/logger';
@@ -7,6 +6,7 @@ import { Cleanup } from '../../framework/platform/cleanup';
 import { READABLE, type Epoll } from '../../framework/platform/epoll';
 import { lastErrno, libc, shortageBy } from '../../framework/platform/libc';
 import { closeNow, closeWithThread } from '../../framework/platform/thread-end';
+import { clock } from '../../framework/progress/event-loop';
 import {
   acceptFrom,
   createSocket,
@@ -70,7 +70,7 @@ export class ShmAcceptor implements Retrying {
     } catch (thrown) {
       if (!isShortage(thrown)) throw thrown;
       if (this.stalledSince === null) this.stall(thrown);
-      if (performance.now() - this.stalledSince! < SHORTAGE_TIMEOUT_MS) return false;
+      if (clock() - this.stalledSince! < SHORTAGE_TIMEOUT_MS) return false;
       this.turnAllAway(thrown);
     }
     if (this.stalledSince !== null) this.resume();
@@ -145,7 +145,7 @@ export class ShmAcceptor implements Retrying {
 
   /** The sockets would stay readable, and the runtime never sleep, so they are looked at by the clock. */
   private stall(shortage: RankwireError): void {
-    this.stalledSince = performance.now();
+    this.stalledSince = clock();
     this.log.warn(`a peer has to wait: ${shortage.message}`);
     for (const fd of [this.listener, ...this.strangers]) {
       this.owner.epoll.forget(fd);

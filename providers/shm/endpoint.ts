@@ -1,5 +1,4 @@
 import { fstatSync } from 'node:fs';
-import { performance } from 'node:perf_hooks';
 import type { Endpoint, Transfer, TransportPeer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
 import { isShortage, messageOf, RankwireError } from '../../framework/errors';
@@ -8,6 +7,7 @@ import { BYTE } from '../../framework/memory/elements';
 import { READABLE, type Epoll } from '../../framework/platform/epoll';
 import { libc } from '../../framework/platform/libc';
 import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framework/platform/mapping';
+import { clock } from '../../framework/progress/event-loop';
 import { SHORTAGE_TIMEOUT_MS, type Retrying } from './acceptor';
 import type { ShmAddress } from './address';
 import { JointCopy } from './joint-copy';
@@ -117,7 +117,7 @@ export class ShmEndpoint implements Endpoint {
     try {
       if (this.lossReason === null && !this.connect() && this.lossReason === null) return;
     } catch (shortage) {
-      if (performance.now() - (this.shortSince ??= performance.now()) < SHORTAGE_TIMEOUT_MS) return;
+      if (clock() - (this.shortSince ??= clock()) < SHORTAGE_TIMEOUT_MS) return;
       this.peer.lose('cannot connect', shortage);
     }
     this.shared.connecting.delete(this);

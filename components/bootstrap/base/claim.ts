@@ -1,5 +1,5 @@
 import { isMainThread } from 'node:worker_threads';
-import { makeBlocking } from '../../../framework/blocking-output';
+import { makeOutputBlocking } from '../../../framework/blocking-output';
 import { RANK_OWNER_VARIABLE } from '../../../framework/contracts/bootstrap';
 import type { Availability } from '../../../framework/contracts/component';
 import { pmiSocketId } from './pmi-socket';
@@ -55,8 +55,7 @@ function record(state: 'reserved' | 'claimed'): void {
 export function reserveRank(): void {
   if (!isMainThread || !launcherSigns() || owner()) return;
   record('reserved');
-  // Both are opened first, since opening one undoes the setting if they share a pipe.
-  [process.stdout, process.stderr].forEach(makeBlocking);
+  makeOutputBlocking();
 }
 
 export function claimRank(): void {
