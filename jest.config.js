@@ -17,7 +17,10 @@ module.exports = {
       },
     ],
   },
-  moduleNameMapper: { '^\\./kernels\\.wasm$': '<rootDir>/dist/components/collectives/base/kernels.wasm.js' },
+  moduleNameMapper: {
+    '^\\./kernels\\.wasm$': '<rootDir>/dist/components/collectives/base/kernels.wasm.js',
+    '^\\./word-swapper\\.wasm$': '<rootDir>/dist/components/onesided/word-swapper.wasm.js',
+  },
   testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 120_000,
   maxWorkers: 2,

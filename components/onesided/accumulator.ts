@@ -2,7 +2,9 @@ import { invalidArgument } from '../../framework/arguments';
 import type { Collectives, Reducer } from '../../framework/contracts/collectives';
 import { ELEMENT_ARRAYS, type ElementName, type Payload } from '../../framework/contracts/memory';
 import { ACCUMULATE_OPS, type AccumulateOp } from '../../framework/contracts/onesided';
+import { toAlignment } from '../../framework/memory/alignment';
 import { copyBytes } from '../../framework/memory/bytes';
+import { MAPPED_BYTES, WORD_BYTES, WordSwapper } from './word-swapper';
 
 const ELEMENTS = Object.keys(ELEMENT_ARRAYS) as ElementName[];
 /** Integers of each size, by which elements are compared bit for bit. */
@@ -13,13 +15,32 @@ const BITS: Record<number, new (buffer: ArrayBufferLike, byteOffset: number, len
   8: BigInt64Array,
 };
 const FLOAT_OPS: readonly AccumulateOp[] = ACCUMULATE_OPS.filter((op) => op !== 'and' && op !== 'or' && op !== 'xor');
-const CHUNK_BYTES = 16 * 1024;
+const CHUNK_BYTES = MAPPED_BYTES;
+/** A longer accumulate goes in turns, so that timers can run. */
+const SHORT_WAY_BYTES = 16 * 1024;
+/** From this many elements on, swapping whole words repays mapping them for it. */
+const SWAPPER_MINIMUM = 1024;
+/** The swapper works out this much ahead, which is wasted if another thread changes a word of it meanwhile. */
+const SNAPSHOT_BYTES = 16 * 1024;
+
+const replace: Reducer['combine'] = (target, targetOffset, _left, _leftOffset, right, rightOffset, length) =>
+  copyBytes(target, targetOffset, right, rightOffset, length);
 
 /** Room for a chunk of operands, and for the elements before and after. A runtime's accumulators share it. */
 class Scratch {
   readonly operands = new Uint8Array(CHUNK_BYTES);
   readonly before = new Uint8Array(CHUNK_BYTES);
   readonly after = new Uint8Array(CHUNK_BYTES);
+  private knownSwapper: WordSwapper | null | undefined;
+
+  get swapper(): WordSwapper | null {
+    try {
+      if (this.knownSwapper === undefined) this.knownSwapper = new WordSwapper();
+    } catch {
+      this.knownSwapper = null;
+    }
+    return this.knownSwapper;
+  }
 }
 
 /** One operator on one type of element, applied to a window's part. */
@@ -32,9 +53,8 @@ export class Accumulator {
     /** Names it in a request. */
     readonly code: number,
     readonly op: AccumulateOp,
-    readonly element: ElementName,
-    /** Null for `replace`. */
-    private readonly reducer: Reducer | null,
+    element: ElementName,
+    readonly combine: Reducer['combine'],
     private readonly scratch: Scratch,
   ) {
     this.elementSize = ELEMENT_ARRAYS[element].BYTES_PER_ELEMENT;
@@ -68,34 +88,53 @@ export class Accumulator {
     }
   }
 
-  /** The short way, for a chunk at most. False if it does not lie, aligned, within the part. */
-  applyNow(part: Uint8Array, offset: number, data: Uint8Array): boolean {
+  /** The short way. False if the data is too long, or does not lie, aligned, within the part. */
+  applyNow(part: Uint8Array, offset: number, data: Uint8Array, isShared: boolean): boolean {
     const { length } = data;
-    if (length === 0 || length > CHUNK_BYTES || offset + length > part.length) return false;
+    if (length === 0 || length > SHORT_WAY_BYTES || offset + length > part.length) return false;
     if (offset % this.elementSize !== 0 || !this.isAligned(part)) return false;
-    this.exchange(part, offset, data, 0, length);
+    if (isShared) this.exchange(part, offset, data, 0, length);
+    else this.combine(part, offset, part, offset, data, 0, length);
     return true;
   }
 
-  /** As in `Reducer`. */
-  combine(
-    target: Uint8Array,
-    targetOffset: number,
-    left: Uint8Array,
-    leftOffset: number,
-    right: Uint8Array,
-    rightOffset: number,
-    length: number,
-  ): void {
-    if (this.reducer === null) copyBytes(target, targetOffset, right, rightOffset, length);
-    else this.reducer.combine(target, targetOffset, left, leftOffset, right, rightOffset, length);
-  }
-
   /**
-   * Works out a chunk from a snapshot, and stores each element by compare-and-swap, again if it has changed meanwhile.
-   * That serves every operator, and unlike a lock it leaves nothing held by a rank that dies.
+   * Works out a chunk from a snapshot, and stores it by compare-and-swap, again where it has changed meanwhile. That
+   * serves every operator, and unlike a lock it leaves nothing held by a rank that dies.
    */
   private exchange(part: Uint8Array, offset: number, from: Uint8Array, fromOffset: number, length: number): void {
+    const swapper = length >= SWAPPER_MINIMUM * this.elementSize ? this.scratch.swapper : null;
+    const mappedAt = swapper?.map(part, offset, length) ?? null;
+    if (mappedAt === null) return this.swapElements(part, offset, from, fromOffset, length);
+    try {
+      this.swapWords(swapper!, mappedAt, from, fromOffset, length);
+    } finally {
+      swapper!.unmap();
+    }
+  }
+
+  /** Leaves the ragged ends, and each word that another thread has changed, to `swapElements`. */
+  private swapWords({ bytes, swap }: WordSwapper, at: number, from: Uint8Array, fromOffset: number, length: number) {
+    const [before, after] = [0, SNAPSHOT_BYTES];
+    let done = 0;
+    const byElements = (size: number) => {
+      if (size > 0) this.swapElements(bytes, at + done, from, fromOffset + done, size);
+      done += size;
+    };
+    byElements(toAlignment(at, WORD_BYTES));
+    const tail = (length - done) % WORD_BYTES;
+    while (done < length - tail) {
+      const size = Math.min(length - tail - done, SNAPSHOT_BYTES);
+      copyBytes(bytes, before, bytes, at + done, size);
+      this.combine(bytes, after, bytes, before, from, fromOffset + done, size);
+      const stored = swap(at + done, before, after, size);
+      done += stored;
+      if (stored < size) byElements(WORD_BYTES);
+    }
+    byElements(tail);
+  }
+
+  private swapElements(part: Uint8Array, offset: number, from: Uint8Array, fromOffset: number, length: number): void {
     const { bitsBefore, bitsAfter, elementSize } = this;
     const { before, after } = this.scratch;
     const bits = this.bitsOf(part, offset, length);
@@ -138,7 +177,8 @@ export class Accumulators {
     const [op, element] = [ACCUMULATE_OPS[Math.floor(code / ELEMENTS.length)], ELEMENTS[code % ELEMENTS.length]];
     if (op === undefined) throw new Error('no such accumulation');
     const reducer = op === 'replace' ? null : this.collectives.reducerOf(op, element);
-    const accumulator = new Accumulator(code, op, element, reducer, (this.scratch ??= new Scratch()));
+    const combine = reducer?.combine.bind(reducer) ?? replace;
+    const accumulator = new Accumulator(code, op, element, combine, (this.scratch ??= new Scratch()));
     this.byCode.set(code, accumulator);
     return accumulator;
   }

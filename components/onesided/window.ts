@@ -108,7 +108,8 @@ export class MemberWindow implements OpenWindow {
   accumulateNow(op: AccumulateOp, element: ElementName, rank: number, offset: number, from: Uint8Array): boolean {
     const shortcut = this.shortcuts[rank];
     if (shortcut === undefined || this.nicWidths !== 0 || this.parts[rank].readOnly) return false;
-    if (!this.shared.accumulators.of(op, element).applyNow(shortcut.bytes, offset, from)) return false;
+    if (!this.shared.accumulators.of(op, element).applyNow(shortcut.bytes, offset, from, this.isShared(rank)))
+      return false;
     shortcut.accumulates.value++;
     this.pollNowAndThen(ACCUMULATE_COST * from.length);
     return true;
@@ -299,8 +300,15 @@ export class MemberWindow implements OpenWindow {
       return new WindowTransfer(this.epoch, rank, target, 'put', payload, selection.ranges, accumulator);
     }
     if (shortcut) shortcut.accumulates.value++;
-    const mover = accumulatingMover(accumulator, target !== null || this.part.isShared);
-    return this.copy(mover, rank, payload, { ...selection, layout: null });
+    return this.copy(accumulatingMover(accumulator, this.isShared(rank)), rank, payload, {
+      ...selection,
+      layout: null,
+    });
+  }
+
+  /** Whether other threads' atomics can reach a part that is in memory here. */
+  private isShared(rank: number): boolean {
+    return rank !== this.group.rank || this.part.isShared;
   }
 
   /** On this member's own part, or on one that has a shortcut. Null if it is done already. */
