@@ -1,14 +1,15 @@
 import type { Duplex } from 'node:stream';
-import type { Lane, Message } from '../../framework/contracts/messaging';
+import type { Message } from '../../framework/contracts/messaging';
 import type { Group } from '../../framework/contracts/peers';
 import type { Operation, OperationListener } from '../../framework/contracts/progress';
-import type {
-  GroupValues,
-  RequestHandler,
-  RequestSettings,
-  ServerSettings,
-  ValueMessage,
-  Values,
+import {
+  VALUE_LANES,
+  type GroupValues,
+  type RequestHandler,
+  type RequestSettings,
+  type ServerSettings,
+  type ValueMessage,
+  type Values,
 } from '../../framework/contracts/values';
 import type { RankwireError } from '../../framework/errors';
 import { BaseOperation } from '../../framework/progress/operation';
@@ -19,18 +20,6 @@ import { Mailbox, type Host } from './mailbox';
 import { Server } from './server';
 import { SpareBuffer } from './spare-buffer';
 import { Streams } from './stream';
-
-/**
- * What the program may leave unread travels on its lane, where `messaging_unexpected_limit` bounds it. The rest is
- * always taken at once, and must not wait behind that.
- */
-const LANES = {
-  requests: 'program',
-  streams: 'program',
-  replies: 'internal',
-  cancellations: 'internal',
-  valueCollectives: 'internal',
-} as const satisfies Record<string, Lane>;
 
 export function openValues(runtime: Omit<Host, 'spare'>): Values {
   const host = { ...runtime, spare: new SpareBuffer() };
@@ -91,11 +80,6 @@ class ValueGroup implements GroupValues {
     return { ...this.client?.counters, ...this.server?.counters };
   }
 
-  /** The namespace calls it when the communicator is freed. */
-  free(): void {
-    for (const name of Object.keys(LANES)) this.group.namespace.free(this.group.twin(name).name);
-  }
-
   private openCollectives(): ValueCollectives {
     return (this.collectives ??= new ValueCollectives(this.group, this.mailbox('valueCollectives')));
   }
@@ -108,8 +92,8 @@ class ValueGroup implements GroupValues {
     };
   }
 
-  private mailbox(name: keyof typeof LANES): Mailbox {
-    return new Mailbox(this.host, this.group.twin(name), LANES[name]);
+  private mailbox(name: keyof typeof VALUE_LANES): Mailbox {
+    return new Mailbox(this.host, this.group.twin(name), VALUE_LANES[name]);
   }
 }
 

@@ -4,6 +4,7 @@ import { ANY_SOURCE, NO_RANK, type MessageContext } from '../contracts/messaging
 import type { Group, Namespace } from '../contracts/peers';
 import type { TransportAttributes } from '../contracts/transport';
 import type { Layout } from '../contracts/typerep';
+import { VALUE_LANES } from '../contracts/values';
 import { freedError, RankwireError } from '../errors';
 import { bytesOf } from '../memory/bytes';
 import { HostPayload } from '../memory/host-payload';
@@ -55,6 +56,8 @@ export class CommunicatorBase implements Disposable {
     if (this.group.name === '')
       throw new RankwireError('INVALID_ARGUMENT', 'the world and a connection cannot be freed; `close` ends them');
     this.namespace.free(this.group.name);
+    // Peers may have sent on these, even if this rank has never used them.
+    for (const suffix of Object.keys(VALUE_LANES)) this.namespace.free(this.group.twin(suffix).name);
     this.progress.attend();
   }
 

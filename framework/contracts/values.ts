@@ -1,7 +1,20 @@
 import type { Duplex } from 'node:stream';
 import type { Token } from './component';
+import type { Lane } from './messaging';
 import type { Group } from './peers';
 import type { AsyncWaitOptions, Operation } from './progress';
+
+/**
+ * Each kind of traffic goes on a twin of the group, under this suffix. What the program may leave unread takes its
+ * lane, where `messaging_unexpected_limit` bounds it. The rest is always taken at once, and must not wait behind that.
+ */
+export const VALUE_LANES = {
+  requests: 'program',
+  streams: 'program',
+  replies: 'internal',
+  cancellations: 'internal',
+  valueCollectives: 'internal',
+} as const satisfies Record<string, Lane>;
 
 export interface ValueMessage<T = unknown> {
   readonly value: T;

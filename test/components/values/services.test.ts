@@ -221,3 +221,18 @@ it('a broadcast of a value reaches every rank from every root, and one that give
   });
   expect(results).toEqual([true, true, 'ABORTED', 'ABORTED', true, true]);
 });
+
+it('requests to a freed communicator that was never served give their credit back', async () => {
+  await runJob({ params: { messaging_unexpected_limit: '64k' } }, async ({ runtime, world, rank, assert }) => {
+    const [freedEarly, freedLate] = [world.dup(), world.dup()];
+    if (rank === 1) freedEarly.free();
+    await world.barrier();
+    if (rank === 0) {
+      const ask = (dup) => assert.rejects(dup.request(new Uint8Array(1000), { to: 1, timeout: 50 }));
+      await Promise.all([freedEarly, freedLate].flatMap((dup) => Array.from({ length: 10 }, () => ask(dup))));
+    }
+    await world.barrier();
+    freedLate.free();
+    assert.equal(runtime.stats().messaging_unexpected_bytes, 0);
+  });
+});
