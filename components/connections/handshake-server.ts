@@ -2,6 +2,7 @@ import { SOCKETS, type ByteStream, type SocketAddress, type StreamListener } fro
 import { asRankwireError, RankwireError } from '../../framework/errors';
 import { authenticateAsListener } from '../../framework/handshake/authenticate';
 import { HandshakeSocket, refused, TlsFailure } from '../../framework/handshake/handshake-socket';
+import { RefusalLog } from '../../framework/handshake/refusal-log';
 import { printWarning } from '../../framework/logger';
 import type { Membership } from '../../framework/peers/namespace';
 import type { Registry } from '../../framework/registry/registry';
@@ -12,7 +13,6 @@ import type { Trust } from './trust';
 const PROOF_TIMEOUT_MS = 10_000;
 const HANDSHAKE_TIMEOUT_MS = 60_000;
 const MAX_STRANGERS = 512;
-const MAX_WARNINGS = 16;
 const TOKEN_ADVICE = 'pass the `token` that was given to listen()';
 
 export interface AcceptQueue {
@@ -27,7 +27,7 @@ export class HandshakeServer {
   private readonly silent = new Set<HandshakeSocket>();
   private readonly unproven = new Set<HandshakeSocket>();
   private readonly proven = new Set<HandshakeSocket>();
-  private readonly warnings = new Set<string>();
+  private readonly refusals = new RefusalLog((message) => printWarning(`a listener ${message}`));
   private listener: StreamListener | undefined;
 
   constructor(
@@ -67,20 +67,13 @@ export class HandshakeServer {
       // The failure is the caller's to hear of; the listener's program goes on undisturbed.
       const { message } = asRankwireError(thrown, 'REFUSED', 'listener');
       if (this.proven.has(handshake) || thrown instanceof TlsFailure) handshake.send({ refusal: message });
-      if (thrown instanceof TlsFailure || thrown instanceof NoTransport) this.warnOnce(message, handshake.label);
+      // These may be this side's fault.
+      if (thrown instanceof TlsFailure || thrown instanceof NoTransport) this.refusals.add(message, handshake.label);
     } finally {
       this.move(handshake, null);
       clearTimeout(deadline);
       handshake.end();
     }
-  }
-
-  /** For what may be this side's fault. Strangers can cause it too, so each kind is said once, and only a few. */
-  private warnOnce(problem: string, label: string): void {
-    const kind = problem.replaceAll(label, '');
-    if (this.warnings.has(kind) || this.warnings.size === MAX_WARNINGS) return;
-    this.warnings.add(kind);
-    printWarning(`a listener turned a caller away: ${problem}`);
   }
 
   private move(handshake: HandshakeSocket, stage: Set<HandshakeSocket> | null): void {

@@ -101,10 +101,7 @@ export class Runtime implements AsyncDisposable {
     await (this.closing ??= this.shutDown(timeout));
   }
 
-  /**
-   * Prints `message`, and ends every rank of the job, whose launcher then exits with `status`. With no launcher, as under
-   * `bootstrap=tcp`, only this rank exits, and the others get `PEER_LOST`.
-   */
+  /** Prints `message`, and ends every rank of the job. Its launcher, or with none each rank, exits with `status`. */
   abort(status = 1, message = ''): never {
     checkInteger('status', status, 0, 255);
     if (typeof message !== 'string') throw invalidArgument('message', 'a string', message);

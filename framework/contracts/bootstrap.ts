@@ -13,7 +13,7 @@ export interface BootstrapModule extends Module {
   fence(): void | Promise<void>;
   /** What `rank` put before the last fence. Called on first contact with that rank, possibly inside a Sync call. */
   get(rank: number, key: string): string;
-  /** Asks the launcher to end every rank, and to exit with `status`. This process exits as soon as it returns. */
+  /** Has every rank ended, and the job exit with `status`. This process exits as soon as it returns. */
   abort?(status: number, message: string): void;
   /** @internal Only under `rankwire run`. */
   readonly launcher?: LauncherLink;

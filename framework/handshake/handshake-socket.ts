@@ -67,6 +67,15 @@ export class HandshakeSocket {
 
   async receive(limit = LINE_LIMIT): Promise<HandshakeMessage> {
     for (;;) {
+      const message = this.receiveNow(limit);
+      if (message !== null) return message;
+      await this.whenReady();
+    }
+  }
+
+  /** Null if no whole message has come yet. */
+  receiveNow(limit: number): HandshakeMessage | null {
+    do {
       const end = this.unread.indexOf('\n');
       if (this.unread[0] === TLS_HANDSHAKE)
         throw new TlsFailure('REFUSED', `${this.label} uses TLS, but this side has no \`tls\``);
@@ -77,8 +86,14 @@ export class HandshakeSocket {
         return parseMessage(line, this.label);
       }
       if (this.failure) throw this.failure;
-      if (!this.readChunk()) await this.whenReady();
-    }
+    } while (this.readChunk());
+    return null;
+  }
+
+  /** Calls back once, from progress, when more may have come or there may be room to write. */
+  onceReady(listener: () => void): void {
+    this.stream!.watch(this.onReady);
+    this.waiters.push(listener);
   }
 
   /** Both sides say their part, then hear the other's. */
@@ -133,8 +148,7 @@ export class HandshakeSocket {
   }
 
   private whenReady(): Promise<void> {
-    this.stream!.watch(this.onReady);
-    return new Promise((resolve) => this.waiters.push(resolve));
+    return new Promise((resolve) => this.onceReady(resolve));
   }
 
   private readonly onReady = (): number => {
@@ -145,16 +159,21 @@ export class HandshakeSocket {
 
   private wake(): number {
     const waiters = this.waiters.splice(0);
-    for (const resolve of waiters) resolve();
+    for (const waiter of waiters) waiter();
     return waiters.length;
   }
 
   private flush(): void {
     const { stream, unsent } = this;
-    for (let lines; stream !== null && (lines = unsent.peek()); unsent.shift()) {
+    while (stream !== null && unsent.length > 0) {
+      const lines = unsent.peek()!;
       this.sentOfFirst += stream.write(lines, this.sentOfFirst, lines.length - this.sentOfFirst, false);
-      if (this.sentOfFirst < lines.length) return stream.failure ? undefined : stream.watch(this.onReady);
+      if (this.sentOfFirst < lines.length) {
+        if (!stream.failure) stream.watch(this.onReady);
+        return;
+      }
       this.sentOfFirst = 0;
+      unsent.shift();
     }
   }
 }

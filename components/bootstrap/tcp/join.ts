@@ -25,7 +25,7 @@ export async function join(params: TcpBootstrapParams, sockets: Sockets, log: Lo
     throw invalid(`bootstrap_tcp_token is required, since ${job.host} is beyond loopback`);
   if (job.rank > 0) {
     const member = new Member(job);
-    await retrying(job, 'rank 0 did not join', () => member.apply(sockets));
+    await retrying(job, 'rank 0 did not join', () => member.join(sockets));
     return member;
   }
   const root = new Root(job, log);

@@ -1,5 +1,4 @@
 import { formatDuration } from '../../../config';
-import type { BootstrapModule } from '../../../framework/contracts/bootstrap';
 import { ERROR_CODES, RankwireError, type ErrorCode } from '../../../framework/errors';
 import {
   notUnderstood,
@@ -7,12 +6,13 @@ import {
   type HandshakeSocket,
 } from '../../../framework/handshake/handshake-socket';
 import { dictionaryOf, integerIn, isString, oneOf, recordOf, type Guard } from '../../../framework/peers/guards';
-import { missingValue } from '../base/fence';
+import { clock } from '../../../framework/progress/event-loop';
 
 /*
- * After the handshake of a connection, a rank sends its `Application`, and once all have, rank 0 answers with
+ * After the handshake of a connection, a rank sends its `JoinRequest`, and once all have, rank 0 answers with
  * `{ singleHost }`. At each fence a rank sends its `Values`, and rank 0 answers with every rank's, since `get` cannot
- * wait. In place of any answer, rank 0 may send a `Verdict`.
+ * wait. In place of any answer, rank 0 may send a `Failure`. Later, a rank may send an `Abort`, which rank 0
+ * passes on to every rank, its sender included.
  */
 
 export interface Job {
@@ -29,89 +29,77 @@ export interface Job {
   readonly realm: string;
 }
 
-export interface Application {
+export interface JoinRequest {
   readonly rank: number;
   readonly size: number;
   readonly realm: string;
   /** How much longer it waits. */
-  readonly patienceMs: number;
+  readonly timeLeftMs: number;
 }
 
 export interface Values {
   readonly values: Readonly<Record<string, string>>;
 }
 
-interface Verdict {
+export interface Abort {
+  readonly abortedBy: number;
+  readonly status: number;
+}
+
+interface Failure {
   readonly code: ErrorCode;
   readonly problem: string;
 }
 
-export const isApplication = recordOf<Application>({
+export const isJoinRequest = recordOf<JoinRequest>({
   rank: integerIn(1),
   size: integerIn(1),
   realm: isString,
-  patienceMs: integerIn(0),
+  timeLeftMs: integerIn(0),
 });
 export const isValues = recordOf<Values>({ values: dictionaryOf(isString) });
-const isVerdict = recordOf<Verdict>({ code: oneOf(ERROR_CODES), problem: isString });
+const isAbort = recordOf<Abort>({ abortedBy: integerIn(0), status: integerIn(0, 255) });
+const isFailure = recordOf<Failure>({ code: oneOf(ERROR_CODES), problem: isString });
 
 /** A host that is silent for this long counts as ended. */
 export const LOSS_TIMEOUT_MS = 10_000;
+const ABORT_TIMEOUT_MS = 1000;
 /** A rank that knew the token may send this much at a fence. */
 const LINE_LIMIT = 16 * 2 ** 20;
 
-export const verdictOf = ({ code, message }: RankwireError): HandshakeMessage => ({ code, problem: message });
+export const failureOf = ({ code, message }: RankwireError): HandshakeMessage => ({ code, problem: message });
 
-/** Throws the verdict, if that is what comes. */
-export async function expect<T>(socket: HandshakeSocket, isExpected: Guard<T>): Promise<T> {
-  const message: unknown = await socket.receive(LINE_LIMIT);
-  if (isExpected(message)) return message;
-  throw isVerdict(message) ? new RankwireError(message.code, message.problem) : notUnderstood(socket.label);
+/** Rejects with the `Failure`, if that is what comes. It reads from progress, so `onAbort` runs even within a Sync call. */
+export function expect<T>(socket: HandshakeSocket, isExpected: Guard<T>, onAbort?: (abort: Abort) => void): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const read = () => {
+      try {
+        const message: unknown = socket.receiveNow(LINE_LIMIT);
+        if (message === null) socket.onceReady(read);
+        else if (isExpected(message)) resolve(message);
+        else if (onAbort && isAbort(message)) onAbort(message);
+        else throw isFailure(message) ? new RankwireError(message.code, message.problem) : notUnderstood(socket.label);
+      } catch (error) {
+        reject(error);
+      }
+    };
+    read();
+  });
 }
 
 export function timedOut({ timeout }: Job, problem: string): RankwireError {
   return new RankwireError('TIMEOUT', `${problem} within ${formatDuration(timeout)}; see bootstrap_tcp_timeout`);
 }
 
-export function lost(rank: number): RankwireError {
-  return new RankwireError('PEER_LOST', `rank ${rank} ended before init() had finished; see that rank's output`);
-}
-
-/** What rank 0 and the others have in common. */
-export abstract class TcpBootstrapModule implements BootstrapModule {
-  readonly rank: number;
-  readonly size: number;
-  singleHost = false;
-  private unpublished: Record<string, string> = {};
-  private readonly published = new Map<string, string>();
-
-  constructor(protected readonly job: Job) {
-    this.rank = job.rank;
-    this.size = job.size;
-  }
-
-  /** Gives every rank's, in order. */
-  protected abstract allgather(mine: Values): Promise<Values[]>;
-  abstract close(): void;
-
-  put(key: string, value: string): void {
-    this.unpublished[key] = value;
-  }
-
-  async fence(): Promise<void> {
-    const values = this.unpublished;
-    this.unpublished = {};
-    // Sockets do not keep the process alive.
-    const keepAlive = setInterval(() => {}, 60_000);
-    const all = await this.allgather({ values }).finally(() => clearInterval(keepAlive));
-    all.forEach(({ values }, rank) => {
-      for (const [key, value] of Object.entries(values)) this.published.set(`${rank} ${key}`, value);
-    });
-  }
-
-  get(rank: number, key: string): string {
-    const value = this.published.get(`${rank} ${key}`);
-    if (value === undefined) throw missingValue('tcp', rank, key);
-    return value;
+/** Blocks until each socket's other end has answered or hung up, but for a second at most in all. */
+export function awaitAnswers(sockets: readonly HandshakeSocket[]): void {
+  const deadline = clock() + ABORT_TIMEOUT_MS;
+  const neverNotified = new Int32Array(new SharedArrayBuffer(4));
+  for (const socket of sockets) {
+    try {
+      while (socket.receiveNow(LINE_LIMIT) === null && clock() < deadline) Atomics.wait(neverNotified, 0, 0, 1);
+    } catch {
+      // It has hung up.
+    }
   }
 }

@@ -3,46 +3,37 @@ import type { ByteStream, Sockets, StreamListener } from '../../../framework/con
 import { messageOf, RankwireError } from '../../../framework/errors';
 import { authenticateAsListener } from '../../../framework/handshake/authenticate';
 import { HandshakeSocket, lineOf, refused } from '../../../framework/handshake/handshake-socket';
+import { RefusalLog } from '../../../framework/handshake/refusal-log';
 import type { Logger } from '../../../framework/logger';
-import {
-  expect,
-  isApplication,
-  isValues,
-  LOSS_TIMEOUT_MS,
-  lost,
-  TcpBootstrapModule,
-  timedOut,
-  verdictOf,
-} from './protocol';
-import type { Application, Job, Values } from './protocol';
+import { nameRanks } from '../../../framework/rank-list';
+import { endedBeforeJoining } from '../base/fence';
+import { TcpBootstrapModule } from './module';
+import { awaitAnswers, expect, isJoinRequest, LOSS_TIMEOUT_MS, timedOut, failureOf } from './protocol';
+import type { Abort, JoinRequest, Job, Values } from './protocol';
 
 /** Beyond one for each rank, this many callers may be unproven. One more displaces the oldest, which calls again. */
 const MAX_STRANGERS = 512;
-const MAX_WARNINGS = 16;
-const MOST_RANKS_NAMED = 32;
 const TOKEN_ADVICE = 'give every rank the same bootstrap_tcp_token';
 
-interface Member {
+interface JoinedRank {
   readonly socket: HandshakeSocket;
   readonly realm: string;
   /** Asked for at once, so that a hang-up shows. */
   nextValues: Promise<Values>;
 }
 
-/** Rank 0. It goes on listening for the life of its runtime, to tell a doubled rank that it is one. */
+/** Rank 0. It goes on listening for the life of its runtime, to pass on an abort and to refuse a doubled rank. */
 export class Root extends TcpBootstrapModule {
   private listener: StreamListener | undefined;
   private readonly strangers = new Set<HandshakeSocket>();
-  private readonly members = new Map<number, Member>();
-  private readonly warnings = new Set<string>();
+  private readonly members = new Map<number, JoinedRank>();
+  private readonly refusals: RefusalLog;
   private isComplete = false;
   private onComplete = () => {};
 
-  constructor(
-    job: Job,
-    private readonly log: Logger,
-  ) {
+  constructor(job: Job, log: Logger) {
     super(job);
+    this.refusals = new RefusalLog(log.warn);
   }
 
   async listen(sockets: Sockets, ip: string): Promise<void> {
@@ -65,18 +56,33 @@ export class Root extends TcpBootstrapModule {
 
   close(): void {
     this.listener?.close();
-    for (const socket of this.strangers) socket.end();
-    for (const { socket } of this.members.values()) socket.end();
+    for (const socket of [...this.strangers, ...this.sockets()]) socket.end();
   }
 
   protected async allgather(mine: Values): Promise<Values[]> {
     const others = Array.from({ length: this.size - 1 }, (_, index) =>
-      this.members.get(index + 1)!.nextValues.catch(() => Promise.reject(lost(index + 1))),
+      this.members
+        .get(index + 1)!
+        .nextValues.catch(() => Promise.reject(endedBeforeJoining('tcp', `rank ${index + 1}`))),
     );
     const all = [mine, ...(await Promise.all(others).catch((error) => this.failAll(error)))];
-    for (const member of this.members.values()) member.nextValues = expectValues(member.socket);
+    for (const member of this.members.values()) member.nextValues = this.expectValues(member.socket);
     await this.broadcast(Buffer.concat(all.map(({ values }) => lineOf({ values }))));
     return all;
+  }
+
+  protected spread(abort: Abort): void {
+    for (const socket of this.sockets()) socket.send({ ...abort });
+    awaitAnswers(this.sockets());
+  }
+
+  protected override exitOn(abort: Abort): void {
+    this.spread(abort);
+    super.exitOn(abort);
+  }
+
+  private sockets(): HandshakeSocket[] {
+    return [...this.members.values()].map(({ socket }) => socket);
   }
 
   private async receive(stream: ByteStream, from: string): Promise<void> {
@@ -87,32 +93,32 @@ export class Root extends TcpBootstrapModule {
     let hasSaidHello = false;
     try {
       await authenticateAsListener(socket, this.job.token, TOKEN_ADVICE, () => (hasSaidHello = true));
-      this.admit(socket, await expect(socket, isApplication));
+      this.admit(socket, await expect(socket, isJoinRequest));
     } catch (thrown) {
-      if (hasSaidHello) this.warnOnce(messageOf(thrown), socket.label);
-      socket.send(verdictOf(thrown as RankwireError));
+      if (hasSaidHello) this.refusals.add(messageOf(thrown), socket.label);
+      socket.send(failureOf(thrown as RankwireError));
       socket.end();
     } finally {
       this.strangers.delete(socket);
     }
   }
 
-  private admit(socket: HandshakeSocket, { rank, size, realm, patienceMs }: Application): void {
+  private admit(socket: HandshakeSocket, { rank, size, realm, timeLeftMs }: JoinRequest): void {
     if (size !== this.size || rank >= size) {
       throw refused(`rank ${rank} has bootstrap_tcp_size = ${size}, but rank 0 has ${this.size}`);
     }
     if (this.members.has(rank))
       throw refused(`rank ${rank} has joined already; give each process its own bootstrap_tcp_rank`);
-    const member = { socket, realm, nextValues: expectValues(socket) };
+    const member = { socket, realm, nextValues: this.expectValues(socket) };
     this.members.set(rank, member);
     // Until the job is complete, a rank may leave and be started again.
     const dismiss = () => {
       if (this.isComplete || this.members.get(rank) !== member) return;
-      socket.send(verdictOf(new RankwireError('TIMEOUT', `${this.nameMissing()} did not join`)));
+      socket.send(failureOf(new RankwireError('TIMEOUT', `${this.nameMissing()} did not join`)));
       socket.end();
       this.members.delete(rank);
     };
-    setTimeout(dismiss, Math.min(patienceMs, MAX_TIMER_MS)).unref();
+    setTimeout(dismiss, Math.min(timeLeftMs, MAX_TIMER_MS)).unref();
     member.nextValues.catch(dismiss);
     this.checkComplete();
   }
@@ -121,26 +127,23 @@ export class Root extends TcpBootstrapModule {
     if (this.isComplete || this.members.size < this.size - 1) return;
     this.isComplete = true;
     this.singleHost = [...this.members.values()].every(({ realm }) => realm === this.job.realm);
-    for (const { socket } of this.members.values()) socket.send({ singleHost: this.singleHost });
+    for (const socket of this.sockets()) socket.send({ singleHost: this.singleHost });
     this.onComplete();
   }
 
   private async broadcast(lines: Buffer): Promise<void> {
-    const sockets = [...this.members.values()].map(({ socket }) => socket);
+    const sockets = this.sockets();
     for (const socket of sockets) socket.sendLines(lines);
     await Promise.all(sockets.map((socket) => socket.flushed()));
   }
 
   private async failAll(error: RankwireError): Promise<never> {
-    await this.broadcast(lineOf(verdictOf(error)));
+    await this.broadcast(lineOf(failureOf(error)));
     throw error;
   }
 
   private nameMissing(): string {
-    const missing = [];
-    for (let rank = 1; rank < this.size; rank++) if (!this.members.has(rank)) missing.push(rank);
-    const more = missing.length > MOST_RANKS_NAMED ? ` and ${missing.length - MOST_RANKS_NAMED} more` : '';
-    return `${missing.length === 1 ? 'rank' : 'ranks'} ${missing.slice(0, MOST_RANKS_NAMED).join(', ')}${more}`;
+    return nameRanks([...Array(this.size).keys()].filter((rank) => rank > 0 && !this.members.has(rank)));
   }
 
   private displaceStranger(): void {
@@ -149,18 +152,4 @@ export class Root extends TcpBootstrapModule {
     oldest.send({ refusal: 'too many callers are waiting', busy: true });
     oldest.end();
   }
-
-  private warnOnce(problem: string, label: string): void {
-    const kind = problem.replace(label, '');
-    if (this.warnings.has(kind) || this.warnings.size === MAX_WARNINGS) return;
-    this.warnings.add(kind);
-    this.log.warn(`turned a caller away: ${problem}`);
-  }
-}
-
-/** After the last fence nobody awaits it. */
-function expectValues(socket: HandshakeSocket): Promise<Values> {
-  const values = expect(socket, isValues);
-  values.catch(() => {});
-  return values;
 }

@@ -34,8 +34,8 @@ it('refuses a wrong token, a doubled rank and another size by name, and lists wh
 
     await fails(join(1, { timeout: 20 }), 'TIMEOUT', /rank 0 did not join.*ECONNREFUSED/);
     await Promise.all([
-      fails(join(0, { size: 5, timeout: 1000 }), 'TIMEOUT', /ranks 1, 3, 4 did not join within 1s/),
-      fails(join(2, { size: 5 }), 'TIMEOUT', /ranks 1, 3, 4 did not join/),
+      fails(join(0, { size: 5, timeout: 1000 }), 'TIMEOUT', /ranks 1, 3-4 did not join within 1s/),
+      fails(join(2, { size: 5 }), 'TIMEOUT', /ranks 1, 3-4 did not join/),
       fails(join(4, { size: 5, timeout: 500 }), 'TIMEOUT', /ranks 1, 3 did not join/),
     ]);
 
@@ -54,4 +54,24 @@ it('refuses a wrong token, a doubled rank and another size by name, and lists wh
     await fails(join('auto'), 'INVALID_PARAM', /bootstrap_tcp_rank must be set/);
   });
   expect(ranks[0].stderr).toMatch(/not know the token\n.*size = 3.*\n.*joined already/);
+});
+
+it.each([
+  [0, {}],
+  [2, {}],
+  [2, { RANKWIRE_PORTABLE: '1' }],
+])('an abort on rank %i ends every rank with its status, whatever they wait for (%j)', async (aborting, env) => {
+  const input = { address: `127.0.0.1:${await findFreePort()}`, aborting };
+  const options = { size: 3, init: false as const, keepGoing: true, input, env, timeout: 20_000 };
+  const { ranks } = await runJob(options, async ({ rankwire, rank, input: { address, aborting } }) => {
+    const params = { bootstrap_tcp_address: address, bootstrap_tcp_rank: rank, bootstrap_tcp_size: 3 };
+    const runtime = await rankwire.init({ params });
+    await runtime.world.barrier();
+    if (rank === aborting) runtime.abort(7, 'the mesh is inverted');
+    // These two wait for each other, so neither would notice the third one's end.
+    if (rank === 1) await runtime.world.recv(new Uint8Array(1), { from: 2 - aborting });
+    else runtime.world.recvSync(new Uint8Array(1), { from: 1 });
+  });
+  expect(ranks.map(({ code }) => code)).toEqual([7, 7, 7]);
+  expect(ranks[1].stderr).toBe(`[rankwire] rank 1 ends, since rank ${aborting} aborted the job with status 7\n`);
 });
