@@ -5,7 +5,7 @@ import type { Counter } from '../../framework/counters';
 import type { RankwireError } from '../../framework/errors';
 import type { Memory } from '../../framework/memory/memory';
 import type { Progress } from '../../framework/progress/progress';
-import { Flow, Streams } from './flow';
+import { Flow, Turns } from './flow';
 import type { FramePool } from './frame-pool';
 import type { Stalls } from './stalls';
 import type { MessageStore } from './store';
@@ -80,7 +80,9 @@ export class Channel {
   readonly eagerLimit: number;
   readonly eagerLimitUnderPressure: number;
   readonly flows: readonly Flow[];
-  readonly streams: Streams;
+  /** The long messages that are streaming to the peer, and those that are being read from its memory. */
+  readonly streams: Turns;
+  readonly reads: Turns;
   readonly sent = new TrafficCount();
   readonly received = new TrafficCount();
   /** Every context that has used this peer. */
@@ -102,7 +104,8 @@ export class Channel {
     this.eagerLimit = Math.min(peer.transport.attributes.eagerLimit, peer.maxFragment) | 0;
     this.eagerLimitUnderPressure =
       Math.min(peer.transport.attributes.eagerLimitUnderPressure ?? Infinity, this.eagerLimit) | 0;
-    this.streams = new Streams(peer);
+    this.streams = new Turns(peer);
+    this.reads = new Turns(peer);
     this.flows = LANES.map(
       (name, lane) => new Flow(peer, lane, (name === 'program' ? shared.unexpectedLimit : INTERNAL_LIMIT) | 0),
     );

@@ -6,7 +6,7 @@ import type { PeerTable } from '../../framework/peers/peer-table';
 import { Channel, LANES, type Shared } from './channel';
 import type { Context } from './context';
 import { Link } from './link';
-import { decodeSize, Kind, SIZE_BYTES } from './protocol';
+import { decodeDirectOffer, decodeSize, Kind, narrow, SIZE_BYTES } from './protocol';
 
 type ContextFinder = (namespace: Namespace, name: string, lane: number) => Context;
 
@@ -25,6 +25,11 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
     const size = decodeSize(data, offset, length);
     const descriptor = copyOf(data, offset + SIZE_BYTES, length - SIZE_BYTES);
     link.context.onOffer(link, checkTag(header[2]), size, header[3], descriptor);
+  });
+  peers.handle(Kind.DirectOffer, (peer, header, data, offset, length) => {
+    const link = peer.inbound[header[1]] as Link;
+    const offer = decodeDirectOffer(data, offset, length);
+    link.context.onOffer(link, checkTag(header[2]), narrow(offer[0]), header[3], offer[1]);
   });
   peers.handle(Kind.Accept, (peer, header, data, offset, length) => {
     channelOf(peer)

@@ -101,31 +101,33 @@ export class Flow implements Outgoing {
   }
 }
 
-interface StreamingSend {
+interface LongMessage {
+  /** False while it needs another turn. */
   readonly settled: boolean;
-  /** False if the transport ran out of room. */
+  /** False if it has to wait for the transport, and keeps its turn. */
   takeTurn(): boolean;
 }
 
-/** The long messages that are streaming to one peer. They take turns, at a cost that does not grow with their number. */
-export class Streams implements Outgoing {
-  private readonly sends = new Queue<StreamingSend>();
+/** Long messages that take turns on one peer, at a cost that does not grow with their number. */
+export class Turns implements Outgoing {
+  private readonly messages = new Queue<LongMessage>();
 
   constructor(private readonly peer: Peer) {}
 
-  add(send: StreamingSend): void {
-    this.sends.push(send);
-    if (this.sends.length === 1 && !this.pump()) this.peer.schedule(this);
+  add(message: LongMessage): void {
+    this.messages.push(message);
+    if (this.messages.length === 1 && !this.pump()) this.peer.schedule(this);
   }
 
   pump(): boolean {
-    const send = this.sends.peek();
-    if (send === undefined) return true;
-    if (!send.takeTurn()) return false;
-    this.sends.shift();
-    if (!send.settled) this.sends.push(send);
+    'no inline';
+    const message = this.messages.peek();
+    if (message === undefined) return true;
+    if (!message.takeTurn()) return false;
+    this.messages.shift();
+    if (!message.settled) this.messages.push(message);
     // Finishing and being scheduled anew counts as progress, even if this one failed unsent.
-    if (this.sends.length > 0) this.peer.schedule(this);
+    if (this.messages.length > 0) this.peer.schedule(this);
     return true;
   }
 }

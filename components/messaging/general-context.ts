@@ -12,13 +12,13 @@ import { freedError, peerClosedError, RankwireError } from '../../framework/erro
 import { Request, type Lender, type RequestOwner } from '../../framework/progress/request';
 import { Loans } from './borrow';
 import { Channel, type Shared } from './channel';
-import { costOfOffer, Link, Unexpected, type Matcher } from './link';
+import { costOfOffer, Link, Unexpected, type Matcher, type Source } from './link';
 import { MatchQueue } from './match-queue';
 import { Kind } from './protocol';
 import { conclude, describeReceive, PROBE } from './receive';
 import { Rendezvous } from './rendezvous';
 import { Send } from './send';
-import { latin1Of } from './store';
+import { latin1Of, type Kept } from './store';
 
 /** Matches one group's messages, on one lane, with its receives. `Context` adds the short way. */
 export class GeneralContext implements Matcher, RequestOwner {
@@ -148,14 +148,15 @@ export class GeneralContext implements Matcher, RequestOwner {
     this.keep(new Unexpected(link, tag, length, null, data));
   }
 
-  onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void {
+  onOffer(link: Link, tag: number, size: number, sendId: number, source: Source): void {
     'no inline';
     if (this.deferred !== null) this.endDeferral(this.deferred);
     const receive = this.receives.find(link.rank, tag);
-    if (receive === null) return this.keep(new Unexpected(link, tag, size, sendId, latin1Of(descriptor)));
+    if (receive === null)
+      return this.keep(new Unexpected(link, tag, size, sendId, typeof source === 'number' ? source : latin1Of(source)));
     this.receives.remove(receive);
-    link.flow.repay(costOfOffer(descriptor.length));
-    new Rendezvous(receive, link, sendId).start(tag, size, descriptor);
+    link.flow.repay(costOfOffer(source));
+    new Rendezvous(receive, link, sendId).start(tag, size, source);
   }
 
   isWaitingFor(rank: number): boolean {
@@ -164,7 +165,7 @@ export class GeneralContext implements Matcher, RequestOwner {
 
   decline(message: Unexpected): void {
     this.forget(message);
-    if (message.sendId === null) this.shared.store.release(message.data);
+    if (message.sendId === null) this.shared.store.release(message.data as Kept);
     else message.link.peer.send(Kind.Declined, message.sendId, Number(this.isFreed), 0);
   }
 
@@ -193,8 +194,9 @@ export class GeneralContext implements Matcher, RequestOwner {
     'no inline';
     const { link, tag, size, sendId, data } = message;
     this.forget(message);
-    if (sendId === null) link.complete(receive, tag, this.shared.store.release(data), 0, size);
-    else new Rendezvous(receive, link, sendId).start(tag, size, Buffer.from(data as string, 'latin1'));
+    if (sendId === null) return link.complete(receive, tag, this.shared.store.release(data as Kept), 0, size);
+    const source = typeof data === 'number' ? data : Buffer.from(data as string, 'latin1');
+    new Rendezvous(receive, link, sendId).start(tag, size, source);
   }
 
   private wait(receive: Request, queue: MatchQueue<Request>): void {

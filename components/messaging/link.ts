@@ -11,6 +11,9 @@ import { Kind, SIZE_BYTES } from './protocol';
 import { fill } from './receive';
 import type { Kept } from './store';
 
+/** Where a long message lies: an address for the transport's `DirectReader`, or an RMA descriptor, which may be empty. */
+export type Source = number | Uint8Array;
+
 /** What a link needs of its context. */
 export interface Matcher extends Receiver {
   readonly name: string;
@@ -21,7 +24,7 @@ export interface Matcher extends Receiver {
   readonly receives: MatchQueue<Request>;
   /** For a short message that no receive matches. */
   keepMessage(link: Link, tag: number, buffer: ArrayBufferLike, offset: number, length: number): void;
-  onOffer(link: Link, tag: number, size: number, sendId: number, descriptor: Uint8Array): void;
+  onOffer(link: Link, tag: number, size: number, sendId: number, source: Source): void;
   decline(message: Unexpected): void;
 }
 
@@ -136,8 +139,8 @@ export class Link implements MessageSink {
 }
 
 /** What its sender paid for an offer, whose fragment holds the size as well. */
-export function costOfOffer(descriptorBytes: number): number {
-  return SIZE_BYTES + descriptorBytes + MESSAGE_OVERHEAD;
+export function costOfOffer(source: Source | string): number {
+  return SIZE_BYTES + (typeof source === 'number' ? SIZE_BYTES : source.length) + MESSAGE_OVERHEAD;
 }
 
 /** A message that came before its receive: all of a short one, or the offer of a long one. */
@@ -152,8 +155,8 @@ export class Unexpected implements Matchable<Unexpected> {
     readonly size: number,
     /** Null for a short message. */
     readonly sendId: number | null,
-    /** The message, or the offer's descriptor. */
-    readonly data: Kept,
+    /** The message, or the offer's source, with a descriptor as Latin-1. */
+    readonly data: Kept | number,
   ) {}
 
   get source(): number {
@@ -165,6 +168,6 @@ export class Unexpected implements Matchable<Unexpected> {
   }
 
   get cost(): number {
-    return this.sendId === null ? this.size + MESSAGE_OVERHEAD : costOfOffer((this.data as string).length);
+    return this.sendId === null ? this.size + MESSAGE_OVERHEAD : costOfOffer(this.data as string | number);
   }
 }

@@ -28,6 +28,8 @@ export const Kind = {
   Open: BASE + 9,
   /** link. The sender has freed its communicator, and the next `Open` takes the number. */
   Close: BASE + 10,
+  /** link, tag, send id; the size and the address, as float64s. An offer to the transport's `DirectReader`. */
+  DirectOffer: BASE + 11,
 } as const;
 
 export const SIZE_BYTES = 8;
@@ -42,6 +44,28 @@ export function encodeSize(value: number, suffix: Uint8Array = NO_BYTES): Uint8A
 export function decodeSize(data: Uint8Array, offset: number, length: number): number {
   const size = length < SIZE_BYTES ? -1 : readFloat64(data, offset);
   if (!Number.isSafeInteger(size) || size < 0) throw new Error('its size is not valid');
-  // A size that stayed a double would slow every offset that is derived from it.
+  return narrow(size);
+}
+
+/** A size that stayed a double would slow every offset that is derived from it. */
+export function narrow(size: number): number {
   return (size | 0) === size ? size | 0 : size;
+}
+
+const directOffer = new Float64Array(2);
+const directOfferBytes = new Uint8Array(directOffer.buffer);
+
+/** The result holds until the next call, as does that of `decodeDirectOffer`. */
+export function encodeDirectOffer(size: number, address: number): Uint8Array {
+  directOffer[0] = size;
+  directOffer[1] = address;
+  return directOfferBytes;
+}
+
+/** Gives the size and the address. */
+export function decodeDirectOffer(data: Uint8Array, offset: number, length: number): Float64Array {
+  directOfferBytes.set(new Uint8Array(data.buffer, data.byteOffset + offset, length));
+  if (length !== 2 * SIZE_BYTES || !Number.isSafeInteger(directOffer[0]) || directOffer[0] < 0)
+    throw new Error('its size is not valid');
+  return directOffer;
 }

@@ -1,17 +1,20 @@
 import { MemoryKind, type Payload } from '../../framework/contracts/memory';
-import type { Attachment } from '../../framework/contracts/rma';
+import type { Peer } from '../../framework/contracts/peers';
 import type { RankwireError } from '../../framework/errors';
 import { bufferGone, canChangeLength, reaches } from '../../framework/memory/bytes';
 import { writePayload } from '../../framework/memory/host-payload';
+import { addressOf } from '../../framework/platform/block';
 import type { Request } from '../../framework/progress/request';
 import { Borrow } from './borrow';
 import type { LongReceive } from './channel';
-import type { Link } from './link';
+import type { Link, Source } from './link';
 import { encodeSize, Kind } from './protocol';
 import { accept, conclude } from './receive';
 
-/** Brings in a long message that a receive has matched: by RDMA where the sender has exposed it, or as a stream. */
+/** Brings in a long message that a receive has matched: by a direct read or RDMA where it can, or as a stream. */
 export class Rendezvous implements LongReceive {
+  /** Whether a direct read needs no more turns. */
+  settled = false;
   private id: number | null = null;
   private position = 0;
   /** Once set, the rest of the stream is discarded. */
@@ -23,6 +26,10 @@ export class Rendezvous implements LongReceive {
   private end = 0;
   /** The part of the buffer that the transport is reading the next piece into. */
   private destination: Uint8Array | null = null;
+  /** The addresses of a direct read, and whether the sender is still copying its share of a piece. */
+  private source = NaN;
+  private target = NaN;
+  private isPieceUnderWay = false;
 
   constructor(
     private readonly receive: Request,
@@ -30,25 +37,40 @@ export class Rendezvous implements LongReceive {
     private readonly sendId: number,
   ) {}
 
-  start(tag: number, size: number, descriptor: Uint8Array): void {
+  start(tag: number, size: number, source: Source): void {
     'no inline';
     const { peer, channel } = this.link;
     const { into } = this.receive;
     channel.received.add(size);
-    if (into instanceof Borrow && this.lendInPlace(into, tag, size, descriptor)) return;
+    if (typeof source !== 'number' && into instanceof Borrow && this.lendInPlace(into, tag, size, source)) return;
     this.refusal = accept(channel.shared.memory, this.receive, this.link.rank, tag, size);
     this.payload = this.receive.into as Payload | null;
     this.end = this.receive.capacity;
     peer.underWay++;
-    const remote = descriptor.length > 0 && this.end > 0 ? this.attach(descriptor) : null;
-    if (remote === null) return this.requestStream();
+    if (this.end === 0 || peer.lost !== null) this.requestStream();
+    else if (typeof source === 'number') this.readDirectly(source);
+    else this.get(source);
+  }
+
+  /** Reads one piece directly. */
+  takeTurn(): boolean {
+    'no inline';
+    const { peer, channel } = this.link;
+    const { position, end } = this;
+    const { bytes, offset } = this.payload!;
+    if (peer.lost !== null) return false;
+    const length = Math.min(end - position, peer.transport.attributes.getLimit);
+    const isGone = !this.isPieceUnderWay && !reaches(bytes!, offset + end);
+    const reader = peer.endpoint.directReader!;
+    const isRead = isGone || reader.read(this.sendId, this.source + position, bytes!, this.target + position, length);
     channel.shared.progress.expectSlowCall();
-    channel.shared.rma().getMessage(peer, this.payload!, remote, this.end, (error) => {
-      remote.release();
-      if (error?.code === 'RESOURCE_EXHAUSTED' || error?.code === 'UNAVAILABLE') return this.requestStream();
-      peer.send(Kind.Taken, this.sendId, 0, 0);
-      this.conclude(error);
-    });
+    this.isPieceUnderWay = isRead === null;
+    if (isRead === null) return false;
+    this.position = isRead ? position + length : 0;
+    this.settled = !isRead || this.position === end;
+    if (!isRead) this.requestStream();
+    else if (this.settled) this.acknowledge(reaches(bytes!, offset + end) ? null : bufferGone());
+    return true;
   }
 
   /** The place of the stream's next piece, if that is plain memory whose length cannot change. */
@@ -78,11 +100,56 @@ export class Rendezvous implements LongReceive {
     conclude(this.receive, error ?? this.writeFailure ?? this.refusal);
   }
 
+  private readDirectly(source: number): void {
+    'no inline';
+    const { peer, channel } = this.link;
+    const { bytes, offset } = this.payload!;
+    // The kernel's copy pays only into one piece of memory.
+    if (bytes === null || peer.endpoint.directReader === undefined || canChangeLength(bytes.buffer))
+      return this.requestStream();
+    if (!reaches(bytes, offset + this.end)) return this.acknowledge(bufferGone());
+    this.source = source;
+    // Asking for its region keeps an allocation from being freed.
+    const isAllocated = channel.shared.memory.isAllocated(bytes.buffer);
+    this.target = isAllocated ? this.payload!.region()!.address : addressOf(bytes) + offset;
+    channel.reads.add(this);
+    if (!this.settled) this.enlist();
+  }
+
+  private get(descriptor: Uint8Array): void {
+    'no inline';
+    const { peer, channel } = this.link;
+    const { bytes, kind } = this.payload!;
+    // A NIC cannot place strided data, and a stream of fragments beats fetching it piece by piece.
+    const isPlaceable = bytes !== null || !(kind & MemoryKind.Host) || mapsMemory(peer);
+    const remote = descriptor.length > 0 && isPlaceable ? channel.shared.rma().attach(peer, descriptor) : null;
+    if (remote === null) return this.requestStream();
+    channel.shared.progress.expectSlowCall();
+    channel.shared.rma().getMessage(peer, this.payload!, remote, this.end, (error) => {
+      remote.release();
+      if (error?.code === 'RESOURCE_EXHAUSTED' || error?.code === 'UNAVAILABLE') this.requestStream();
+      else this.acknowledge(error);
+    });
+  }
+
+  private acknowledge(error: RankwireError | null): void {
+    this.link.peer.send(Kind.Taken, this.sendId, 0, 0);
+    this.conclude(error);
+  }
+
+  /** From here on the peer's fragments can name it, and the peer's loss ends it. */
+  private enlist(): number {
+    const { channel } = this.link;
+    this.id ??= channel.newId();
+    channel.arriving.set(this.id, this);
+    return this.id;
+  }
+
   /** False unless the sender's memory can be mapped. Its send then stays pending until the program's release. */
   private lendInPlace(borrow: Borrow, tag: number, size: number, descriptor: Uint8Array): boolean {
     const { peer, channel, rank: source } = this.link;
-    const maps = peer.transport.attributes.capabilities.includes('map');
-    const attachment = maps && size <= this.receive.capacity ? channel.shared.rma().attach(peer, descriptor) : null;
+    const attachment =
+      mapsMemory(peer) && size <= this.receive.capacity ? channel.shared.rma().attach(peer, descriptor) : null;
     let data: Uint8Array;
     try {
       if (attachment?.remote.mapped?.length !== size || attachment.remote.ownerHasClosed?.()) return false;
@@ -98,27 +165,14 @@ export class Rendezvous implements LongReceive {
     return true;
   }
 
-  /** Null if a stream is the only way, or the better one. */
-  private attach(descriptor: Uint8Array): Attachment | null {
-    const { peer, channel } = this.link;
-    const { bytes, kind } = this.payload!;
-    const maps = peer.transport.attributes.capabilities.includes('map');
-    // A NIC cannot place strided data, and a stream of fragments beats fetching it piece by piece.
-    if (bytes === null && kind & MemoryKind.Host && !maps) return null;
-    const attachment = channel.shared.rma().attach(peer, descriptor);
-    if (attachment === null || !maps || attachment.remote.mapped || attachment.onDevice) return attachment;
-    // The kernel's copy pays only into one piece of memory.
-    if (bytes !== null) return attachment;
-    attachment.release();
-    return null;
-  }
-
   private requestStream(): void {
-    const { peer, channel } = this.link;
+    const { peer } = this.link;
     if (peer.lost) return this.conclude(peer.lost);
-    this.id = channel.newId();
-    channel.arriving.set(this.id, this);
-    peer.send(Kind.Accept, this.sendId, this.id, 0, encodeSize(this.end));
+    peer.send(Kind.Accept, this.sendId, this.enlist(), 0, encodeSize(this.end));
     if (this.end === 0) this.conclude(null);
   }
+}
+
+function mapsMemory({ transport }: Peer): boolean {
+  return transport.attributes.capabilities.includes('map');
 }

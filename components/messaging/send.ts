@@ -2,14 +2,16 @@ import type { Payload } from '../../framework/contracts/memory';
 import type { Wait } from '../../framework/contracts/progress';
 import type { Exposure } from '../../framework/contracts/rma';
 import { peerClosedError, RankwireError } from '../../framework/errors';
+import { canChangeLength } from '../../framework/memory/bytes';
 import { finishPayload, transferFailure } from '../../framework/memory/host-payload';
+import { addressOf } from '../../framework/platform/block';
 import { roundUp } from '../../framework/platform/mapping';
 import { clock } from '../../framework/progress/event-loop';
 import { BaseOperation } from '../../framework/progress/operation';
 import type { LongSend } from './channel';
 import type { WaitingSend } from './flow';
 import type { Link } from './link';
-import { encodeSize, Kind } from './protocol';
+import { encodeDirectOffer, encodeSize, Kind } from './protocol';
 
 const BYTES_PER_TURN = 256 * 1024;
 /** A withdrawal that takes less than this needs no explanation. */
@@ -24,6 +26,8 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
   private stage: Stage = 'new';
   private id: number | null = null;
   private offer: Uint8Array | null = null;
+  /** Of data that the receiver may read directly. */
+  private address = NaN;
   private exposure: Exposure | null = null;
   private withdrawal: RankwireError | null = null;
   private withdrawnAt = 0;
@@ -57,7 +61,7 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
   /** Sends the message, or its offer. False if the transport has no room, or the data is still on its way from a device. */
   start(): boolean {
     try {
-      return this.offer === null && this.payload.size <= this.link.eagerLimit ? this.sendWhole() : this.sendOffer();
+      return this.id === null && this.payload.size <= this.link.eagerLimit ? this.sendWhole() : this.sendOffer();
     } catch (thrown) {
       this.conclude(transferFailure(thrown));
       return true;
@@ -166,20 +170,36 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
   private sendOffer(): boolean {
     'no inline';
     const { link, payload } = this;
-    const { channel, peer } = link;
-    if (this.offer === null) {
-      payload.checkIntact();
-      if (payload.size >= peer.transport.attributes.rdmaMinimum) {
-        if (payload.device && !channel.shared.rma().prepare(peer, payload)) return false;
-        this.exposure = channel.shared.rma().expose(peer, payload);
-      }
-      this.offer = encodeSize(payload.size, this.exposure?.descriptor);
-      this.id = channel.newId();
-      channel.sends.set(this.id, this);
-    }
-    if (!link.tryStart(Kind.Offer, this.tag, this.id!, this.offer, 0, this.offer.length)) return false;
+    if (this.id === null && !this.expose()) return false;
+    const kind = this.offer === null ? Kind.DirectOffer : Kind.Offer;
+    const offer = this.offer ?? encodeDirectOffer(payload.size, this.address);
+    if (!link.tryStart(kind, this.tag, this.id!, offer, 0, offer.length)) return false;
     if (this.stage === 'waiting') link.flow.waiting.remove(this);
     this.stage = 'offered';
+    return true;
+  }
+
+  /** Lets the receiver fetch the data itself, where it can. False until a device has them ready. */
+  private expose(): boolean {
+    'no inline';
+    const { link, payload } = this;
+    const { channel, peer } = link;
+    const { bytes, size } = payload;
+    const { directReader } = peer.endpoint;
+    const { shared } = channel;
+    const isLong = size >= peer.transport.attributes.rdmaMinimum;
+    const id = channel.newId();
+    payload.checkIntact();
+    if (directReader === undefined || bytes === null || shared.memory.isAllocated(bytes.buffer)) {
+      if (isLong && payload.device && !shared.rma().prepare(peer, payload)) return false;
+      if (isLong) this.exposure = shared.rma().expose(peer, payload);
+      this.offer = encodeSize(size, this.exposure?.descriptor);
+    } else if (isLong && size >= directReader.minimum && !canChangeLength(bytes.buffer)) {
+      this.address = addressOf(bytes) + payload.offset;
+      directReader.lend(id, this.address, size);
+    } else this.offer = encodeSize(size);
+    this.id = id;
+    channel.sends.set(id, this);
     return true;
   }
 
@@ -204,6 +224,7 @@ export class Send extends BaseOperation implements WaitingSend, LongSend {
   }
 
   private releaseExposure(): void {
+    if (this.address > 0) this.link.peer.endpoint.directReader?.reclaim(this.id!);
     this.exposure?.release();
     this.exposure = null;
   }

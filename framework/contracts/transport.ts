@@ -125,6 +125,23 @@ export interface ShortReceiver {
 }
 
 /**
+ * Copies a long message straight out of its sender's ordinary memory, with nothing registered.
+ * @internal
+ */
+export interface DirectReader {
+  /** The least size of a message that is sent this way. */
+  readonly minimum: number;
+  /** Says that the peer may read this range, until `reclaim`. */
+  lend(id: number, address: number, length: number): void;
+  reclaim(id: number): void;
+  /**
+   * Copies at most `getLimit` bytes of what the peer has lent to `target`, an address within `into`. False if it could
+   * not. After null the copy is under way: the next call must be the same, and the transport ends any sleep for it.
+   */
+  read(id: number, source: number, into: Uint8Array, target: number, length: number): boolean | null;
+}
+
+/**
  * The way to one peer. A posting call returns false when there is no room yet, still connecting included; it is then
  * tried again after each `progress`, and the transport must end any sleep when room appears.
  */
@@ -134,6 +151,8 @@ export interface Endpoint {
   /** Each half is optional, and may come and go. Neither is for a transport on the event loop. */
   readonly shortSender?: ShortSender;
   readonly shortReceiver?: ShortReceiver;
+  /** @internal */
+  readonly directReader?: DirectReader;
   /** False while an accepted fragment would be lost if this process ended now. Without it, always true. */
   isFlushed?(): boolean;
   /** Opens the peer's range at its `address`, which lies within the registration that `key` is from. Throws if it cannot. */

@@ -72,6 +72,10 @@ export class Memory {
     };
   }
 
+  isAllocated(buffer: ArrayBufferLike): boolean {
+    return this.allocations.size > 0 && (this.identities.get(buffer)?.heapOffset ?? -1) >= 0;
+  }
+
   /** An accelerator has pinned this allocation, until it is freed. */
   markRegistered(buffer: ArrayBufferLike): void {
     this.identities.get(buffer)!.kind = MemoryKind.RegisteredHost;

@@ -10,8 +10,10 @@ import { createMemoryFile, mapShared, unmap, type Mapping } from '../../framewor
 import { clock } from '../../framework/progress/event-loop';
 import { SHORTAGE_TIMEOUT_MS, type Retrying } from './acceptor';
 import type { ShmAddress } from './address';
-import { JointCopy } from './joint-copy';
+import { CrossMemory } from './cross-memory';
+import { HEAP_OFFSET, JointCopy } from './joint-copy';
 import type { Keys } from './keys';
+import { MappedGet } from './mapped-get';
 import type { PeerHeaps } from './peer-heaps';
 import { PeerMemory, type ShmRegion } from './peer-memory';
 import { PeerProcess } from './peer-process';
@@ -28,6 +30,7 @@ export interface ShmShared {
   readonly jointCopies: Counter;
   readonly ownHeap: number;
   readonly dataBytes: number;
+  readonly crossMemoryMinimum: number;
   readonly endpoints: Map<TransportPeer, ShmEndpoint>;
   /** Endpoints on which a send has found no room since the last sleep. */
   readonly blocked: Set<ShmEndpoint>;
@@ -46,8 +49,11 @@ export class ShmEndpoint implements Endpoint {
   /** The ring that this side writes once it has connected, and the one that it reads once the peer has. */
   shortSender: RingWriter | undefined = undefined;
   shortReceiver: RingReader | undefined = undefined;
+  directReader: CrossMemory | undefined = undefined;
   private peerMemory: PeerMemory | null = null;
+  private peerProcess: PeerProcess | null = null;
   private jointCopy: JointCopy | null = null;
+  private mappedGet: MappedGet | null = null;
   private full = false;
   private lossReason: string | null = null;
   private shortSince: number | null = null;
@@ -81,7 +87,14 @@ export class ShmEndpoint implements Endpoint {
       if (failure === 'EAGAIN' || failure === 'ETOOMANYREFS') return false;
       if (failure === null) {
         this.watch(temporary.shift()!);
-        this.jointCopy = new JointCopy(this.shortSender!, this.peerMemory!, shared.registrar, shared.jointCopies);
+        this.jointCopy = new JointCopy(this.shortSender!, shared.jointCopies);
+        this.mappedGet = new MappedGet(this.jointCopy, this.peerMemory!, shared.registrar);
+        this.directReader = new CrossMemory(
+          shared.crossMemoryMinimum,
+          this.peerProcess!,
+          this.jointCopy,
+          this.peerHasClosed,
+        );
       } else this.lossReason = `it has ended or closed (${failure})`;
     } catch (thrown) {
       if (isShortage(thrown) && this.shortSender === undefined) throw thrown;
@@ -99,7 +112,7 @@ export class ShmEndpoint implements Endpoint {
         this.map(ringFile, fstatSync(ringFile).size),
         this.peer,
         () => ringDoorbell(socket),
-        (numbers) => this.jointCopy?.onNote(numbers, this.shortReceiver!.claim),
+        this.onNote,
       );
       this.shared.poller.heat(this.shortReceiver);
     } catch (thrown) {
@@ -158,7 +171,7 @@ export class ShmEndpoint implements Endpoint {
   }
 
   get(transfer: Transfer): boolean {
-    return this.jointCopy !== null && this.jointCopy.get(transfer);
+    return this.mappedGet !== null && this.mappedGet.get(transfer);
   }
 
   close(): void {
@@ -167,11 +180,12 @@ export class ShmEndpoint implements Endpoint {
     shared.blocked.delete(this);
     shared.connecting.delete(this);
     if (this.shortReceiver) shared.poller.remove(this.shortReceiver);
-    this.jointCopy?.close();
+    this.jointCopy?.close(this.peerProcess!);
+    this.mappedGet?.close();
     this.peerMemory?.close();
     this.shortSender?.close();
-    this.jointCopy = null;
-    this.shortSender = this.shortReceiver = undefined;
+    this.jointCopy = this.mappedGet = null;
+    this.shortSender = this.shortReceiver = this.directReader = undefined;
     for (const mapping of this.mappings.splice(0)) unmap(mapping);
     for (const socket of this.sockets.splice(0)) {
       shared.epoll.forget(socket);
@@ -181,6 +195,12 @@ export class ShmEndpoint implements Endpoint {
 
   private readonly peerHasClosed = (): boolean => this.shortReceiver?.writerHasClosed ?? false;
 
+  private readonly onNote = (note: Float64Array): void => {
+    const { claim } = this.shortReceiver!;
+    if (note[HEAP_OFFSET] < 0) this.directReader?.help(note, claim);
+    else this.mappedGet?.onNote(note, claim);
+  };
+
   private map(file: number, size: number): Mapping {
     const mapping = mapShared(file, 0, size);
     this.mappings.push(mapping);
@@ -189,7 +209,8 @@ export class ShmEndpoint implements Endpoint {
 
   private watch(socket: number): void {
     const { shared, peer } = this;
-    this.peerMemory ??= new PeerMemory(new PeerProcess(socket), shared.heaps, peer.address.heap, this.peerHasClosed);
+    this.peerProcess ??= new PeerProcess(socket);
+    this.peerMemory ??= new PeerMemory(shared.heaps, peer.address.heap, this.peerHasClosed);
     this.sockets.push(socket);
     shared.epoll.watch(socket, READABLE, () => {
       if (!clearDoorbell(socket)) this.hangUp('it has ended or closed');

@@ -1,149 +1,92 @@
-import { isMainThread } from 'node:worker_threads';
-import type { Transfer } from '../../framework/contracts/transport';
 import type { Counter } from '../../framework/counters';
-import { RankwireError } from '../../framework/errors';
-import { copyMemory } from '../../framework/memory/bytes';
 import { libc } from '../../framework/platform/libc';
 import { clock } from '../../framework/progress/event-loop';
-import { covers, type Allocation, type Keys } from './keys';
-import type { PeerMemory, ShmRegion } from './peer-memory';
+import type { PeerProcess } from './peer-process';
 import { NOTE_NUMBERS, type RingWriter } from './ring';
 
 /*
  * Both cores copy a long message. The getter offers the second half to the owner in a note, and copies the first. Then
  * whoever swaps the offer's serial number out of the ring's claim word copies the second, so a busy owner costs nothing.
  */
-const [TAKEN_BACK, COPYING, COPIED, FAILED] = [0, -1, -2, -3];
-/** The serial number of the note by which the owner says that it has finished. */
-const FINISHED = 0;
+export const [TAKEN_BACK, COPIED, FAILED] = [0, -1, -2];
+/** The owner is at work. Once it is `AWAITED`, it owes the getter a note, whose serial number is `FINISHED`. */
+export const [COPYING, AWAITED, FINISHED] = [-3, -4, 0];
 /**
- * The places in a note. The target is an address or, for a source that is mapped, an offset into the getter's
- * allocation, which the last two locate in its heap.
+ * The places in a note. In ordinary memory the target is an address, and the heap offset -1. In mapped memory it is an
+ * offset into the getter's allocation, which the last two locate in its heap.
  */
-const [SERIAL, KEY_ID, SOURCE, TARGET, LENGTH, HEAP_OFFSET, ALLOCATION_LENGTH] = [0, 1, 2, 3, 4, 5, 6];
-/** Below these, the notes take longer than they save. */
-const [LEAST_MAPPED, LEAST_ATTACHED] = [256 * 1024, 32 * 1024];
+export const [SERIAL, ID, SOURCE, TARGET, LENGTH, HEAP_OFFSET, ALLOCATION_LENGTH] = [0, 1, 2, 3, 4, 5, 6];
 /** The owner starts later, by about the time that this much takes. */
 const HEAD_START = 8192;
 const PAGE = 4096;
+/** The getter waits in place for about as long as the owner's half would have taken it. */
+const BYTES_PER_MS = 10e6;
 const CLOSING_WAIT_MS = 500;
 
 /** What a stopped owner may still write when it continues. It must never be reused. */
-const abandoned = new Set<Uint8Array | null>();
+const abandoned = new Set<Uint8Array>();
 const note = new Float64Array(NOTE_NUMBERS);
-const COPY_FAILED = new RankwireError('UNAVAILABLE', 'transport shm: the kernel did not copy from the peer');
+const FINISHED_NOTE = new Float64Array(NOTE_NUMBERS);
 
 export class JointCopy {
   private serial = 0;
-  /** The get whose second half the owner is copying. */
-  private waiting: Transfer | null = null;
-  private firstHalfCopied = false;
+  /** Set while an offer is open. */
+  private into: Uint8Array | null = null;
 
   constructor(
     private readonly writer: RingWriter,
-    private readonly peer: PeerMemory,
-    private readonly keys: Keys,
     private readonly helped: Counter,
   ) {}
 
-  /** False while the owner is still at work on the last one. */
-  get(transfer: Transfer): boolean {
+  /** Returns how much is left to this side. If that is less than `length`, `collect` must follow. */
+  offer(into: Uint8Array, id: number, source: number, target: number, length: number, heapOffset = -1, room = 0) {
     'no inline';
-    if (this.waiting !== null) return false;
-    const { length } = transfer;
-    const split = this.offer(transfer);
-    let copied = this.copy(transfer, 0, split);
-    if (split < length) {
-      const state = Atomics.compareExchange(this.writer.claim, 0, this.serial, TAKEN_BACK);
-      if (state === COPYING) {
-        this.waiting = transfer;
-        this.firstHalfCopied = copied;
-        return true;
-      }
-      copied &&= state === this.serial ? this.copy(transfer, split, length - split) : state === COPIED;
-    }
-    transfer.complete(copied ? null : COPY_FAILED);
-    return true;
-  }
-
-  onNote(numbers: Float64Array, peerClaim: Int32Array): void {
-    if (numbers[SERIAL] !== FINISHED) return this.help(numbers, peerClaim);
-    const { waiting } = this;
-    const state = Atomics.load(this.writer.claim, 0);
-    if (waiting === null || state === COPYING) return;
-    this.waiting = null;
-    waiting.complete(state === COPIED && this.firstHalfCopied ? null : COPY_FAILED);
-  }
-
-  close(): void {
-    const { waiting } = this;
-    if (waiting === null) return;
-    this.waiting = null;
-    const isWriting = () => Atomics.load(this.writer.claim, 0) === COPYING && !this.peer.process.hasEnded;
-    for (const end = clock() + CLOSING_WAIT_MS; isWriting() && clock() < end;) libc.poll(null, 0, 1);
-    if (isWriting()) abandoned.add(waiting.localBytes);
-    waiting.complete(new RankwireError('PEER_LOST', 'transport shm: the peer went during a copy'));
-  }
-
-  /** Returns how much is left to this side. */
-  private offer({ ownerWaits, remote, remoteOffset, localRegion: target, localAddress, length }: Transfer): number {
-    'no inline';
-    const { id, address, mapped } = remote as ShmRegion;
-    if (!ownerWaits || length < (mapped ? LEAST_MAPPED : LEAST_ATTACHED) || !this.writer.hasCell()) return length;
-    // A bounce buffer has no region.
-    if (target === null) return length;
-    // A worker's pages could go while the owner writes: `terminate()` frees them at any moment, and its process lives on.
-    if (!mapped && !isMainThread) return length;
-    // The kernel's copy is four times slower than a mapped one, so it would only hold that up.
-    if (mapped && target.heapOffset < 0) return length;
+    const { writer } = this;
+    if (this.into !== null || !writer.hasCell()) return length;
     const split = ((length + HEAD_START) >> 1) & -PAGE;
+    this.into = into;
     this.serial = (this.serial % 2 ** 30) + 1;
     note[SERIAL] = this.serial;
-    note[KEY_ID] = id;
-    note[SOURCE] = address + remoteOffset + split;
-    note[TARGET] = localAddress + split - (mapped ? target.allocationAddress : 0);
+    note[ID] = id;
+    note[SOURCE] = source + split;
+    note[TARGET] = target + split;
     note[LENGTH] = length - split;
-    note[HEAP_OFFSET] = target.heapOffset;
-    note[ALLOCATION_LENGTH] = target.allocationLength;
-    Atomics.store(this.writer.claim, 0, this.serial);
-    this.writer.writeNote(note);
+    note[HEAP_OFFSET] = heapOffset;
+    note[ALLOCATION_LENGTH] = room;
+    Atomics.store(writer.claim, 0, this.serial);
+    writer.writeNote(note);
     return split;
   }
 
-  private copy({ remote, remoteOffset, localAddress }: Transfer, start: number, length: number): boolean {
-    return this.peer.read(localAddress + start, remote as ShmRegion, remoteOffset + start, length);
-  }
-
-  /** The owner's part. Wherever it gives up before its claim, the getter copies that half too. */
-  private help(numbers: Float64Array, claim: Int32Array): void {
+  /** What became of the offered half, of `length` bytes. After `AWAITED`, ask again once a note has come. */
+  collect(length: number): number {
     'no inline';
-    const serial = numbers[SERIAL];
-    const source = numbers[SOURCE];
-    const target = numbers[TARGET];
-    const length = numbers[LENGTH];
-    const region = this.keys.find(numbers[KEY_ID], source, length);
-    if (region === null || Atomics.load(claim, 0) !== serial || !this.writer.hasCell()) return;
-    const { process } = this.peer;
-    if (region.heapOffset < 0) {
-      if (process.isOpen) this.claim(claim, serial, () => process.write(source, target, length));
-      return;
+    const { claim } = this.writer;
+    let state = Atomics.compareExchange(claim, 0, this.serial, TAKEN_BACK);
+    if (state === COPYING) {
+      const end = clock() + length / BYTES_PER_MS;
+      while (Atomics.load(claim, 0) === COPYING && clock() < end);
+      state = Atomics.compareExchange(claim, 0, COPYING, AWAITED);
     }
-    const heapOffset = numbers[HEAP_OFFSET];
-    const allocation: Allocation = { heapOffset, allocationAddress: 0, allocationLength: numbers[ALLOCATION_LENGTH] };
-    if (heapOffset < 0 || !covers(allocation, target, length)) return;
-    this.peer.withMapping(allocation, (address) =>
-      this.claim(claim, serial, () => {
-        copyMemory(address + target, source, length);
-        return true;
-      }),
-    );
+    if (state === COPYING || state === AWAITED) return AWAITED;
+    this.into = null;
+    return state === this.serial ? TAKEN_BACK : state;
   }
 
-  private claim(claim: Int32Array, serial: number, copy: () => boolean): void {
-    if (Atomics.compareExchange(claim, 0, serial, COPYING) !== serial) return;
-    Atomics.store(claim, 0, copy() ? COPIED : FAILED);
+  /** The owner takes the half that a note offers, unless the getter has taken it back. `finish` must follow. */
+  claim(claim: Int32Array, serial: number): boolean {
+    return this.writer.hasCell() && Atomics.compareExchange(claim, 0, serial, COPYING) === serial;
+  }
+
+  finish(claim: Int32Array, isCopied: boolean): void {
     this.helped.value++;
-    note[SERIAL] = FINISHED;
-    this.writer.writeNote(note);
+    if (Atomics.exchange(claim, 0, isCopied ? COPIED : FAILED) === AWAITED) this.writer.writeNote(FINISHED_NOTE);
+  }
+
+  close(owner: PeerProcess): void {
+    if (this.into === null) return;
+    const isWriting = () => Atomics.load(this.writer.claim, 0) === AWAITED && !owner.hasEnded;
+    for (const end = clock() + CLOSING_WAIT_MS; isWriting() && clock() < end;) libc.poll(null, 0, 1);
+    if (isWriting()) abandoned.add(this.into);
   }
 }

@@ -6,7 +6,7 @@ import { copyBytes } from '../../framework/memory/bytes';
 
 const REMOTE_ACCESS = Access.RemoteRead | Access.RemoteWrite | Access.RemoteAtomic;
 
-/** Where an allocation lies in its owner's heap. For ordinary memory, `heapOffset` is -1. */
+/** Where an allocation lies in its owner's heap. */
 export type Allocation = Pick<MemoryRegion, 'heapOffset' | 'allocationAddress' | 'allocationLength'>;
 
 export interface Key extends Allocation {
@@ -26,13 +26,9 @@ export class Keys implements TransportRegistrar<ShmRegistration> {
   private readonly live = new Map<number, MemoryRegion>();
   private lastId = 0;
 
-  constructor(private readonly crossMemoryMinimum: number) {}
-
-  /** Peers map `runtime.alloc` memory. Other memory they can only read, through the kernel. */
-  accepts({ kind, heapOffset, length }: MemoryRegion, access: number): boolean {
-    if (!(kind & MemoryKind.Host)) return false;
-    if (heapOffset >= 0 || !(access & REMOTE_ACCESS)) return true;
-    return access === Access.RemoteRead && length >= this.crossMemoryMinimum;
+  /** Peers reach only `runtime.alloc` memory, which they map. */
+  accepts({ kind, heapOffset }: MemoryRegion, access: number): boolean {
+    return (kind & MemoryKind.Host) !== 0 && (heapOffset >= 0 || !(access & REMOTE_ACCESS));
   }
 
   register(region: MemoryRegion): ShmRegistration {
@@ -51,10 +47,10 @@ export class Keys implements TransportRegistrar<ShmRegistration> {
     this.live.delete(id);
   }
 
-  /** The registered region, if it still is, and holds the range. */
-  find(id: number, address: number, length: number): MemoryRegion | null {
+  /** Whether the region is still registered, and holds the range. */
+  holds(id: number, address: number, length: number): boolean {
     const region = this.live.get(id);
-    return region && isWithin(address - region.address, length, region.length) ? region : null;
+    return region !== undefined && isWithin(address - region.address, length, region.length);
   }
 }
 
@@ -69,7 +65,11 @@ export function readKey(key: Uint8Array, address: number, length: number): Key {
 
 export function covers(allocation: Allocation, address: number, length: number): boolean {
   const { heapOffset, allocationAddress, allocationLength } = allocation;
-  return Number.isSafeInteger(heapOffset) && isWithin(address - allocationAddress, length, allocationLength);
+  return (
+    Number.isSafeInteger(heapOffset) &&
+    heapOffset >= 0 &&
+    isWithin(address - allocationAddress, length, allocationLength)
+  );
 }
 
 function isWithin(start: number, length: number, size: number): boolean {

@@ -30,12 +30,13 @@ export interface ShmSettings {
 export class ShmModule implements TransportModule<ShmAddress>, ShmShared {
   readonly attributes;
   readonly address: ShmAddress;
-  readonly registrar: Keys;
+  readonly registrar = new Keys();
   readonly epoll = new Epoll();
   readonly descriptors = [this.epoll.fd];
   readonly poller = new Poller();
   readonly heaps: PeerHeaps;
   readonly dataBytes: number;
+  readonly crossMemoryMinimum: number;
   readonly jointCopies: Counter;
   readonly endpoints = new Map<TransportPeer, ShmEndpoint>();
   readonly blocked = new Set<ShmEndpoint>();
@@ -51,7 +52,7 @@ export class ShmModule implements TransportModule<ShmAddress>, ShmShared {
   ) {
     this.jointCopies = counters.counter('joint_copies');
     this.attributes = { ...limits, getLimit: GET_LIMIT, capabilities: ['put', 'get', 'map'] as const };
-    this.registrar = new Keys(crossMemoryMinimum);
+    this.crossMemoryMinimum = crossMemoryMinimum;
     this.dataBytes = dataBytes;
     this.heaps = new PeerHeaps(host);
     try {

@@ -1,29 +1,22 @@
 import type { RemoteRegion } from '../../framework/contracts/transport';
-import { RankwireError } from '../../framework/errors';
-import { copyMemory } from '../../framework/memory/bytes';
 import { libc } from '../../framework/platform/libc';
 import { openMemoryFileAt, type FileLocation } from '../../framework/platform/memory-file';
 import { readKey, type Allocation } from './keys';
 import { startInMapping, type MappedAllocation, type PeerHeaps } from './peer-heaps';
-import type { PeerProcess } from './peer-process';
 
 export interface ShmRegion extends RemoteRegion {
   /** The owner's registration, and its address of the first byte. */
   readonly id: number;
   readonly address: number;
-  /** Null for ordinary memory, which is not mapped. */
-  readonly allocation: MappedAllocation | null;
+  readonly allocation: MappedAllocation;
   readonly mappedAt: number;
 }
 
-const CLOSED_TO_US = new RankwireError('UNAVAILABLE', 'the kernel does not allow process_vm_readv on it');
-
-/** The two ways into one peer's memory: its heap can be mapped, and the kernel can copy the rest. */
+/** One peer's heap, of which this side maps the allocations that it is given keys to. */
 export class PeerMemory {
   private heapId = 0;
 
   constructor(
-    readonly process: PeerProcess,
     private readonly heaps: PeerHeaps,
     private readonly heapLocation: FileLocation,
     private readonly ownerHasClosed: () => boolean,
@@ -42,10 +35,6 @@ export class PeerMemory {
   attach(encodedKey: Uint8Array, address: number, length: number): ShmRegion {
     const key = readKey(encodedKey, address, length);
     const { ownerHasClosed } = this;
-    if (key.heapOffset < 0) {
-      if (!this.process.isOpen) throw CLOSED_TO_US;
-      return { id: key.id, address, allocation: null, mappedAt: 0, mapped: undefined, ownerHasClosed };
-    }
     // A window's owner need never call, nor even look up from its work.
     if (!this.hasHeap) this.adoptHeap(openMemoryFileAt(this.heapLocation, 'rankwire-heap'));
     const allocation = this.heaps.map(this.heapId, key);
@@ -56,13 +45,7 @@ export class PeerMemory {
   }
 
   detach({ allocation }: ShmRegion): void {
-    if (allocation) this.heaps.release(allocation);
-  }
-
-  read(target: number, from: ShmRegion, offset: number, length: number): boolean {
-    if (!from.mapped) return this.process.read(target, from.address + offset, length);
-    copyMemory(target, from.mappedAt + offset, length);
-    return true;
+    this.heaps.release(allocation);
   }
 
   /** Does nothing if the allocation cannot be mapped. */

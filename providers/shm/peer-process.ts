@@ -4,6 +4,7 @@ import { clock } from '../../framework/progress/event-loop';
 import { hasHungUp, peerPid } from './unix-socket';
 
 const IOVEC_BYTES = 16;
+const WORD = 2 ** 32;
 /** Too short for a process to end, be reaped and have its pid taken. */
 const TRUSTED_MS = 0.2;
 
@@ -14,6 +15,7 @@ export class PeerProcess {
   private readonly pid: number;
   private seenAliveAt = -Infinity;
   private readonly iovecs = Block.allocate(2 * IOVEC_BYTES);
+  private readonly words = new Uint32Array(this.iovecs.bytes.buffer, this.iovecs.bytes.byteOffset, 8);
 
   /** Another process can take the pid only after `socket` has hung up. */
   constructor(private readonly socket: number) {
@@ -30,21 +32,24 @@ export class PeerProcess {
   }
 
   read(local: number, remote: number, length: number): boolean {
-    return this.copy(libc.processRead, local, remote, length) && !this.hasEnded;
+    return this.copy(libc.processRead, local, remote, length);
   }
 
   write(local: number, remote: number, length: number): boolean {
-    return !this.hasEnded && this.copy(libc.processWrite, local, remote, length);
+    return this.copy(libc.processWrite, local, remote, length);
   }
 
   private copy(call: typeof libc.processRead, local: number, remote: number, length: number): boolean {
     'no inline';
-    const { iovecs } = this;
-    iovecs.setSize(0, local);
-    iovecs.setSize(8, length);
-    iovecs.setSize(IOVEC_BYTES, remote);
-    iovecs.setSize(IOVEC_BYTES + 8, length);
-    const copied = call(this.pid, iovecs.address, 1, iovecs.address + IOVEC_BYTES, 1, 0);
+    const { words } = this;
+    const { address } = this.iovecs;
+    words[0] = local;
+    words[1] = local / WORD;
+    words[2] = length;
+    words[4] = remote;
+    words[5] = remote / WORD;
+    words[6] = length;
+    const copied = call(this.pid, address, 1, address + IOVEC_BYTES, 1, 0);
     if (copied < 0 && lastErrno() !== 'EFAULT') this.isOpen = false;
     return copied === length;
   }
