@@ -52,7 +52,7 @@ subcommand('gpu-check')
   .option('--mib <size>', 'how many MiB each timed copy moves', positiveInteger, 64)
   .option('--json', 'print the results as JSON')
   .mcaOption()
-  .action(async (options) => (await import('./gpu-check.js')).gpuCheck(options));
+  .action(async (options) => (await import('./gpu-check/index.js')).gpuCheck(options));
 
 subcommand('info')
   .description('show the components, why each can or cannot run here, and the parameters')

@@ -1,6 +1,6 @@
-import type { Steps } from '../../framework/contracts/progress';
+import { SELF } from '../../framework/contracts/transport';
 import { isShortage, RankwireError } from '../../framework/errors';
-import { notUnderstood, refused, type HandshakeSocket } from '../../framework/handshake/handshake-socket';
+import { notUnderstood, type HandshakeSocket } from '../../framework/handshake/handshake-socket';
 import {
   checkAddressRecord,
   chooseRoute,
@@ -12,14 +12,10 @@ import {
 } from '../../framework/peers/address';
 import { dictionaryOf, isString } from '../../framework/peers/guards';
 import { Membership } from '../../framework/peers/namespace';
-import { SELF, TRANSPORTS, type Transports } from '../../framework/peers/transports';
-import { describeNetworkRealm } from '../../framework/platform/realm';
-import { Procedure, waitFor } from '../../framework/progress/procedure';
-import { PROGRESS } from '../../framework/progress/progress';
+import { TRANSPORTS, type Transports } from '../../framework/peers/transports';
+import { networkRealmId } from '../../framework/platform/realm';
 import type { Registry } from '../../framework/registry/registry';
-import { Control } from './control';
-
-const TRIAL_TIMEOUT_MS = 10_000;
+import { tryOut } from './trial';
 
 /** With TLS, data takes only the socket itself, or a transport that never leaves the host. */
 const ON_HOST = 'shm';
@@ -38,7 +34,7 @@ export interface Side {
 /** Agrees on the best transport that really carries a message between two runtimes that know each other's secret. */
 export async function negotiate(registry: Registry, handshake: HandshakeSocket, side: Side): Promise<Membership> {
   const { rank, secret, isEncrypted } = side;
-  const realm = JSON.stringify(describeNetworkRealm());
+  const realm = networkRealmId();
   const { realm: theirRealm } = await handshake.exchange({ realm });
   if (!isString(theirRealm)) throw notUnderstood(handshake.label);
   const needsNoPorts = theirRealm === realm || isEncrypted;
@@ -52,7 +48,7 @@ export async function negotiate(registry: Registry, handshake: HandshakeSocket, 
       ...(isEncrypted ? unencrypted(transports) : []),
       ...[...failed].map(([name, { message }]): Withdrawal => [name, message]),
     ]);
-    const theirs = await tradeCards(transports, handshake, mine);
+    const theirs = await tradeRecords(transports, handshake, mine);
     const choice = chooseTransport(transports, mine, theirs, handshake.label);
     const isOnSocket = !(choice instanceof RankwireError) && choice.transport.module.addPeerOn !== undefined;
     const roster = {
@@ -90,7 +86,7 @@ function unencrypted({ open }: Transports): Withdrawal[] {
 }
 
 /** Gives the other side's record, less the transports that cannot reach us from there, so that both sides choose alike. */
-async function tradeCards(
+async function tradeRecords(
   transports: Transports,
   handshake: HandshakeSocket,
   mine: AddressRecord,
@@ -121,52 +117,6 @@ function chooseTransport(
   } catch (error) {
     return error as RankwireError;
   }
-}
-
-/** Null if a message got through each way; otherwise why not, and the membership is gone. */
-async function tryOut(
-  registry: Registry,
-  handshake: HandshakeSocket,
-  membership: Membership,
-): Promise<RankwireError | null> {
-  let problem: RankwireError | null = refused('the handshake broke off');
-  try {
-    // Neither may call before the other can admit it.
-    if (Object.keys(await handshake.exchange({})).length > 0) throw notUnderstood(handshake.label);
-    const trial = new Procedure('the trial of a transport', echo(new Control(registry, membership)));
-    const stop = (reason: RankwireError | null) => {
-      if (reason !== null && !trial.settled) trial.cancel(reason);
-    };
-    handshake.onAbort = stop;
-    const verdict = receiveVerdict(handshake);
-    // A side that has failed will not answer, so there is no use in waiting for it.
-    verdict.then(stop, stop);
-    const mine = await registry
-      .resolve(PROGRESS)
-      .promise(trial, TRIAL_TIMEOUT_MS, undefined)
-      .then(
-        () => null,
-        (error: RankwireError) => error,
-      );
-    handshake.send({ problem: mine?.message ?? null });
-    const theirs = await verdict;
-    problem = mine ?? theirs;
-    return problem;
-  } finally {
-    if (problem !== null) membership.abandon(new RankwireError('CLOSED', problem.message));
-  }
-}
-
-function* echo(control: Control): Steps<void> {
-  control.send('hello');
-  yield* waitFor(control.receive('hello'));
-}
-
-async function receiveVerdict(handshake: HandshakeSocket): Promise<RankwireError | null> {
-  const { problem } = await handshake.receive();
-  if (problem === null) return null;
-  if (isString(problem)) return new RankwireError('UNREACHABLE', problem);
-  throw notUnderstood(handshake.label);
 }
 
 function withoutOffers(record: AddressRecord, reasons: readonly Withdrawal[]): AddressRecord {

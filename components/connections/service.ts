@@ -61,7 +61,7 @@ class ConnectionService implements Connections<Connection>, ListenerOwner {
   adopt(membership: Membership): Connection {
     let connection: Connection | null = null;
     connection = new OpenConnection(this.registry, this.services, membership, () => this.open.delete(connection!));
-    if (!membership.isDisbanded) this.open.add(connection);
+    if (membership.endedBy === null) this.open.add(connection);
     return connection;
   }
 

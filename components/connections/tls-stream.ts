@@ -166,7 +166,8 @@ export class TlsStream implements ByteStream {
   private flush(hasMore: boolean): boolean {
     const { ciphertext, wrap } = this;
     while (this.isWriteOpen) {
-      for (let first; (first = ciphertext.peek());) {
+      while (ciphertext.length > 0) {
+        const first = ciphertext.peek()!;
         const { offset } = ciphertext;
         const count = this.raw.write(first, offset, first.length - offset, hasMore || ciphertext.length > 1);
         ciphertext.advance(count);

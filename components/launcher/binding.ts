@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
+import { CPU_SET_BYTES } from '../../framework/platform/cpus';
 import { checked, libc } from '../../framework/platform/libc';
-
-const CPU_SET_BYTES = 1024;
 
 type CpuSet = Uint8Array;
 

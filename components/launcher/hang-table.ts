@@ -88,7 +88,10 @@ class WaitGraph {
     const way: number[] = [];
     let [rank]: Iterable<number | undefined> = edges.keys();
     if (rank === undefined) return null;
-    for (; !way.includes(rank); rank = nextOf(rank)!) way.push(rank);
+    while (!way.includes(rank)) {
+      way.push(rank);
+      rank = nextOf(rank)!;
+    }
     return way.slice(way.indexOf(rank));
   }
 }

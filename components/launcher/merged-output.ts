@@ -2,7 +2,7 @@ import type { Writable } from 'node:stream';
 import { NEWLINE } from './line-buffer';
 
 /** How long other ranks' output waits for an unfinished line, such as a prompt, before it goes on a new one. */
-const PATIENCE_MS = 1000;
+const LINE_TIMEOUT_MS = 1000;
 /** A piece of this size shows that the line is a long one under way, and is worth waiting for. */
 const LONG_PIECE = 4096;
 /** A rank with more than this waiting is held back. */
@@ -45,7 +45,7 @@ export class MergedOutput {
   private readonly waiting = new Set<Source>();
   /** The one whose line is unfinished. */
   private owner: Source | null = null;
-  private patience: NodeJS.Timeout | null = null;
+  private lineTimer: NodeJS.Timeout | null = null;
 
   /** Without `showsPrompts`, a short line is kept back until it is whole, so that no pause can split it. */
   constructor(
@@ -89,11 +89,11 @@ export class MergedOutput {
     if (this.owner) this.continueLine(this.owner);
     if (this.isFree) for (const source of this.waiting) this.pass(source, false);
     for (const source of this.waiting) if (this.isFree && this.mayBeginLine(source)) this.pass(source, true);
-    if (this.owner && this.waiting.size > 0) this.patience ??= setTimeout(this.losePatience, PATIENCE_MS);
+    if (this.owner && this.waiting.size > 0) this.lineTimer ??= setTimeout(this.onLineTimeout, LINE_TIMEOUT_MS);
   };
 
-  private readonly losePatience = (): void => {
-    this.patience = null;
+  private readonly onLineTimeout = (): void => {
+    this.lineTimer = null;
     // While the reader is slow, it is the launcher that keeps the line from being finished.
     if (!this.destination.writableNeedDrain) this.endLine();
     this.flush();
@@ -110,7 +110,7 @@ export class MergedOutput {
   /** The start of the owner's next line goes to the back of the queue. */
   private continueLine(owner: Source): void {
     if (!this.waiting.delete(owner)) return;
-    if (owner.heldBytes >= LONG_PIECE) this.patience?.refresh();
+    if (owner.heldBytes >= LONG_PIECE) this.lineTimer?.refresh();
     this.pass(owner, !owner.held.some((bytes) => bytes.includes(NEWLINE)));
     if (owner.heldBytes > 0) this.waiting.add(owner);
   }
@@ -140,8 +140,8 @@ export class MergedOutput {
   }
 
   private stopWaiting(): void {
-    if (this.patience) clearTimeout(this.patience);
-    this.patience = null;
+    if (this.lineTimer) clearTimeout(this.lineTimer);
+    this.lineTimer = null;
   }
 }
 

@@ -3,9 +3,7 @@ import { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { ReadStream, type WriteStream } from 'node:tty';
-import { koffi } from '../../framework/platform/koffi';
-import { CLOSE_ON_EXEC, libc, NON_BLOCKING } from '../../framework/platform/libc';
-import { bindLazily } from '../../framework/platform/library';
+import { bindLibc, CLOSE_ON_EXEC, libc, NON_BLOCKING } from '../../framework/platform/libc';
 import { IS_NATIVE } from '../../framework/platform/support';
 
 /** Carries one output stream from a rank to the launcher. */
@@ -18,20 +16,16 @@ export interface Pipe {
   drain(reader: Readable): Promise<void>;
 }
 
-interface Calls {
-  pipe(ends: Int32Array, flags: number): number;
+interface TerminalCalls {
   openTerminal(flags: number): number;
   unlockTerminal(fd: number): number;
   terminalName(fd: number): string;
-  ioctl(fd: number, request: number, argument: Uint16Array): number;
 }
 
-const calls = bindLazily<Calls>(() => koffi.load(null), {
-  pipe: 'int pipe2(void *, int)',
+const calls = bindLibc<TerminalCalls>({
   openTerminal: 'int posix_openpt(int)',
   unlockTerminal: 'int unlockpt(int)',
   terminalName: 'const char *ptsname(int)',
-  ioctl: 'int ioctl(int, unsigned long, void *)',
 });
 
 const TIOCSWINSZ = 0x5414;
@@ -48,7 +42,7 @@ export function createPipe(destination?: NodeJS.WriteStream): Pipe {
 
 function createKernelPipe(): Pipe | null {
   const ends = new Int32Array(2);
-  if (calls.pipe(ends, CLOSE_ON_EXEC) !== 0) return null;
+  if (libc.pipe(ends, CLOSE_ON_EXEC) !== 0) return null;
   return {
     stdio: ends[1],
     open() {
@@ -66,14 +60,18 @@ function createTerminal({ rows, columns }: WriteStream): Pipe | null {
   const master = calls.openTerminal(flags | CLOSE_ON_EXEC | NON_BLOCKING);
   if (master < 0) return null;
   calls.unlockTerminal(master);
-  calls.ioctl(master, TIOCSWINSZ, Uint16Array.of(rows, columns, 0, 0));
+  libc.ioctl(master, TIOCSWINSZ, Uint16Array.of(rows, columns, 0, 0));
   const slave = openSync(calls.terminalName(master), flags);
   return {
     stdio: slave,
     open: () => new ReadStream(master),
     async drain(reader) {
       await setImmediate();
-      for (let bytes; !reader.destroyed && (bytes = readWhatIsThere(master));) reader.emit('data', bytes);
+      while (!reader.destroyed) {
+        const bytes = readWhatIsThere(master);
+        if (bytes === null) break;
+        reader.emit('data', bytes);
+      }
       closeSync(slave);
     },
   };

@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { IS_NATIVE } from '../../framework/platform/support';
+import { readOrEmpty } from '../../framework/platform/system-files';
 
 /** On Windows a rank is a single process, and libuv's job object ends it with the launcher. */
 export const HAS_PROCESS_GROUPS = process.platform !== 'win32';
@@ -113,19 +114,10 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
 function livingGroups(): Set<number> {
   const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
   // After the command's name come the state, the parent and the group.
-  return new Set(pids.map((pid) => Number(/\) [^Z] \d+ (\d+) [^)]*$/.exec(readProcFile(pid, 'stat'))?.[1])));
+  return new Set(pids.map((pid) => Number(/\) [^Z] \d+ (\d+) [^)]*$/.exec(readOrEmpty(`/proc/${pid}/stat`))?.[1])));
 }
 
 function catches(pid: number, signal: NodeJS.Signals): boolean {
-  const mask = /^SigCgt:\s*(\w+)/m.exec(IS_NATIVE ? readProcFile(pid, 'status') : '')?.[1] ?? '0';
+  const mask = /^SigCgt:\s*(\w+)/m.exec(IS_NATIVE ? readOrEmpty(`/proc/${pid}/status`) : '')?.[1] ?? '0';
   return (BigInt(`0x${mask}`) & (1n << BigInt(constants.signals[signal] - 1))) !== 0n;
-}
-
-/** Empty if the process has gone. */
-function readProcFile(pid: number | string, name: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${name}`, 'latin1');
-  } catch {
-    return '';
-  }
 }

@@ -3,7 +3,7 @@ import type { Communicator } from '../../framework/api/communicator';
 import type { Data } from '../../framework/contracts/memory';
 import type { Message, Status } from '../../framework/contracts/messaging';
 import type { Layout } from '../../framework/datatype';
-import { newKind, type Kind, type Meter } from './meter';
+import { newCallType, type CallType, type Meter } from './meter';
 import type { Site } from './parts';
 
 /* The public calls that are traced, and what each one's arguments and result say of its messages. */
@@ -11,13 +11,13 @@ import type { Site } from './parts';
 export type Family = 'communicator' | 'window' | 'batch';
 
 /** What is kept with a traced object. */
-export interface Watch {
+export interface Traced {
   readonly meter: Meter;
   readonly communicator: Communicator;
-  readonly batch: BatchWatch | null;
+  readonly batch: TracedBatch | null;
 }
 
-export interface BatchWatch {
+export interface TracedBatch {
   readonly sends: readonly { to: number; tag: number; bytes: number }[];
   /** By entry. */
   readonly isReceive: readonly boolean[];
@@ -27,7 +27,14 @@ export interface BatchWatch {
 }
 
 /** Accounts for a call that has succeeded, given its result and its arguments. */
-export type Account = (watch: Watch, kind: Kind, start: number, end: number, result: never, ...args: never[]) => void;
+export type Account = (
+  traced: Traced,
+  type: CallType,
+  start: number,
+  end: number,
+  result: never,
+  ...args: never[]
+) => void;
 
 export interface Call {
   readonly kind: Site['kind'];
@@ -36,7 +43,7 @@ export interface Call {
 
 type Options = Layout & { to?: number; from?: number; at?: number; tag?: number };
 
-const [SENT, RECEIVED] = [newKind(null, 'send'), newKind(null, 'recv')];
+const [SENT, RECEIVED] = [newCallType(null, 'send'), newCallType(null, 'recv')];
 
 export function sizeOf(communicator: Communicator, data: Data, layout: Layout): number {
   if (layout.type === undefined && layout.count === undefined && layout.base === undefined) return data.byteLength;
@@ -45,54 +52,54 @@ export function sizeOf(communicator: Communicator, data: Data, layout: Layout): 
   return payload.size;
 }
 
-const timeOnly: Account = ({ meter }, kind, start, end) => meter.addCall(kind, start, end);
+const timeOnly: Account = ({ meter }, type, start, end) => meter.addCall(type, start, end);
 
-const sent: Account = ({ meter, communicator }, kind, start, end, _result, data: Data, options: Options) =>
-  meter.add(kind, start, end, options.to!, options.tag ?? 0, sizeOf(communicator, data, options));
+const sent: Account = ({ meter, communicator }, type, start, end, _result, data: Data, options: Options) =>
+  meter.add(type, start, end, options.to!, options.tag ?? 0, sizeOf(communicator, data, options));
 
-const received: Account = ({ meter }, kind, start, end, { source, tag, bytes }: Status) =>
-  meter.add(kind, start, end, source, tag, bytes);
+const received: Account = ({ meter }, type, start, end, { source, tag, bytes }: Status) =>
+  meter.add(type, start, end, source, tag, bytes);
 
 /** Neither side learns the size of a value. */
-const sentValue: Account = ({ meter }, kind, start, end, _result, _value, options: Options) =>
-  meter.add(kind, start, end, options.to!, options.tag ?? 0, 0);
+const sentValue: Account = ({ meter }, type, start, end, _result, _value, options: Options) =>
+  meter.add(type, start, end, options.to!, options.tag ?? 0, 0);
 
-const receivedWhole: Account = ({ meter }, kind, start, end, { source, tag, data }: Partial<Message>) =>
-  meter.add(kind, start, end, source!, tag!, data?.length ?? 0);
+const receivedWhole: Account = ({ meter }, type, start, end, { source, tag, data }: Partial<Message>) =>
+  meter.add(type, start, end, source!, tag!, data?.length ?? 0);
 
 /** For a step of an iterator. */
-export const receivedNext: Account = (watch, kind, start, end, step: IteratorResult<never>) =>
-  step.done || receivedWhole(watch, kind, start, end, step.value);
+export const receivedNext: Account = (traced, type, start, end, step: IteratorResult<never>) =>
+  step.done || receivedWhole(traced, type, start, end, step.value);
 
-const exchanged: Account = (watch, kind, start, end, status, data, options) => {
-  received(watch, kind, start, end, status);
-  sent(watch, SENT, start, end, status, data, options);
+const exchanged: Account = (traced, type, start, end, status, data, options) => {
+  received(traced, type, start, end, status);
+  sent(traced, SENT, start, end, status, data, options);
 };
 
-const accessed: Account = ({ meter }, kind, start, end, _result, _operand, second: Options, third?: Options) => {
+const accessed: Account = ({ meter }, type, start, end, _result, _operand, second: Options, third?: Options) => {
   const { to, from, at } = third ?? second;
-  meter.add(kind, start, end, (to ?? from ?? at)!, 0, 0);
+  meter.add(type, start, end, (to ?? from ?? at)!, 0, 0);
 };
 
-const started: Account = ({ meter, batch }, kind, start, end) => {
+const started: Account = ({ meter, batch }, type, start, end) => {
   const { sends, isReceive, isUnseen } = batch!;
-  meter.addCall(kind, start, end);
+  meter.addCall(type, start, end);
   for (const { to, tag, bytes } of sends) meter.add(SENT, start, end, to, tag, bytes);
   for (let index = 0; index < isReceive.length; index++) isUnseen[index] = isReceive[index];
 };
 
-const waitedForAll: Account = (watch, kind, start, end, result: Status[] | boolean) => {
-  watch.meter.addCall(kind, start, end);
+const waitedForAll: Account = (traced, type, start, end, result: Status[] | boolean) => {
+  traced.meter.addCall(type, start, end);
   if (result === false) return;
-  for (let index = 0; index < watch.batch!.isUnseen.length; index++) seeEntry(watch, start, end, index);
+  for (let index = 0; index < traced.batch!.isUnseen.length; index++) seeEntry(traced, start, end, index);
 };
 
-const waitedForAny: Account = (watch, kind, start, end, completion: Completion | null) => {
-  watch.meter.addCall(kind, start, end);
-  if (completion) seeEntry(watch, start, end, completion.index);
+const waitedForAny: Account = (traced, type, start, end, completion: Completion | null) => {
+  traced.meter.addCall(type, start, end);
+  if (completion) seeEntry(traced, start, end, completion.index);
 };
 
-function seeEntry({ meter, batch }: Watch, start: number, end: number, index: number): void {
+function seeEntry({ meter, batch }: Traced, start: number, end: number, index: number): void {
   const { isUnseen, statuses } = batch!;
   if (!isUnseen[index]) return;
   isUnseen[index] = false;

@@ -10,18 +10,18 @@ import {
   receivedNext,
   sizeOf,
   type Account,
-  type BatchWatch,
+  type TracedBatch,
   type Family,
-  type Watch,
+  type Traced,
 } from './calls';
 import { clock } from './clocks';
-import { Meter, newKind, Totals, type Kind } from './meter';
+import { Meter, newCallType, Totals, type CallType } from './meter';
 import type { Recorder } from './recorder';
 
-const WATCH = Symbol('trace');
+const TRACED = Symbol('trace');
 
-type Method = (this: { [WATCH]: Watch }, first?: unknown, second?: unknown, third?: unknown) => unknown;
-type AnyAccount = (watch: Watch, kind: Kind, start: number, end: number, ...rest: unknown[]) => void;
+type Method = (this: { [TRACED]: Traced }, first?: unknown, second?: unknown, third?: unknown) => unknown;
+type AnyAccount = (traced: Traced, type: CallType, start: number, end: number, ...rest: unknown[]) => void;
 
 const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
@@ -43,17 +43,17 @@ export class Instruments {
   }
 
   /** `argument` is the first of the call that made it. */
-  adopt(family: Family, made: object, parent?: Watch, argument?: unknown): object {
-    if (WATCH in made) return made;
+  adopt(family: Family, made: object, parent?: Traced, argument?: unknown): object {
+    if (TRACED in made) return made;
     const communicator = family === 'communicator' ? (made as Communicator) : parent!.communicator;
     const group = communicator['group'];
     const name = family === 'window' ? `${group.name}/windows` : group.name;
-    const watch: Watch = {
+    const traced: Traced = {
       meter: family === 'batch' ? parent!.meter : new Meter(group, name, this.totals, this.recorder),
       communicator,
-      batch: family === 'batch' ? watchBatch(made as Batch, communicator, argument as BatchEntry[]) : null,
+      batch: family === 'batch' ? traceBatch(made as Batch, communicator, argument as BatchEntry[]) : null,
     };
-    Object.defineProperty(made, WATCH, { value: watch });
+    Object.defineProperty(made, TRACED, { value: traced });
     const original = Object.getPrototypeOf(made);
     if (!this.prototypes.has(original)) this.prototypes.set(original, this.derive(family, original));
     return Object.setPrototypeOf(made, this.prototypes.get(original)!);
@@ -65,29 +65,29 @@ export class Instruments {
       for (const form of [name, `${name}Sync`]) if (form in original) prototype[form] = wrapper(prototype[form], form);
     };
     for (const [name, call] of Object.entries(CALLS[family])) {
-      const kind = newKind(family === 'communicator' ? name : `${family}.${name}`, call.kind);
+      const type = newCallType(family === 'communicator' ? name : `${family}.${name}`, call.kind);
       wrap(name, (method, form) =>
-        givesPromise(form) ? timed(method, kind, call.account, this.settled) : timedSync(method, kind, call.account),
+        givesPromise(form) ? timed(method, type, call.account, this.settled) : timedSync(method, type, call.account),
       );
     }
     for (const [made, names] of Object.entries(MAKERS)) {
       for (const name of names) wrap(name, (method) => this.adopting(method, made as Family));
     }
-    for (const name of ITERATORS) wrap(name, (method) => iterating(method, newKind(name, 'recv')));
+    for (const name of ITERATORS) wrap(name, (method) => iterating(method, newCallType(name, 'recv')));
     return prototype;
   }
 
   private adopting(original: Method, family: Family): Method {
     const adopt = this.adopt.bind(this);
     return function (first, second) {
-      const adopted = (made: unknown) => (isObject(made) ? adopt(family, made, this[WATCH], first) : made);
+      const adopted = (made: unknown) => (isObject(made) ? adopt(family, made, this[TRACED], first) : made);
       const result = original.call(this, first, second);
       return isObject(result) && 'then' in result ? (result as Promise<unknown>).then(adopted) : adopted(result);
     };
   }
 }
 
-function watchBatch(batch: Batch, communicator: Communicator, entries: readonly BatchEntry[]): BatchWatch {
+function traceBatch(batch: Batch, communicator: Communicator, entries: readonly BatchEntry[]): TracedBatch {
   return {
     sends: entries.flatMap((entry) =>
       'send' in entry && entry.send
@@ -100,57 +100,57 @@ function watchBatch(batch: Batch, communicator: Communicator, entries: readonly 
   };
 }
 
-function iterating(original: Method, kind: Kind): Method {
+function iterating(original: Method, type: CallType): Method {
   let next: Method | undefined;
   return function (options) {
     const iterator = original.call(this, options) as { next: Method };
-    next ??= timed(iterator.next, kind, receivedNext);
-    return Object.assign(iterator, { [WATCH]: this[WATCH], next });
+    next ??= timed(iterator.next, type, receivedNext);
+    return Object.assign(iterator, { [TRACED]: this[TRACED], next });
   };
 }
 
-function timedSync(original: Method, kind: Kind, account: Account): Method {
+function timedSync(original: Method, type: CallType, account: Account): Method {
   const finish = account as AnyAccount;
-  const fail = failureOf(kind);
+  const fail = failureOf(type);
   return function (first, second, third) {
-    const watch = this[WATCH];
+    const traced = this[TRACED];
     const start = clock();
     let result: unknown;
     try {
       result = original.call(this, first, second, third);
     } catch (error) {
-      fail(watch, start, error);
+      fail(traced, start, error);
     }
-    finish(watch, kind, start, clock(), result, first, second, third);
+    finish(traced, type, start, clock(), result, first, second, third);
     return result;
   };
 }
 
-function timed(original: Method, kind: Kind, account: Account, settled?: Promise<void>): Method {
+function timed(original: Method, type: CallType, account: Account, settled?: Promise<void>): Method {
   const finish = account as AnyAccount;
-  const fail = failureOf(kind);
+  const fail = failureOf(type);
   return function (first, second, third) {
-    const watch = this[WATCH];
+    const traced = this[TRACED];
     const start = clock();
     const promise = original.call(this, first, second, third) as Promise<unknown>;
     if (promise === settled) {
-      finish(watch, kind, start, clock(), undefined, first, second, third);
+      finish(traced, type, start, clock(), undefined, first, second, third);
       return promise;
     }
     // A program may reuse its options before the call has settled.
     const options = isObject(second) ? { ...second } : second;
     return promise.then(
       (result) => {
-        finish(watch, kind, start, clock(), result, first, options, third);
+        finish(traced, type, start, clock(), result, first, options, third);
         return result;
       },
-      (error) => fail(watch, start, error),
+      (error) => fail(traced, start, error),
     );
   };
 }
 
-function failureOf({ call }: Kind): (watch: Watch, start: number, error: unknown) => never {
-  const failed = newKind(`${call} (failed)`, 'other');
+function failureOf({ call }: CallType): (traced: Traced, start: number, error: unknown) => never {
+  const failed = newCallType(`${call} (failed)`, 'other');
   return ({ meter }, start, error) => {
     meter.addCall(failed, start, clock());
     throw error;

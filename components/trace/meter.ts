@@ -3,14 +3,18 @@ import type { Counter, Counters } from '../../framework/counters';
 import { NO_PEER, type Site } from './parts';
 import type { Recorder } from './recorder';
 
-/** A site, less its communicator. `index` tells it from the others. */
-export interface Kind extends Pick<Site, 'call' | 'kind'> {
+/** A `Site` without its communicator. Each has an `index` of its own. */
+export interface CallType extends Pick<Site, 'call' | 'kind'> {
   readonly index: number;
 }
 
-let kindCount = 0;
+let typeCount = 0;
 
-export const newKind = (call: Kind['call'], kind: Kind['kind']): Kind => ({ index: kindCount++, call, kind });
+export const newCallType = (call: CallType['call'], kind: CallType['kind']): CallType => ({
+  index: typeCount++,
+  call,
+  kind,
+});
 
 interface Traffic {
   readonly messages: Counter;
@@ -59,20 +63,20 @@ export class Meter {
   ) {}
 
   /** For a call that has no one peer. */
-  addCall(kind: Kind, start: number, end: number): void {
-    this.add(kind, start, end, NO_PEER, 0, 0);
+  addCall(type: CallType, start: number, end: number): void {
+    this.add(type, start, end, NO_PEER, 0, 0);
   }
 
   /** `rank` is the communicator's, or negative for none. */
-  add(kind: Kind, start: number, end: number, rank: number, tag: number, bytes: number): void {
+  add(type: CallType, start: number, end: number, rank: number, tag: number, bytes: number): void {
     const { totals, recorder } = this;
     const peer = rank < 0 ? NO_PEER : this.group.rankInNamespace(rank);
-    if (kind.call !== null) totals.addTime(start, end);
-    if (peer !== NO_PEER && kind.kind !== 'other') totals.addMessage(kind.kind === 'send', peer, bytes);
-    recorder?.record(start, end, (this.sites[kind.index] ??= this.addSite(recorder, kind)), peer, tag, bytes);
+    if (type.call !== null) totals.addTime(start, end);
+    if (peer !== NO_PEER && type.kind !== 'other') totals.addMessage(type.kind === 'send', peer, bytes);
+    recorder?.record(start, end, (this.sites[type.index] ??= this.addSite(recorder, type)), peer, tag, bytes);
   }
 
-  private addSite(recorder: Recorder, { call, kind }: Kind): number {
+  private addSite(recorder: Recorder, { call, kind }: CallType): number {
     return recorder.addSite({ call, kind, communicator: this.name, size: this.group.size });
   }
 }

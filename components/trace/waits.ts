@@ -58,11 +58,10 @@ export class WaitAnalysis {
     this.collectives.delete(key);
     // A rank that returned before the last one came was waiting for an earlier one.
     calls.sort((a, b) => b.start - a.start);
-    for (const call of calls)
-      this.charge(
-        call,
-        calls.find(({ start }) => start <= call.end)!,
-      );
+    for (const call of calls) {
+      const latest = calls.find(({ start }) => start <= call.end)!;
+      this.charge(call, latest);
+    }
   }
 
   /** `duration` is the job's. */

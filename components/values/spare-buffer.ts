@@ -27,10 +27,11 @@ export class SpareBuffer {
   }
 
   private async dropWhenIdle(): Promise<void> {
-    for (let seen; seen !== this.lastSend;) {
+    let seen: Operation | null;
+    do {
       seen = this.lastSend;
       await delay(KEPT_FOR_MS);
-    }
+    } while (seen !== this.lastSend);
     this.bytes = this.lastSend = null;
   }
 }

@@ -9,13 +9,17 @@ import { RankwireError } from '../errors';
 import { printDiagnostic } from '../logger';
 import { ACCELERATORS, type DeviceOptions } from '../memory/device-buffer';
 import { checkCloseTimeout, type Membership } from '../peers/namespace';
-import { findLocalPlace, type LocalPlace } from '../local-place';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
 import type { Registry } from '../registry/registry';
 import { Communicator } from './communicator';
 import { CONNECTIONS, type Connection, type Listener } from './connection';
 import type { Services } from './services';
 import { showOnly } from './show-only';
+
+interface LocalPlace {
+  readonly rank: number;
+  readonly size: number;
+}
 
 /** One process's part in a job, and the owner of everything that rankwire holds for it. */
 export class Runtime implements AsyncDisposable {
@@ -39,12 +43,12 @@ export class Runtime implements AsyncDisposable {
 
   /** This rank's place among the job's ranks on its host, from 0. It suits the choice of a GPU. */
   get localRank(): number {
-    return (this.localPlace ??= findLocalPlace(this.bootstrap)).rank;
+    return (this.localPlace ??= this.findLocalPlace()).rank;
   }
 
   /** How many of the job's ranks are on this host. */
   get localSize(): number {
-    return (this.localPlace ??= findLocalPlace(this.bootstrap)).size;
+    return (this.localPlace ??= this.findLocalPlace()).size;
   }
 
   /** Zeroed memory that peers on this host can map, so that a message from it is copied only once. */
@@ -123,6 +127,14 @@ export class Runtime implements AsyncDisposable {
     const error = new RankwireError('CLOSED', 'the runtime was closed before the operation could finish');
     await this.registry.close();
     this.services.progress.failPending(error);
+  }
+
+  /** Across hosts it fetches every rank's address record, so it waits until a program wants to know. */
+  private findLocalPlace(): LocalPlace {
+    const { rank, size, singleHost } = this.bootstrap;
+    if (singleHost) return { rank, size };
+    const local = [...Array(size).keys()].filter((other) => this.job.hostOf(other) === this.job.hostOf(rank));
+    return { rank: local.indexOf(rank), size: local.length };
   }
 
   private checkOpen(): void {

@@ -2,7 +2,6 @@ import { checkBoolean, checkOptions } from '../arguments';
 import { BOOTSTRAP_FRAMEWORK, RANK_OWNER_VARIABLE, type BootstrapModule } from '../contracts/bootstrap';
 import { FRAMEWORKS } from '../contracts/define-component';
 import { TRACE } from '../contracts/trace';
-import { publishHost } from '../local-place';
 import { MEMORY } from '../memory/memory';
 import { joinJob } from '../peers/job';
 import { TRANSPORTS } from '../peers/transports';
@@ -34,7 +33,6 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     registry.resolve(PROGRESS);
     const { name, module: bootstrap } = job ? await registry.openBest(BOOTSTRAP_FRAMEWORK) : ALONE;
     openNamedComponents(registry);
-    publishHost(bootstrap);
     // Messaging has to be listening before the first peer can call.
     const services = registry.resolve(API_SERVICES);
     const report = registry.resolve(HANG_REPORT);

@@ -99,7 +99,7 @@ export interface Device {
   synchronize(): void;
   /** Page-locks host memory that shares no page with other data. Returns what undoes that, or null if refused. */
   pin?(address: number, bytes: number): (() => void) | null;
-  /** Called once for an allocation, before a network card is first given its address. */
+  /** Called once for an allocation, before a network adapter is first given its address. */
   prepareForRdma?(allocation: DriverAllocation): void;
   /** Makes what is queued from now on wait for the work that is now in a program's stream. It does not block. */
   waitForStream?(stream: number): void;

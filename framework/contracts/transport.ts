@@ -14,6 +14,8 @@ export const SHORT_MESSAGE = 0;
 /** The least `maxFragment` that a transport may have. */
 export const MIN_FRAGMENT = 512;
 export const MAX_KEY_BYTES = 256;
+/** The transport by which a runtime reaches itself. */
+export const SELF = 'self';
 
 /** Sizes are in bytes and exclude the header. */
 export interface TransportAttributes {
@@ -238,7 +240,7 @@ const threshold = (operation: string) =>
     help: `A ${operation} up to this size does not register its local buffer. It can only be lowered from the device's value.`,
   });
 
-export const TRANSPORT_COMPONENT_PARAMS = {
+const TRANSPORT_COMPONENT_PARAMS = {
   mrcache: param.string({ default: null, help: "This transport's MR cache, in place of `mrcache`." }),
   putLocalRegistrationThreshold: threshold('put'),
   getLocalRegistrationThreshold: threshold('get'),

@@ -1,6 +1,7 @@
 import type { Datatype, ElementKind, Layout, Shape } from '../datatype';
 import type { DeviceAllocation, DeviceRange } from '../memory/device-buffer';
 import type { DeviceOperator } from './accelerator';
+import type { Reducer } from './collectives';
 import { defineFramework, type Module, type Token } from './component';
 import type { Data, DeviceWork, Payload } from './memory';
 
@@ -93,18 +94,9 @@ export interface DevicePayload extends Payload {
 }
 
 /** A built-in reduction, with the host's way of doing it, which a kernel is checked against. */
-export interface DeviceReducer {
+export interface DeviceReducer extends Pick<Reducer, 'combine'> {
   readonly operator: DeviceOperator;
   readonly element: ElementKind;
-  combine(
-    target: Uint8Array,
-    targetOffset: number,
-    left: Uint8Array,
-    leftOffset: number,
-    right: Uint8Array,
-    rightOffset: number,
-    length: number,
-  ): void;
 }
 
 export interface Typerep extends Packer {

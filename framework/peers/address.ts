@@ -1,8 +1,8 @@
 import type { OpenTransport } from '../contracts/peers';
-import { MIN_FRAGMENT } from '../contracts/transport';
+import { MIN_FRAGMENT, SELF } from '../contracts/transport';
 import { messageOf, RankwireError } from '../errors';
 import { arrayOf, integerIn, isFiniteNumber, isObject, isString, recordOf } from './guards';
-import { SELF, type Transports } from './transports';
+import type { Transports } from './transports';
 import { checkWireVersion, WIRE_VERSION } from './wire-version';
 
 export interface TransportAddress {

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import type { BootstrapModule } from '../contracts/bootstrap';
 import { RankwireError } from '../errors';
 import { hasCpuToItself, readCpuLimits, type CpuLimits } from '../platform/cpus';
-import { describeNetworkRealm } from '../platform/realm';
+import { networkRealmId } from '../platform/realm';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { checkAddressRecord, makeAddressRecord, whyUnreachable, type AddressRecord } from './address';
@@ -38,7 +38,7 @@ export async function joinJob(registry: Registry, bootstrap: BootstrapModule): P
   const { policy } = registry.resolve(PROGRESS);
   policy.setPlace({ isInJob: size > 1, hasCpuToItself: hasCpuToItself(cpus, [cpus]) });
   const publish = async (key: string) => {
-    const host = createHash('sha256').update(JSON.stringify(describeNetworkRealm())).digest('base64url').slice(0, 16);
+    const host = createHash('sha256').update(networkRealmId()).digest('base64url').slice(0, 16);
     const record = { ...makeAddressRecord(transports), cpus, host };
     bootstrap.put(key, JSON.stringify(record));
     await bootstrap.fence();

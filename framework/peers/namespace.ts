@@ -1,7 +1,7 @@
-import { createHmac, timingSafeEqual } from 'node:crypto';
 import { checkTimeout } from '../arguments';
 import type { Group, Namespace } from '../contracts/peers';
 import type { HandedStream } from '../contracts/sockets';
+import { SELF } from '../contracts/transport';
 import { isShortage, RankwireError } from '../errors';
 import { printWarning } from '../logger';
 import { NameSet } from '../name-set';
@@ -10,10 +10,11 @@ import { RESOLVED } from '../progress/event-loop';
 import { PROGRESS } from '../progress/progress';
 import type { Registry } from '../registry/registry';
 import { chooseRoute, offerOf, type AddressRecord, type Route } from './address';
+import { Greetings } from './greetings';
 import { SparseGroup } from './group';
 import type { ManagedPeer } from './peer';
 import { PEERS, type PeerTable } from './peer-table';
-import { SELF, type Transports } from './transports';
+import type { Transports } from './transports';
 
 export interface Roster {
   readonly rank: number;
@@ -52,8 +53,7 @@ export class Membership implements Namespace {
   private readonly freed = new NameSet();
   private readonly members: ReadonlyMap<number, ManagedPeer>;
   private readonly peers: PeerTable;
-  /** Starts every greeting meant for this member, so that a runtime with many namespaces checks one proof at most. */
-  private readonly prefix: string;
+  private readonly greetings: Greetings;
 
   constructor(
     private readonly registry: Registry,
@@ -72,7 +72,7 @@ export class Membership implements Namespace {
       (rank) => this.peerAt(rank),
       (rank) => (this.members.get(rank) ?? this.routeTo(rank, roster.labelOf(rank))).transport,
     );
-    this.prefix = this.prefixOf(roster.rank);
+    this.greetings = new Greetings(roster.secret, roster.rank, roster.size);
     this.transports.authenticators.add(this.admit);
   }
 
@@ -141,10 +141,6 @@ export class Membership implements Namespace {
     void RESOLVED.then(() => this.cleanUp());
   }
 
-  get isDisbanded(): boolean {
-    return this.endedBy !== null;
-  }
-
   /** `listener` runs once the member's operations have failed, or at once if it is lost already. */
   whenLost(rank: number, listener: (error: RankwireError) => void): void {
     const peer = this.peerAt(rank);
@@ -168,7 +164,7 @@ export class Membership implements Namespace {
     const label = this.roster.labelOf(rank);
     const { transport, offer } = this.routeTo(rank, label);
     const { address, maxFragment } = offer;
-    const greeting = this.greeting(this.roster.rank, rank);
+    const greeting = this.greetings.to(rank);
     const socket = rank === this.roster.rank ? undefined : this.roster.socket;
     return this.peers.connect(rank, { label, greeting, address, maxFragment, namespace: this }, transport, socket);
   }
@@ -183,11 +179,8 @@ export class Membership implements Namespace {
   }
 
   private readonly admit = (greeting: string): ManagedPeer | null => {
-    if (typeof greeting !== 'string' || !greeting.startsWith(this.prefix)) return null;
-    const rank = parseInt(greeting.slice(this.prefix.length));
-    if (!(rank >= 0 && rank < this.roster.size)) return null;
-    const [given, expected] = [Buffer.from(greeting), Buffer.from(this.greeting(rank, this.roster.rank))];
-    if (given.length !== expected.length || !timingSafeEqual(given, expected)) return null;
+    const rank = this.greetings.senderOf(greeting);
+    if (rank === null) return null;
     try {
       const peer = this.peerAt(rank);
       return peer.lost ? null : peer;
@@ -197,16 +190,4 @@ export class Membership implements Namespace {
       return null;
     }
   };
-
-  private greeting(from: number, to: number): string {
-    return `${this.prefixOf(to)}${from}:${this.sign(`${from}>${to}`)}`;
-  }
-
-  private prefixOf(rank: number): string {
-    return `${this.sign(`door ${rank}`).slice(0, 16)}:`;
-  }
-
-  private sign(text: string): string {
-    return createHmac('sha256', this.roster.secret).update(text).digest('base64url');
-  }
 }

@@ -1,25 +1,11 @@
 import { defineService, type Token } from '../contracts/component';
-import { MRCACHE_FRAMEWORK, type MrCache, type Registrar } from '../contracts/mrcache';
 import type { OpenTransport } from '../contracts/peers';
-import type { ProgressSource } from '../contracts/progress';
-import {
-  TRANSPORT_FRAMEWORK,
-  type TransportHost,
-  type TransportModule,
-  type TransportPeer,
-} from '../contracts/transport';
+import { SELF, TRANSPORT_FRAMEWORK, type TransportHost, type TransportPeer } from '../contracts/transport';
 import { isShortage, type RankwireError } from '../errors';
-import { MEMORY } from '../memory/memory';
-import { PROGRESS } from '../progress/progress';
-import type { Entry } from '../registry/entry';
 import { REGISTRY, type Registry } from '../registry/registry';
-import { resolveAttributes } from './attributes';
+import { cacheComponentOf, openTransport, type TransportEntry } from './open-transport';
 
-type TransportEntry = Entry<TransportModule, TransportHost>;
-
-export const SELF = 'self';
-
-/** Opens a runtime's transports, each with its MR cache, and no more of them than it needs. */
+/** Decides which of a runtime's transports to open, and opens no more than it needs. */
 export class Transports {
   readonly open: OpenTransport[] = [];
   /** Each knows the greetings of one job or connection. It throws if a shortage keeps it from adding the peer. */
@@ -104,7 +90,7 @@ export class Transports {
   /** A cache that is asked for by name must be usable, even if its transport is never opened. */
   checkCacheChoices(): void {
     for (const entry of this.registry.catalogueOf(TRANSPORT_FRAMEWORK).entries) {
-      if (entry.context.params.mrcache !== null) this.cacheComponentOf(entry);
+      if (entry.context.params.mrcache !== null) cacheComponentOf(this.registry, entry);
     }
   }
 
@@ -124,62 +110,13 @@ export class Transports {
     return this.mayDecline && !isNamed && this.candidates(['tcp']).some(({ source }) => source === 'rankwire');
   }
 
-  private cacheComponentOf({ name, context }: TransportEntry) {
-    const chosen = context.params.mrcache as string | null;
-    if (chosen === null) return this.registry.openBestSync(MRCACHE_FRAMEWORK);
-    return this.registry.openNamedSync(MRCACHE_FRAMEWORK, chosen, `transport_${name}_mrcache`);
-  }
-
   private async openOne(entry: TransportEntry): Promise<OpenTransport> {
-    const { registry } = this;
-    const { counters } = entry.context;
-    const [progress, memory] = [registry.resolve(PROGRESS), registry.resolve(MEMORY)];
-    const mrcache = this.cacheComponentOf(entry);
-    const caches: MrCache<unknown>[] = [];
-    const createCache = <R>(registrar: Registrar<R>, pinsMemory: boolean) => {
-      const cache = mrcache.module.createCache(registrar, { counters: counters.scoped('mrcache'), pinsMemory });
-      caches.push(cache);
-      return cache;
-    };
-    const module = await entry.openNew({
+    const transport = await openTransport(this.registry, entry, {
       job: this.job,
       hasOwnSocket: this.hasOwnSocket(entry),
       admit: (greeting, onShortage) => this.admit(greeting, onShortage),
-      mayBatch: () => progress.mayBatch,
-      wake: () => progress.attend(),
-      createCache: (registrar) => createCache(registrar, false),
+      passedOver: () => this.lackingLibraryAbove(entry.priority),
     });
-    const attributes = resolveAttributes(entry, module, registry.configuration);
-    if (attributes.registrationGranularity > 1) memory.heap.stopSharingPages();
-    const registrations = module.registrar && !module.registrar.costless ? createCache(module.registrar, true) : null;
-    if (registrations) memory.onRetired((bufferId) => registrations.invalidate(bufferId));
-
-    const source = module as ProgressSource;
-    let isPolled = module.progress === undefined;
-    const startPolling = () => {
-      if (!isPolled) progress.add(source);
-      isPolled = true;
-    };
-    // Nobody else can call `self`, so it is idle until it is given a peer.
-    if (entry.name !== SELF) startPolling();
-    registry.closeLater({
-      close() {
-        progress.remove(source);
-        for (const cache of caches) cache.close();
-      },
-    });
-    const { name, priority } = entry;
-    const transport = {
-      name,
-      priority,
-      module,
-      attributes,
-      mrcache: mrcache.name,
-      registrations,
-      counters,
-      startPolling,
-      passedOver: () => this.lackingLibraryAbove(priority),
-    };
     this.open.push(transport);
     return transport;
   }

@@ -32,7 +32,8 @@ export class AddressPool {
   giveBack(address: number, length: number): void {
     mapBlank(length, address);
     const size = sizeClass(length);
-    if (!this.spareBySize.get(size)?.push(address)) this.spareBySize.set(size, [address]);
+    if (!this.spareBySize.has(size)) this.spareBySize.set(size, []);
+    this.spareBySize.get(size)!.push(address);
   }
 }
 

@@ -19,6 +19,6 @@ export class Cleanup {
   }
 
   run(): void {
-    for (let step; (step = this.steps.pop());) step();
+    while (this.steps.length > 0) this.steps.pop()!();
   }
 }

@@ -1,9 +1,10 @@
-import { readFileSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import { libc } from './libc';
+import { readOrEmpty } from './system-files';
 
-const CPU_SET_BYTES = 1024;
+export const CPU_SET_BYTES = 1024;
 
 /** What limits the CPU time of a process. It travels as JSON. */
 export interface CpuLimits {
@@ -19,7 +20,7 @@ export function readCpuLimits(root = '/'): CpuLimits {
   const quotas = [];
   // A line is "0::path" for version 2, and "id:controllers:path" for version 1.
   for (const [, version1, path] of read('proc/self/cgroup').matchAll(/^\d+:((?:\w+,)*cpu(?:,\w+)*)?:(\/.*)$/gm)) {
-    for (let group = path, isLast = false; !isLast; isLast = group === '/', group = dirname(group)) {
+    for (const group of withAncestors(path)) {
       const folder = join('sys/fs/cgroup', version1 ? 'cpu' : '', group);
       const [quota, period] = version1
         ? [read(folder, 'cpu.cfs_quota_us'), read(folder, 'cpu.cfs_period_us')]
@@ -29,6 +30,10 @@ export function readCpuLimits(root = '/'): CpuLimits {
     }
   }
   return { affinity: mask ?? (2n ** BigInt(availableParallelism()) - 1n).toString(16), quotas };
+}
+
+function withAncestors(path: string): string[] {
+  return path === '/' ? [path] : [path, ...withAncestors(dirname(path))];
 }
 
 /** Whether a process can run all the time while `all` do, which are those of its host, itself included. */
@@ -50,13 +55,4 @@ export function leaveCpu(): void {
   const [others, cpu] = [allowed.slice(), libc.schedGetCpu()];
   others[cpu >> 3] &= ~(1 << (cpu & 7));
   if (libc.schedSetAffinity(0, CPU_SET_BYTES, others) === 0) libc.schedSetAffinity(0, CPU_SET_BYTES, allowed);
-}
-
-/** A container need not show its control groups. */
-function readOrEmpty(path: string): string {
-  try {
-    return readFileSync(path, 'latin1');
-  } catch {
-    return '';
-  }
 }

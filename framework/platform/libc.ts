@@ -45,6 +45,7 @@ interface Libc {
   inetPton(family: number, text: string, address: Pointer): number;
   timerfdCreate(clock: number, flags: number): number;
   timerfdSet(fd: number, flags: number, value: Pointer, previous: Pointer): number;
+  pipe(ends: Int32Array, flags: number): number;
   dup3(from: number, to: number, flags: number): number;
   schedYield(): number;
   schedGetCpu(): number;
@@ -60,7 +61,12 @@ interface Libc {
 
 let thisProcess: LibraryHandle | undefined;
 
-export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
+/** For calls that only one module needs. */
+export function bindLibc<Functions extends object>(declarations: Record<keyof Functions, string>): Functions {
+  return bindLazily(() => (thisProcess ??= koffi.load(null)), declarations);
+}
+
+export const libc = bindLibc<Libc>({
   close: 'int close(int)',
   memmove: 'void memmove(uintptr_t, uintptr_t, size_t)',
   processRead: 'intptr_t process_vm_readv(int, uintptr_t, size_t, uintptr_t, size_t, size_t)',
@@ -97,6 +103,7 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
   inetPton: 'int inet_pton(int, const char *, void *)',
   timerfdCreate: 'int timerfd_create(int, int)',
   timerfdSet: 'int timerfd_settime(int, int, void *, void *)',
+  pipe: 'int pipe2(void *, int)',
   dup3: 'int dup3(int, int, int)',
   schedYield: 'int sched_yield()',
   schedGetCpu: 'int sched_getcpu()',
@@ -112,6 +119,7 @@ export const libc = bindLazily<Libc>(() => (thisProcess ??= koffi.load(null)), {
 
 export const CLOSE_ON_EXEC = 0x80000;
 export const NON_BLOCKING = 0x800;
+export const F_DUPFD_CLOEXEC = 1030;
 export const AF_UNIX = 1;
 export const SOCK_STREAM = 1;
 

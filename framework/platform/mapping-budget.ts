@@ -22,7 +22,7 @@ function countAffordable(): number {
   try {
     limit = Number(readFileSync('/proc/sys/vm/max_map_count', 'latin1'));
     const maps = readFileSync('/proc/self/maps');
-    for (let at = -1; (at = maps.indexOf(0x0a, at + 1)) >= 0;) used++;
+    for (let at = maps.indexOf(0x0a); at >= 0; at = maps.indexOf(0x0a, at + 1)) used++;
   } catch {
     // Without /proc, or a descriptor to read it by, the kernel's own refusal has to do.
     return MOST_UNCOUNTED;

@@ -1,8 +1,6 @@
 import { closeSync, fstatSync, openSync, readlinkSync } from 'node:fs';
 import { RankwireError } from '../errors';
-import { checked, libc } from './libc';
-
-const F_DUPFD_CLOEXEC = 1030;
+import { checked, F_DUPFD_CLOEXEC, libc } from './libc';
 
 /** Where a process of the same user finds a memory file in /proc, with no help from its owner. */
 export interface FileLocation {

@@ -32,9 +32,9 @@ function watchBySocket(fd: number, onReadable: () => void): ReadableWatch {
   const epoll = mirrorReadable(fd);
   const onread = { buffer: Buffer.alloc(0), callback: () => true };
   const options = { readable: true, writable: false, onread };
-  const stand = checked(libc.socket(AF_UNIX, SOCK_STREAM | CLOSE_ON_EXEC, 0), 'socket');
-  const socket = new Socket({ fd: stand, ...options }).unref();
-  libc.dup3(epoll.fd, stand, CLOSE_ON_EXEC);
+  const carrier = checked(libc.socket(AF_UNIX, SOCK_STREAM | CLOSE_ON_EXEC, 0), 'socket');
+  const socket = new Socket({ fd: carrier, ...options }).unref();
+  libc.dup3(epoll.fd, carrier, CLOSE_ON_EXEC);
   socket.destroy = () => {
     onReadable();
     return socket;

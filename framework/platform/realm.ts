@@ -13,6 +13,9 @@ export function describeNetworkRealm(): Realm {
   };
 }
 
+/** The same as one string. */
+export const networkRealmId = (): string => JSON.stringify(describeNetworkRealm());
+
 /** Equal for two processes that also run as one user. */
 export function describeUserRealm(): Realm {
   return {

@@ -29,7 +29,7 @@ interface Functions {
   init(proc: Uint8Array, info: null, infoCount: number): number;
   finalize(info: null, infoCount: number): number;
   abort(status: number, message: string, procs: null, procCount: number): number;
-  put(namespace: number, key: string, value: Uint8Array): number;
+  put(scope: number, key: string, value: Uint8Array): number;
   commit(): number;
   fence(procs: null, procCount: number, info: number, infoCount: number, callback: number, data: number): number;
   get(proc: Uint8Array, key: string, info: number, infoCount: number, value: Uint8Array): number;

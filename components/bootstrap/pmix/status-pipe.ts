@@ -1,11 +1,8 @@
 import { readSync } from 'node:fs';
-import { koffi } from '../../../framework/platform/koffi';
-import { checked, CLOSE_ON_EXEC, libc } from '../../../framework/platform/libc';
-import { bindLazily } from '../../../framework/platform/library';
+import { bindLibc, checked, CLOSE_ON_EXEC, libc } from '../../../framework/platform/libc';
 import { watchReadable } from '../../../framework/platform/readable';
 
 interface Stdio {
-  pipe(ends: Int32Array, flags: number): number;
   fdopen(fd: number, mode: string): number;
   setbuf(stream: number, buffer: null): void;
 }
@@ -22,14 +19,12 @@ export class StatusPipe {
   private readonly readEnd: number;
 
   constructor() {
-    const thisProcess = koffi.load(null);
-    const stdio = bindLazily<Stdio>(() => thisProcess, {
-      pipe: 'int pipe2(void *, int)',
+    const stdio = bindLibc<Stdio>({
       fdopen: 'uintptr_t fdopen(int, const char *)',
       setbuf: 'void setbuf(uintptr_t, void *)',
     });
     const ends = new Int32Array(2);
-    checked(stdio.pipe(ends, CLOSE_ON_EXEC), 'pipe2');
+    checked(libc.pipe(ends, CLOSE_ON_EXEC), 'pipe2');
     this.readEnd = ends[0];
     this.data = checked(stdio.fdopen(ends[1], 'w') || -1, 'fdopen');
     stdio.setbuf(this.data, null);

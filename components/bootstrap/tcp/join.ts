@@ -5,7 +5,7 @@ import { asRankwireError, messageOf, RankwireError } from '../../../framework/er
 import { HungUp, ListenerBusy } from '../../../framework/handshake/handshake-socket';
 import { resolveHost } from '../../../framework/handshake/loopback';
 import type { Logger } from '../../../framework/logger';
-import { describeNetworkRealm } from '../../../framework/platform/realm';
+import { networkRealmId } from '../../../framework/platform/realm';
 import { Member } from './member';
 import type { TcpBootstrapParams } from './params';
 import { timedOut, type Job } from './protocol';
@@ -50,7 +50,7 @@ function checkJob({ address, rank, size, token, timeout }: TcpBootstrapParams): 
   }
   if (rank === null || size === null) throw invalid(`bootstrap_tcp_${rank === null ? 'rank' : 'size'} must be set too`);
   if (rank >= size) throw invalid(`bootstrap_tcp_rank is ${rank}, but must be less than bootstrap_tcp_size, ${size}`);
-  const realm = JSON.stringify(describeNetworkRealm());
+  const realm = networkRealmId();
   const deadline = performance.now() + timeout;
   return { host: inBrackets ?? plain, port, rank, size, token: token ?? '', timeout, deadline, realm };
 }

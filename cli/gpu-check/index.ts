@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { commandLineEnvironment } from '../config';
-import { init, launch } from '../index';
-import type { McaOptions } from './command';
-import { BareGpu } from './gpu-check/bare-gpu';
-import { CHECKS, runChecks, type CheckResult } from './gpu-check/checks';
-import { timeCopies, type Timing } from './gpu-check/timings';
+import { commandLineEnvironment } from '../../config';
+import { init, launch } from '../../index';
+import type { McaOptions } from '../command';
+import { BareGpu } from './bare-gpu';
+import { CHECKS, runChecks, type CheckResult } from './checks';
+import { timeCopies, type Timing } from './timings';
 
 export interface GpuCheckOptions extends McaOptions {
   readonly json?: boolean;
@@ -46,7 +46,7 @@ async function checkAlone(bytes: number): Promise<Findings & { device: string }>
 }
 
 async function checkPair(bytes: number): Promise<Findings> {
-  const args = [join(__dirname, 'gpu-check/rank.js'), String(bytes)];
+  const args = [join(__dirname, 'rank.js'), String(bytes)];
   const { status, ranks } = await launch({ size: 2, args, capture: true });
   for (const { stderr } of ranks) process.stderr.write(stderr);
   if (status !== 0)
