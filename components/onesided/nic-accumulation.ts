@@ -2,17 +2,15 @@ import type { Payload } from '../../framework/contracts/memory';
 import type { WindowRange, Word } from '../../framework/contracts/onesided';
 import type { Peer } from '../../framework/contracts/peers';
 import type { Operation, Steps } from '../../framework/contracts/progress';
-import type { AtomicOperation } from '../../framework/contracts/transport';
 import type { RankwireError } from '../../framework/errors';
 import { transferFailure } from '../../framework/memory/host-payload';
 import { Procedure, waitFor } from '../../framework/progress/procedure';
 import type { Accumulator } from './accumulator';
 import type { Epoch } from './epoch';
 import { DataOperation } from './operation';
+import type { Atomic } from './wire';
 
 const MAX_IN_FLIGHT = 64;
-
-type StartAtomic = (operation: AtomicOperation, offset: number, operand: Word, expected: Word) => Operation<Word>;
 
 /**
  * Accumulates integers in a window whose atomics go through NICs. The owner's CPU would race with those, so each
@@ -31,7 +29,7 @@ export class NicAccumulation extends DataOperation {
     payload: Payload,
     ranges: Iterable<WindowRange>,
     private readonly accumulator: Accumulator,
-    private readonly startAtomic: StartAtomic,
+    private readonly startAtomic: (atomic: Atomic) => Operation<Word>,
   ) {
     super(epoch, rank, peer, 'accumulate', payload);
     this.offsets = offsetsIn(ranges, accumulator.elementSize);
@@ -60,12 +58,13 @@ export class NicAccumulation extends DataOperation {
 
   private *update(offset: number, words: Record<number, Word>, bytes: Uint8Array): Steps<unknown> {
     const { op, elementSize } = this.accumulator;
-    if (op === 'sum') return yield this.startAtomic('fetchAdd', offset, words[0], words[0]);
-    if (op === 'replace') return yield this.startAtomic('swap', offset, words[0], words[0]);
+    const direct = op === 'sum' ? 'fetchAdd' : op === 'replace' ? 'swap' : null;
+    if (direct) return yield this.startAtomic({ operation: direct, offset, operand: words[0], expected: words[0] });
     for (;;) {
       this.accumulator.combine(bytes, 2 * elementSize, bytes, elementSize, bytes, 0, elementSize);
-      const found = yield* waitFor(this.startAtomic('compareSwap', offset, words[2], words[1]));
-      if (found === words[1]) return;
+      const { 1: expected, 2: operand } = words;
+      const found = yield* waitFor(this.startAtomic({ operation: 'compareSwap', offset, operand, expected }));
+      if (found === expected) return;
       words[1] = found;
     }
   }

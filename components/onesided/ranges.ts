@@ -1,7 +1,8 @@
 import { checkInteger, invalidArgument } from '../../framework/arguments';
 import type { TargetLayout, WindowRange } from '../../framework/contracts/onesided';
 import type { Direction } from '../../framework/contracts/rma';
-import { checkDatatype, place, repeat, type Layout, type Shape } from '../../framework/datatype';
+import { checkDatatype, place, type Layout, type Shape } from '../../framework/datatype';
+import { countOf, itemsOf, offsetOf, pieceOf } from '../../framework/datatype/pieces';
 import { RankwireError } from '../../framework/errors';
 import { checkRange } from './checks';
 
@@ -45,8 +46,7 @@ export function select(
   const typed = { type, count, base: offset };
   const placement = place('window', partSize, typed);
   if (placement.contiguous) return contiguous(placement.origin, size);
-  const shape = repeat(placement.shape, count, type.extent);
-  const runs = { [Symbol.iterator]: () => runsOf(shape, placement.origin) };
+  const runs = { [Symbol.iterator]: () => runsOf(itemsOf(placement), placement.origin) };
   return { size, ranges: runs, layout: typed, scattered: true };
 }
 
@@ -73,13 +73,7 @@ function selectBatch(given: readonly WindowRange[], base: number, whose: string,
 
 function* runsOf(shape: Shape, origin: number): Generator<WindowRange> {
   if (shape.kind === 'run') yield { offset: origin, length: shape.size };
-  else if (shape.kind === 'loop') {
-    for (let i = 0; i < shape.count; i++) yield* runsOf(shape.body, origin + i * shape.stride);
-  } else {
-    for (let i = 0; i < shape.offsets.length; i++) {
-      yield* runsOf(shape.kind === 'gather' ? shape.body : shape.parts[i], origin + shape.offsets[i]);
-    }
-  }
+  else for (let i = 0; i < countOf(shape); i++) yield* runsOf(pieceOf(shape, i), origin + offsetOf(shape, i));
 }
 
 function sizesDiffer(argument: string, targetBytes: number, localBytes: number): RankwireError {

@@ -1,20 +1,21 @@
 import type { Peer } from '../../framework/contracts/peers';
 import type { RmaRequest } from '../../framework/contracts/rma';
-import { asRankwireError, RankwireError } from '../../framework/errors';
+import { RankwireError } from '../../framework/errors';
+import { transferFailure, writePayload } from '../../framework/memory/host-payload';
 import { Queue } from '../../framework/queue';
 import type { Accumulator } from './accumulator';
+import type { RemoteAtomic } from './atomic';
 import {
   ATOMIC_BYTES,
-  ERROR_CODES,
+  REPLY_ERRORS,
   Kind,
   MAX_BODY_BYTES,
   MAX_REQUESTS,
   RECORD_BYTES,
   SUCCESS,
-  viewOf,
+  dataViewOf,
   writeAtomic,
   writeRecord,
-  type Atomic,
 } from './wire';
 
 const MAX_BYTES_IN_FLIGHT = 512 * 1024;
@@ -22,12 +23,6 @@ const MAX_BYTES_IN_FLIGHT = 512 * 1024;
 export interface EmulatedRange extends RmaRequest {
   /** Makes a put combine its data with what the target holds. */
   readonly accumulator?: Accumulator;
-}
-
-export interface EmulatedAtomic extends Atomic {
-  previous: bigint;
-  start(): boolean;
-  complete(error: RankwireError | null): void;
 }
 
 /** One range of a put or get, which may take several requests. */
@@ -50,7 +45,7 @@ class Span {
 
 interface QueuedAtomic {
   readonly partId: number;
-  readonly atomic: EmulatedAtomic;
+  readonly atomic: RemoteAtomic;
   readonly relayed: Uint8Array | null;
 }
 
@@ -62,7 +57,7 @@ interface Slice {
 }
 
 interface Sent {
-  readonly atomic: EmulatedAtomic | null;
+  readonly atomic: RemoteAtomic | null;
   readonly slices: readonly Slice[];
   readonly bytes: number;
   readonly replyBytes: number;
@@ -83,7 +78,7 @@ export class Requester {
     private readonly peer: Peer,
     private readonly scratch: Uint8Array,
   ) {
-    this.view = viewOf(scratch, 0, scratch.length);
+    this.view = dataViewOf(scratch, 0, scratch.length);
     this.capacity = Math.min(peer.maxFragment, MAX_BODY_BYTES);
   }
 
@@ -94,7 +89,7 @@ export class Requester {
   }
 
   /** With `relayed`, the descriptor of our own memory, the peer's NIC applies the atomic there. */
-  addAtomic(partId: number, atomic: EmulatedAtomic, relayed: Uint8Array | null): void {
+  addAtomic(partId: number, atomic: RemoteAtomic, relayed: Uint8Array | null): void {
     if (this.peer.lost) return atomic.complete(this.peer.lost);
     this.queue.push({ partId, atomic, relayed });
     this.pump();
@@ -116,7 +111,7 @@ export class Requester {
     const error = status === SUCCESS ? null : this.errorOf(status, data.subarray(offset, offset + length));
     this.unanswered.delete(id);
     this.bytesInFlight -= sent.bytes;
-    if (error === null && sent.atomic) sent.atomic.previous = viewOf(data, offset, length).getBigInt64(0, true);
+    if (error === null && sent.atomic) sent.atomic.previous = dataViewOf(data, offset, length).getBigInt64(0, true);
     else if (error === null && length > 0) store(sent.slices, data, offset);
     this.busy = true;
     settle(sent, error);
@@ -185,7 +180,7 @@ export class Requester {
       if (direction === 'put') payload.read(position + span.sent, this.scratch, at + RECORD_BYTES, length);
       return true;
     } catch (thrown) {
-      span.error = asRankwireError(thrown, 'TRANSFER_FAILED', 'onesided');
+      span.error = transferFailure(thrown);
       return false;
     }
   }
@@ -198,18 +193,14 @@ export class Requester {
   }
 
   private errorOf(status: number, message: Uint8Array): RankwireError {
-    const code = ERROR_CODES[status] ?? 'TRANSFER_FAILED';
+    const code = REPLY_ERRORS[status] ?? 'TRANSFER_FAILED';
     return new RankwireError(code, `${this.peer.label} refused a window operation: ${Buffer.from(message).toString()}`);
   }
 }
 
 function store(slices: readonly Slice[], data: Uint8Array, offset: number): void {
   for (const { span, position, length } of slices) {
-    try {
-      if (span.error === null) span.request.payload.write(position, data, offset, length);
-    } catch (thrown) {
-      span.error = asRankwireError(thrown, 'TRANSFER_FAILED', 'onesided');
-    }
+    span.error ??= writePayload(span.request.payload, position, data, offset, length);
     offset += length;
   }
 }

@@ -1,16 +1,16 @@
 import type { Outgoing, Peer } from '../../framework/contracts/peers';
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
-import { messageOf, RankwireError } from '../../framework/errors';
+import { RankwireError } from '../../framework/errors';
 import { NO_BYTES } from '../../framework/memory/bytes';
 import { HostPayload } from '../../framework/memory/host-payload';
 import { Queue } from '../../framework/queue';
+import { postToNic } from './atomic';
 import { checkRange, checkWholeElements, checkWord, checkWritable } from './checks';
 import type { LocalPart } from './local-part';
-import { postToNic } from './nic-atomic';
 import type { Shared } from './shared';
 import {
   ATOMIC_BYTES,
-  ERROR_CODES,
+  REPLY_ERRORS,
   Kind,
   MAX_BODY_BYTES,
   MAX_REQUESTS,
@@ -18,7 +18,7 @@ import {
   readRecord,
   RECORD_BYTES,
   SUCCESS,
-  viewOf,
+  dataViewOf,
 } from './wire';
 import { widthOf } from './words';
 
@@ -44,7 +44,7 @@ export class Responder implements Outgoing {
   onRequest(header: Int32Array, data: Uint8Array, offset: number, length: number): void {
     const { 0: kind, 1: id, 2: partId, 3: code } = header;
     if (++this.unanswered > MAX_REQUESTS) throw new Error(`more than ${MAX_REQUESTS} requests are unanswered`);
-    const view = viewOf(data, offset, length);
+    const view = dataViewOf(data, offset, length);
     try {
       if (kind === Kind.put) this.reply(id, SUCCESS, this.put(partId, view, data, offset));
       else if (kind === Kind.get) this.reply(id, SUCCESS, this.get(partId, view));
@@ -141,16 +141,13 @@ export class Responder implements Outgoing {
   }
 
   private encode(previous: bigint): Uint8Array {
-    viewOf(this.scratch, 0, 8).setBigInt64(0, previous, true);
+    dataViewOf(this.scratch, 0, 8).setBigInt64(0, previous, true);
     return this.scratch.subarray(0, 8);
   }
 
   private refuse(id: number, error: RankwireError): void {
-    this.reply(
-      id,
-      Math.max(ERROR_CODES.indexOf(error.code), 0),
-      Buffer.from(messageOf(error)).subarray(0, MIN_FRAGMENT),
-    );
+    const status = Math.max(REPLY_ERRORS.indexOf(error.code), 0);
+    this.reply(id, status, Buffer.from(error.message).subarray(0, MIN_FRAGMENT));
   }
 
   private reply(id: number, status: number, body: Uint8Array): void {

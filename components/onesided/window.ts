@@ -16,14 +16,13 @@ import { copyBytes } from '../../framework/memory/bytes';
 import type { View } from '../../framework/memory/views';
 import { Latch, settledWith } from '../../framework/progress/latch';
 import { Procedure, waitFor } from '../../framework/progress/procedure';
-import { WindowAtomic } from './atomic';
+import { postToNic, WindowAtomic } from './atomic';
 import type { Barriers } from './barriers';
 import { checkWholeElements, checkWord, checkWritable } from './checks';
 import { accumulatingMover, Copy, copyingMover, LongCopy, type Mover } from './copy';
 import { Epoch } from './epoch';
 import type { LocalPart } from './local-part';
 import { NicAccumulation } from './nic-accumulation';
-import { postToNic } from './nic-atomic';
 import { finishingUnlessPending } from './operation';
 import { select, type Selection } from './ranges';
 import type { Shared } from './shared';
@@ -31,9 +30,10 @@ import { Shortcut } from './shortcut';
 import type { PartSummary } from './summary';
 import { Target } from './target';
 import { WindowTransfer } from './transfer';
+import type { Atomic } from './wire';
 import { BOTH_WIDTHS, widthOf } from './words';
 
-/** Shortcuts wait for nothing, so they drive progress themselves after this many. 2 KiB count as one more. */
+/** Shortcuts wait for nothing, so they drive progress themselves after this many. Each 2 KiB copied count as one. */
 const SHORTCUTS_PER_POLL = 4096;
 /** What a call that finishes at once, but not by a shortcut, counts as at least. */
 const LONG_WAY_BYTES = 64 * 1024;
@@ -240,7 +240,8 @@ export class MemberWindow implements OpenWindow {
   };
 
   private pollNowAndThen(bytes: number): void {
-    if ((this.untilPoll -= 1 + (bytes >> 11)) > 0) return;
+    this.untilPoll -= 1 + (bytes >> 11);
+    if (this.untilPoll > 0) return;
     this.untilPoll = SHORTCUTS_PER_POLL;
     this.shared.progress.pollThoroughly();
   }
@@ -286,15 +287,8 @@ export class MemberWindow implements OpenWindow {
     const shortcut = this.shortcuts[rank];
     if ((this.nicWidths & accumulator.elementSize) !== 0 && !element.startsWith('Float') && selection.size > 0) {
       const peer = this.group.peerAt(rank);
-      return new NicAccumulation(
-        this.epoch,
-        rank,
-        peer,
-        payload,
-        selection.ranges,
-        accumulator,
-        (operation, offset, operand, expected) => this.atomic({ operation, rank, offset, operand, expected, blocking }),
-      );
+      const startAtomic = (atomic: Atomic) => this.atomic({ ...atomic, rank, blocking });
+      return new NicAccumulation(this.epoch, rank, peer, payload, selection.ranges, accumulator, startAtomic);
     }
     if (target !== null && !(shortcut && accumulator.isAligned(shortcut.bytes))) {
       return new WindowTransfer(this.epoch, rank, target, 'put', payload, selection.ranges, accumulator);

@@ -30,7 +30,7 @@ export const RECORD_BYTES = 12;
 export const ATOMIC_BYTES = 26;
 
 /** A reply's status is an index here, or `SUCCESS`. */
-export const ERROR_CODES: readonly ErrorCode[] = ['TRANSFER_FAILED', 'CLOSED', 'OUT_OF_BOUNDS', 'ACCESS_DENIED'];
+export const REPLY_ERRORS: readonly ErrorCode[] = ['TRANSFER_FAILED', 'CLOSED', 'OUT_OF_BOUNDS', 'ACCESS_DENIED'];
 export const SUCCESS = -1;
 
 const OPERATIONS: readonly AtomicOperation[] = ['fetchAdd', 'swap', 'compareSwap'];
@@ -42,7 +42,7 @@ export interface Atomic {
   readonly expected: Word;
 }
 
-export function viewOf(data: Uint8Array, offset: number, length: number): DataView {
+export function dataViewOf(data: Uint8Array, offset: number, length: number): DataView {
   return new DataView(data.buffer, data.byteOffset + offset, length);
 }
 

@@ -47,18 +47,18 @@ export interface EndpointOwner {
   readonly byId: (UgniEndpoint | undefined)[];
 }
 
-interface ConnectionRequest {
+interface Offer {
   readonly id: number;
   /** A `gni_smsg_attr_t`, in hexadecimal. */
   readonly mailbox: string;
 }
 
-const OFFER: FieldGuards<ConnectionRequest> = {
+const OFFER: FieldGuards<Offer> = {
   id: isUint24,
   mailbox: matching(new RegExp(`^[0-9a-f]{${2 * gni_smsg_attr_t.sizeof}}$`)),
 };
 
-export class UgniEndpoint extends ConnectedEndpoint<ConnectionRequest> {
+export class UgniEndpoint extends ConnectedEndpoint<Offer> {
   private readonly device: Device;
   private readonly gni: Gni;
   private readonly shape: MailboxShape;
@@ -150,13 +150,13 @@ export class UgniEndpoint extends ConnectedEndpoint<ConnectionRequest> {
     else this.abandon(request);
   }
 
-  protected makeOffer(): ConnectionRequest {
+  protected makeOffer(): Offer {
     const { gni, registrar, remoteQueue } = this.device;
     this.mailbox = new Mailbox(gni, registrar, remoteQueue, this.shape);
     return { id: this.id, mailbox: Buffer.from(this.mailbox.attributes.bytes).toString('hex') };
   }
 
-  protected takeOffer(offer: ConnectionRequest): void {
+  protected takeOffer(offer: Offer): void {
     const { id, mailbox } = checkRecord(offer, OFFER, 'offer');
     const { gni, nic, localQueue } = this.device;
     this.remoteAttributes.bytes.set(Buffer.from(mailbox, 'hex'));

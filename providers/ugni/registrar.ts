@@ -25,17 +25,10 @@ export class UgniRegistrar implements TransportRegistrar {
     eventQueue = 0,
   ): Registration {
     const flags = access & WRITING ? GNI.MEM_READWRITE : GNI.MEM_READ_ONLY;
-    const code = this.gni.memRegister(
-      this.nic,
-      address,
-      length,
-      eventQueue,
-      flags,
-      ANY_DESCRIPTOR,
-      this.handle.address,
-    );
+    const { gni, nic, handle } = this;
+    const code = gni.memRegister(nic, address, length, eventQueue, flags, ANY_DESCRIPTOR, handle.address);
     check(code, `GNI_MemRegister of ${length} bytes`);
-    const registration = { key: this.handle.bytes.slice() };
+    const registration = { key: handle.bytes.slice() };
     this.live.add(registration);
     return registration;
   }

@@ -1,6 +1,7 @@
 import { Access } from '../../framework/contracts/mrcache';
 import { HEADER_BYTES } from '../../framework/contracts/transport';
 import { Block, roundUp } from '../../framework/platform';
+import { clock } from '../../framework/progress/event-loop';
 import type { VerbsRegistrar } from './registrar';
 
 export const SEND_BUFFERS_PER_SLAB = 16;
@@ -36,11 +37,11 @@ export class BufferPool {
 
   /** Undefined if all are in use and no more memory can be locked. */
   take(): FragmentBuffer | undefined {
-    if (this.free.length === 0 && performance.now() >= this.nextGrowth) {
+    if (this.free.length === 0 && clock() >= this.nextGrowth) {
       try {
         this.grow(SEND_BUFFERS_PER_SLAB);
       } catch {
-        this.nextGrowth = performance.now() + GROWTH_RETRY_MS;
+        this.nextGrowth = clock() + GROWTH_RETRY_MS;
       }
     }
     return this.free.pop();

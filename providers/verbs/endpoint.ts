@@ -31,12 +31,12 @@ export interface EndpointOwner {
   drain(): void;
 }
 
-interface ConnectionRequest extends QueuePairAddress {
+interface Offer extends QueuePairAddress {
   readonly credits: number;
 }
 
 const isUint24 = integerIn(0, 2 ** 24 - 1);
-const OFFER: FieldGuards<ConnectionRequest> = {
+const OFFER: FieldGuards<Offer> = {
   number: isUint24,
   firstPacket: isUint24,
   reads: integerIn(0, 255),
@@ -60,7 +60,7 @@ interface Posted {
  * One queue pair. A fragment costs a credit, which stands for room in the peer's receive queue. Credits come back as
  * the immediate data of fragments, or of an empty send once half of them are owed.
  */
-export class VerbsEndpoint extends ConnectedEndpoint<ConnectionRequest> {
+export class VerbsEndpoint extends ConnectedEndpoint<Offer> {
   queuePair: QueuePair | null = null;
   private readonly device: Device;
   private readonly header = new Int32Array(HEADER_WORDS);
@@ -156,7 +156,7 @@ export class VerbsEndpoint extends ConnectedEndpoint<ConnectionRequest> {
     request?.complete(null);
   }
 
-  protected makeOffer(): ConnectionRequest {
+  protected makeOffer(): Offer {
     const { completions, depth, inline, credits } = this.device;
     completions.reserve(depth);
     try {
@@ -169,7 +169,7 @@ export class VerbsEndpoint extends ConnectedEndpoint<ConnectionRequest> {
     return { ...this.queuePair.address, credits };
   }
 
-  protected takeOffer(offer: ConnectionRequest): void {
+  protected takeOffer(offer: Offer): void {
     this.queuePair!.connect(this.remotePort, checkRecord(offer, OFFER, 'offer'));
     this.credits = this.creditsGranted = offer.credits;
   }

@@ -77,7 +77,11 @@ class VerbsModule implements TransportModule<VerbsAddress>, EndpointOwner {
 
   /** Handles every completion that is there now, and stops even if more keep coming. */
   drain(): void {
-    for (let left = this.device.completions.capacity, count; left > 0 && (count = this.poll()) > 0;) left -= count;
+    for (let left = this.device.completions.capacity; left > 0;) {
+      const count = this.poll();
+      if (count === 0) return;
+      left -= count;
+    }
   }
 
   prepareToSleep(): number {

@@ -2,7 +2,8 @@ import { param, type ParamValues } from '../../config';
 import { MIN_FRAGMENT } from '../../framework/contracts/transport';
 import { LIFELINE_PARAMS } from '../base/lifeline';
 
-const byte = (value: number, max: number, help: string) =>
+/** A field of a queue pair's attributes. */
+const attribute = (value: number, max: number, help: string) =>
   param.integer({ default: value, min: 0, max, level: 'tuner', help });
 
 export const VERBS_PARAMS = {
@@ -18,10 +19,10 @@ export const VERBS_PARAMS = {
     max: 255,
     help: "The entry of the port's GID table to send from. Auto: on RoCE, version 2 with IPv4 first; on InfiniBand, routing by LID.",
   }),
-  pkeyIndex: byte(0, 0xffff, "The entry of the port's partition key table."),
-  serviceLevel: byte(0, 15, 'The InfiniBand service level, or the RoCE priority.'),
-  trafficClass: byte(0, 255, 'The traffic class of the global route header; on RoCE version 2, DSCP times 4.'),
-  ackTimeout: byte(18, 31, 'The device resends after 4.096 us times 2 to this power, and gives up after 7 tries.'),
+  pkeyIndex: attribute(0, 0xffff, "The entry of the port's partition key table."),
+  serviceLevel: attribute(0, 15, 'The InfiniBand service level, or the RoCE priority.'),
+  trafficClass: attribute(0, 255, 'The traffic class of the global route header; on RoCE version 2, DSCP times 4.'),
+  ackTimeout: attribute(18, 31, 'The device resends after 4.096 us times 2 to this power, and gives up after 7 tries.'),
   maxFragment: param.size({
     default: '16k',
     min: MIN_FRAGMENT,

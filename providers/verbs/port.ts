@@ -31,7 +31,7 @@ export function openPort(verbs: Verbs, choice: Choice): Port {
       const name = verbs.getDeviceName(device);
       try {
         if (choice.device !== null && choice.device !== name) throw new Error(`it is not ${choice.device}`);
-        return openDevice(verbs, device, name, choice);
+        return openPortOf(verbs, device, name, choice);
       } catch (thrown) {
         if (isShortage(thrown)) throw thrown;
         problems.push(`${name}: ${messageOf(thrown)}`);
@@ -48,7 +48,7 @@ export function openPort(verbs: Verbs, choice: Choice): Port {
   );
 }
 
-function openDevice(verbs: Verbs, device: number, deviceName: string, choice: Choice): Port {
+function openPortOf(verbs: Verbs, device: number, deviceName: string, choice: Choice): Port {
   if (readUint32(device + ibv_device.transport_type) !== IBV.TRANSPORT_IB) {
     throw new Error('it is neither InfiniBand nor RoCE, so use the ofi transport');
   }

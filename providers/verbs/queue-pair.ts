@@ -14,7 +14,7 @@ const NOT_READY_DELAY = 14;
 const HOP_LIMIT = 64;
 
 /** What all queue pairs of a module are made from. */
-export interface QueuePairTemplate {
+interface QueuePairTemplate {
   readonly verbs: Verbs;
   readonly params: VerbsParams;
   readonly port: Port;

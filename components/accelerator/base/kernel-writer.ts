@@ -3,7 +3,7 @@ export type Value = string | number | bigint;
 
 /** They wrap. The names are PTX's. */
 export type IntegerOperation = 'add' | 'sub' | 'mul' | 'div' | 'min' | 'max' | 'and' | 'or' | 'xor';
-export type Comparison = 'eq' | 'lt' | 'gt' | 'ge';
+type Comparison = 'eq' | 'lt' | 'gt' | 'ge';
 export type Condition = readonly [left: Value, Comparison, right: Value];
 
 /**

@@ -1,4 +1,5 @@
 import type { Shape } from '../../../framework/datatype';
+import type { Composite } from '../../../framework/datatype/pieces';
 import type { KernelDefinition, KernelWriter, Value } from './kernel-writer';
 
 /*
@@ -48,7 +49,7 @@ export function tableOf(shape: Shape, extent: number): LayoutTable {
     return nodes.get(shape)!;
   }
 
-  function fieldsOf(shape: Exclude<Shape, { kind: 'run' }>): number[] {
+  function fieldsOf(shape: Composite): number[] {
     if (shape.kind === 'loop') return [LOOP, shape.body.size, shape.stride, nodeOf(shape.body)];
     if (shape.kind === 'gather') return [GATHER, shape.body.size, 0, nodeOf(shape.body), ...shape.offsets];
     const parts = shape.parts.flatMap((part, i) => [shape.starts[i], shape.offsets[i], nodeOf(part)]);

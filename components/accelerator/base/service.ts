@@ -59,14 +59,10 @@ class AcceleratorService implements Accelerators {
     if (name !== undefined && typeof name !== 'string') throw invalidArgument('accelerator', 'a name', name);
     checkBoolean('managed', managed);
     const accelerator = this.open(name);
+    const ordinal = accelerator.module.defaultOrdinal;
     const attempt = () => {
       // No driver allocates 0 bytes.
-      const { lease, address } = this.allocateOn(
-        accelerator,
-        accelerator.module.defaultOrdinal,
-        Math.max(bytes, 1),
-        managed,
-      );
+      const { lease, address } = this.allocateOn(accelerator, ordinal, Math.max(bytes, 1), managed);
       this.ballast.set(lease, ballastOf(lease.allocation.driver.length));
       return new DeviceView(lease, address, bytes);
     };

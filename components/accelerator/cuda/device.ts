@@ -154,7 +154,7 @@ export class CudaDevice implements Device {
     return result === 0 ? () => this.inContext(() => driver.attempt('cuMemHostUnregister', address)) : null;
   }
 
-  /** Without SYNC_MEMOPS, a program's cuMemcpy may return before the network card can see what it wrote. */
+  /** Without SYNC_MEMOPS, a program's cuMemcpy may return before the NIC can see what it wrote. */
   prepareForRdma({ address }: DriverAllocation): void {
     const result = this.inContext(() =>
       this.driver.attempt('cuPointerSetAttribute', Uint32Array.of(1), CU.CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address),

@@ -1,4 +1,4 @@
-import { span, type Area, type Blocks, type Span } from '../../../framework/contracts/algorithms';
+import { INPUT, span, type Area, type Blocks, type Span } from '../../../framework/contracts/algorithms';
 
 class BlocksByStart implements Blocks {
   constructor(private readonly startOf: (rank: number) => number) {}
@@ -22,4 +22,10 @@ export function sizedBlocks(sizes: readonly number[]): Blocks {
   const starts = [0];
   for (const size of sizes) starts.push(starts[starts.length - 1] + size);
   return new BlocksByStart((rank) => starts[rank]);
+}
+
+/** A rank's block of an array that holds them all. */
+export function blockOf(all: Uint8Array, blocks: Blocks, rank: number): Uint8Array {
+  const { offset, length } = blocks.at(INPUT, rank);
+  return all.subarray(offset, offset + length);
 }

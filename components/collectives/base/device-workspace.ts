@@ -3,6 +3,7 @@ import type { Payload } from '../../../framework/contracts/memory';
 import type { Operation } from '../../../framework/contracts/progress';
 import type { DevicePayload, DeviceReducer } from '../../../framework/contracts/typerep';
 import { finishPayload } from '../../../framework/memory/host-payload';
+import { roundUp } from '../../../framework/platform/mapping';
 import { Latch } from '../../../framework/progress/latch';
 import { deviceOperandsOf, type DeviceOperands } from './device-operands';
 import type { Call } from './planner';
@@ -12,7 +13,7 @@ import type { Move } from './workspace';
 /** As the driver aligns its allocations, for the fastest copies. */
 const ALIGNMENT = 256;
 
-const aligned = (bytes: number) => Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
+const aligned = (bytes: number) => roundUp(bytes, ALIGNMENT);
 
 /**
  * Applies schedules to device memory: messages go from device to device, and kernels reduce them. The messages are those
@@ -64,11 +65,10 @@ export class DeviceWorkspace {
     const inputStart = aligned(schedule.scratchBytes);
     const outputStart = inputStart + (stagesInput ? aligned(input!.size) : 0);
     const relayStart = outputStart + (stagesOutput ? aligned(output!.size) : 0);
-    const size = Math.max(
-      relayStart,
-      ...rounds.map((round) => round.reduce((end, step) => end + relayBytesOf(step), relayStart)),
-    );
-    if (size > 0 && (this.temporary = device.temporary(size)) === null) return null;
+    const relayBytes = rounds.map((round) => round.reduce((sum, step) => sum + relayBytesOf(step), 0));
+    const size = relayStart + Math.max(0, ...relayBytes);
+    if (size > 0) this.temporary = device.temporary(size);
+    if (size > 0 && this.temporary === null) return null;
 
     const temporary = (start: number, length: number) => this.temporary!.device.slice(start, length);
     const ownInput = stagesInput ? temporary(inputStart, input!.size) : input;
@@ -94,10 +94,8 @@ export class DeviceWorkspace {
         const [left, right] = peer < schedule.rank ? [message, source] : [source, message];
         if (action === 'combine') reductions.push(this.reduce(operands.reducer!, target, left, right));
       }
-      moves.push(
-        this.wait(() => false),
-        ...reductions,
-      );
+      const endOfRound = this.wait(() => false);
+      moves.push(endOfRound, ...reductions);
     }
     if (stagesOutput) moves.push(this.copy(output!, ownOutput!));
     const drain = this.wait((listener) => this.written?.device.deferUntilIdle(listener) ?? false);
@@ -110,7 +108,9 @@ export class DeviceWorkspace {
     const [laidOut, flat] = packing ? [source, target] : [target, source];
     const run = () => {
       flat.checkIntact();
-      if (flat.size > 0) (this.written = laidOut).device.copyOnDevice(packing, 0, flat.size, flat.device.address!);
+      if (flat.size === 0) return;
+      this.written = laidOut;
+      laidOut.device.copyOnDevice(packing, 0, flat.size, flat.device.address!);
     };
     return this.task({ run }, false);
   }
@@ -118,7 +118,9 @@ export class DeviceWorkspace {
   private reduce(reducer: DeviceReducer, target: DevicePayload, left: DevicePayload, right: DevicePayload): Move {
     const run = () => {
       for (const operand of [left, right]) operand.checkIntact();
-      if (target.size > 0) (this.written = target).device.reduce(reducer, left.device.address!, right.device.address!);
+      if (target.size === 0) return;
+      this.written = target;
+      target.device.reduce(reducer, left.device.address!, right.device.address!);
     };
     return this.task({ run }, false);
   }

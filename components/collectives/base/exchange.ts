@@ -1,6 +1,7 @@
 import { RankwireError } from '../../../framework/errors';
 import { HostPayload } from '../../../framework/memory/host-payload';
 import type { Memory } from '../../../framework/memory/memory';
+import { blockOf } from './blocks';
 import { Collective, type CollectiveOwner } from './collective';
 import type { Planner } from './planner';
 
@@ -36,10 +37,9 @@ export class Exchange extends Collective<Uint8Array[]> {
       );
     }
     const all = new Uint8Array(sizes.reduce((sum, size) => sum + size));
-    let end = 0;
-    this.result = sizes.map((size) => all.subarray(end, (end += size)));
     this.moves = null;
     this.call = this.planner.callOf('allgather', all.length / sizes.length, { sizes });
+    this.result = sizes.map((_, rank) => blockOf(all, this.call.blocks, rank));
     this.input = this.payloadOf(this.mine);
     this.output = this.payloadOf(all);
     return true;

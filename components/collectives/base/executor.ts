@@ -1,51 +1,26 @@
 import type { Direct, DirectWait, Messenger } from '../../../framework/contracts/algorithms';
-import { DONE, isReduction, type CollectiveKind, type Operands } from '../../../framework/contracts/collectives';
-import {
-  ANY_TAG,
-  Spin,
-  type MessageContext,
-  type Messaging,
-  type Status,
-} from '../../../framework/contracts/messaging';
+import { DONE, isReduction } from '../../../framework/contracts/collectives';
+import { ANY_TAG, Spin, type MessageContext, type Status } from '../../../framework/contracts/messaging';
 import type { Group } from '../../../framework/contracts/peers';
 import type { Operation, OperationListener } from '../../../framework/contracts/progress';
-import type { Counter } from '../../../framework/counters';
 import { asRankwireError, type RankwireError } from '../../../framework/errors';
 import { NO_BYTES } from '../../../framework/memory/bytes';
 import { BYTE } from '../../../framework/memory/elements';
 import { HostPayload, viewOf } from '../../../framework/memory/host-payload';
-import type { Memory } from '../../../framework/memory/memory';
 import { MAX_VIEW_BYTES } from '../../../framework/platform/mapping';
-import type { Progress } from '../../../framework/progress/progress';
 import type { Collective } from './collective';
 import type { DeviceWorkspace } from './device-workspace';
 import { DirectRun } from './direct-run';
 import type { GroupView } from './group';
-import type { OpenComponent, Planner } from './planner';
-import type { Reducers } from './reducers';
+import type { Planner } from './planner';
+import type { Resources } from './resources';
 import type { StepList, Task } from './schedule';
 import { mismatch } from './signature';
 import { copyPart, SLICE_BYTES, SlicedCopy } from './sliced-copy';
-import type { Watch } from './watch';
-import { Workspace, type Move, type Spare } from './workspace';
+import { Workspace, type Move } from './workspace';
 
-/** What the groups of one runtime share. */
-export interface Resources {
-  readonly memory: Memory;
-  readonly progress: Progress;
-  readonly messaging: Messaging;
-  readonly reducers: Reducers;
-  readonly watch: Watch;
-  readonly spare: Spare;
-  /** Where a short message lies on its way into part of an array, or into a reduction. */
-  readonly inbox: Uint8Array;
-  readonly messagesSent: Counter;
-  readonly bytesSent: Counter;
-  openDeviceWorkspace(): DeviceWorkspace;
-  /** Highest priority first. They are opened at the first collective. */
-  components(): readonly OpenComponent[];
-  of(group: Group): { start(kind: CollectiveKind, operands: Operands, parent: number): Operation };
-}
+/** A small integer, unlike `Infinity`, so that the field keeps its representation. */
+const PAST_ALL_MOVES = 2 ** 30;
 
 export interface ExecutorOwner {
   /** The running collective cannot go on. Its transfers may be still under way. */
@@ -159,8 +134,8 @@ export class Executor implements OperationListener {
   private endDirect({ isDeclined = false }: DirectWait): void {
     this.direct = null;
     this.isDeclined = isDeclined;
-    // What follows would unstage a result that is not there.
-    if (isDeclined) this.nextMove = 2 ** 30;
+    // The remaining moves would unstage a result that is not there.
+    if (isDeclined) this.nextMove = PAST_ALL_MOVES;
   }
 
   private open(collective: Collective<unknown>): Move[] {
@@ -184,17 +159,10 @@ export class Executor implements OperationListener {
     else if ('direct' in task) this.startDirect(task.direct, viewOf(input), viewOf(output), call.signature ^ index);
     else {
       const { kind, operands } = task;
-      const step = this.resources.of((task.group as GroupView).group).start(
-        kind,
-        {
-          ...operands,
-          input: operands.input ? input : null,
-          output: operands.output ? output : null,
-          reducer: (isReduction(kind) && call.reducer) || undefined,
-        },
-        call.signature,
-      );
-      this.track(step, null);
+      const data = { input: operands.input ? input : null, output: operands.output ? output : null };
+      const reducer = (isReduction(kind) && call.reducer) || undefined;
+      const subgroup = this.resources.of((task.group as GroupView).group);
+      this.track(subgroup.start(kind, { ...operands, ...data, reducer }, call.signature), null);
     }
   }
 

@@ -10,9 +10,9 @@ import type { Operation } from '../../../framework/contracts/progress';
 import { freedError, type RankwireError } from '../../../framework/errors';
 import { Collective } from './collective';
 import { Exchange } from './exchange';
-import type { Resources } from './executor';
 import { GroupView } from './group';
 import { Planner } from './planner';
+import type { Resources } from './resources';
 import { Sequence } from './sequence';
 import { ShortWay } from './short-way';
 

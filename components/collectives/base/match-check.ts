@@ -7,7 +7,7 @@ import { signatureOf } from './signature';
 export const HISTORY = 2048;
 /** Ranks whose earlier calls differed unseen may wait in different places, so a query covers this many. */
 const COMPARED_CALLS = 16;
-const MOST_QUERIES = 64;
+const MAX_QUERIES = 64;
 
 interface Query {
   /** Wrapped to 32 bits. */
@@ -44,7 +44,7 @@ export class MatchCheck {
     const [, index, signature, distance] = header;
     if (distance <= 0) throw new RangeError('not a query');
     const check = MatchCheck.of(peer.namespace, Buffer.from(data.subarray(offset, offset + length)).toString());
-    if (check.queries.length < MOST_QUERIES) check.queries.push({ index, signature, distance });
+    if (check.queries.length < MAX_QUERIES) check.queries.push({ index, signature, distance });
     check.owner?.onQuery();
   }
 

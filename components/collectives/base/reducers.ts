@@ -22,8 +22,8 @@ type ElementArray = new (buffer: ArrayBufferLike, byteOffset: number, length: nu
 
 /** Up to here, copying the operands costs less than making typed views of them. */
 const COPY_LIMIT = 48;
-/** Also the longest record. */
-const BENCH_BYTES = 4096;
+/** The room for each operand in an `OperandBuffer`, and so the longest record. */
+const OPERAND_BYTES = 4096;
 /** From here on, vector instructions repay copying the operands to them and back. */
 const VECTOR_MINIMUM = 2048;
 const VECTOR_BYTES = 16 * 1024;
@@ -31,8 +31,8 @@ const VECTOR_BYTES = 16 * 1024;
 const [LEFT, RIGHT] = [1024, VECTOR_BYTES + 3072];
 
 /** Aligned room for two operands of one type. */
-class Workbench {
-  readonly bytes = new Uint8Array(2 * BENCH_BYTES);
+class OperandBuffer {
+  readonly bytes = new Uint8Array(2 * OPERAND_BYTES);
   readonly Array: ElementArray;
   readonly elementSize: number;
   readonly left: Elements;
@@ -41,8 +41,8 @@ class Workbench {
   constructor(readonly element: ElementName) {
     this.Array = ELEMENT_ARRAYS[element];
     this.elementSize = ELEMENT_ARRAYS[element].BYTES_PER_ELEMENT;
-    this.left = this.view(this.bytes, 0, BENCH_BYTES);
-    this.right = this.view(this.bytes, BENCH_BYTES, BENCH_BYTES);
+    this.left = this.view(this.bytes, 0, OPERAND_BYTES);
+    this.right = this.view(this.bytes, OPERAND_BYTES, OPERAND_BYTES);
   }
 
   view(bytes: Uint8Array, offset: number, length: number): Elements {
@@ -61,13 +61,13 @@ class KernelReducer implements Reducer {
   constructor(
     readonly op: Reducer['op'],
     recordLength: number,
-    private readonly bench: Workbench,
+    private readonly buffer: OperandBuffer,
     private readonly kernel: Kernel,
     private readonly vectorUnit: () => VectorUnit | null,
   ) {
     this.isCommutative = typeof op === 'string';
-    this.element = bench.element;
-    this.elementSize = recordLength * bench.elementSize;
+    this.element = buffer.element;
+    this.elementSize = recordLength * buffer.elementSize;
     this.id = signatureOf(this.isCommutative ? op : 'function', this.element, recordLength);
   }
 
@@ -92,39 +92,39 @@ class KernelReducer implements Reducer {
       }
       return;
     }
-    const { bench } = this;
+    const { buffer } = this;
     if (length > COPY_LIMIT) {
       const starts =
         (target.byteOffset + targetOffset) | (left.byteOffset + leftOffset) | (right.byteOffset + rightOffset);
-      if ((starts & (bench.elementSize - 1)) === 0) {
+      if ((starts & (buffer.elementSize - 1)) === 0) {
         return this.kernel(
-          bench.view(target, targetOffset, length),
-          bench.view(left, leftOffset, length),
-          bench.view(right, rightOffset, length),
-          length / bench.elementSize,
+          buffer.view(target, targetOffset, length),
+          buffer.view(left, leftOffset, length),
+          buffer.view(right, rightOffset, length),
+          length / buffer.elementSize,
         );
       }
     }
-    const room = BENCH_BYTES - (BENCH_BYTES % this.elementSize);
+    const room = OPERAND_BYTES - (OPERAND_BYTES % this.elementSize);
     for (let done = 0; done < length; done += room) {
       const part = Math.min(length - done, room);
-      copyBytes(bench.bytes, 0, left, leftOffset + done, part);
-      copyBytes(bench.bytes, BENCH_BYTES, right, rightOffset + done, part);
-      this.kernel(bench.left, bench.left, bench.right, part / bench.elementSize);
-      copyBytes(target, targetOffset + done, bench.bytes, 0, part);
+      copyBytes(buffer.bytes, 0, left, leftOffset + done, part);
+      copyBytes(buffer.bytes, OPERAND_BYTES, right, rightOffset + done, part);
+      this.kernel(buffer.left, buffer.left, buffer.right, part / buffer.elementSize);
+      copyBytes(target, targetOffset + done, buffer.bytes, 0, part);
     }
   }
 
   bind(target: Uint8Array, mine: Uint8Array, otherIsLeft: boolean): BoundReduction | null {
-    const { bench, kernel } = this;
+    const { buffer, kernel } = this;
     const { length } = target;
-    if (length >= VECTOR_MINIMUM || ((target.byteOffset | mine.byteOffset) & (bench.elementSize - 1)) !== 0)
+    if (length >= VECTOR_MINIMUM || ((target.byteOffset | mine.byteOffset) & (buffer.elementSize - 1)) !== 0)
       return null;
-    const [results, own] = [bench.view(target, 0, length), bench.view(mine, 0, length)];
-    const [left, right] = otherIsLeft ? [bench.left, own] : [own, bench.left];
-    const count = length / bench.elementSize;
+    const [results, own] = [buffer.view(target, 0, length), buffer.view(mine, 0, length)];
+    const [left, right] = otherIsLeft ? [buffer.left, own] : [own, buffer.left];
+    const count = length / buffer.elementSize;
     return (other, offset) => {
-      copyBytes(bench.bytes, 0, other, offset, length);
+      copyBytes(buffer.bytes, 0, other, offset, length);
       kernel(results, left, right, count);
     };
   }
@@ -141,7 +141,7 @@ class KernelReducer implements Reducer {
 
 /** One runtime's reducers, each made when first wanted. */
 export class Reducers {
-  private readonly byElement = new Map<ElementName, { bench: Workbench; named: Map<unknown, Reducer> }>();
+  private readonly byElement = new Map<ElementName, { buffer: OperandBuffer; named: Map<unknown, Reducer> }>();
   private latest: Reducer | null = null;
   private latestRecordLength: number | undefined;
   private unit: VectorUnit | null | undefined;
@@ -157,11 +157,12 @@ export class Reducers {
   }
 
   private find(op: Reducer['op'], element: ElementName, recordLength: number | undefined): Reducer {
-    if (!this.byElement.has(element)) this.byElement.set(element, { bench: new Workbench(element), named: new Map() });
-    const { bench, named } = this.byElement.get(element)!;
-    const reducerOn = (kernel: Kernel, length = 1) => new KernelReducer(op, length, bench, kernel, this.vectorUnit);
+    if (!this.byElement.has(element))
+      this.byElement.set(element, { buffer: new OperandBuffer(element), named: new Map() });
+    const { buffer, named } = this.byElement.get(element)!;
+    const reducerOn = (kernel: Kernel, length = 1) => new KernelReducer(op, length, buffer, kernel, this.vectorUnit);
     if (recordLength !== undefined) {
-      const length = checkInteger('recordLength', recordLength, 1, BENCH_BYTES / bench.elementSize);
+      const length = checkInteger('recordLength', recordLength, 1, OPERAND_BYTES / buffer.elementSize);
       if (typeof op !== 'function') throw invalidArgument('op', 'a function if there is `recordLength`', op);
       return reducerOn(this.guarded(recordKernel(op as RecordOperator, element, length)), length);
     }

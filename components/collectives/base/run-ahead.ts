@@ -2,10 +2,10 @@ import type { Group, Peer } from '../../../framework/contracts/peers';
 import { finishPayload, HostPayload } from '../../../framework/memory/host-payload';
 import { Latch } from '../../../framework/progress/latch';
 import type { Collective } from './collective';
-import type { Resources } from './executor';
+import type { Resources } from './resources';
 
-const LONGEST_CALL = 16 * 1024;
-const MOST_BYTES = 32 * 2 ** 20;
+const MAX_CALL_BYTES = 16 * 1024;
+const MAX_HELD_BYTES = 32 * 2 ** 20;
 const CALL_OVERHEAD = 256;
 
 /**
@@ -31,13 +31,13 @@ export class RunAhead {
   }
 
   static suits({ rank }: Group, { call: { kind, root, bytes } }: Collective<unknown>): boolean {
-    return bytes <= LONGEST_CALL && (kind === 'broadcast' ? root === rank : kind === 'reduce' && root !== rank);
+    return bytes <= MAX_CALL_BYTES && (kind === 'broadcast' ? root === rank : kind === 'reduce' && root !== rank);
   }
 
   /** Returns whether it has settled the collective. One that has begun has taken its data already. */
   take(collective: Collective<unknown>, hasBegun: boolean): boolean {
     const { input, call } = collective;
-    if (collective.settled || !RunAhead.suits(this.group, collective) || this.bytes > MOST_BYTES) return false;
+    if (collective.settled || !RunAhead.suits(this.group, collective) || this.bytes > MAX_HELD_BYTES) return false;
     if (!hasBegun) {
       const copy = new Uint8Array(call.bytes);
       try {

@@ -10,9 +10,10 @@ import { Queue } from '../../../framework/queue';
 import { loosen } from '../../../framework/shapes';
 import { Collective, type CollectiveOwner } from './collective';
 import type { DirectRun } from './direct-run';
-import { Executor, type ExecutorOwner, type Resources } from './executor';
+import { Executor, type ExecutorOwner } from './executor';
 import { MatchCheck, type MatchCheckOwner } from './match-check';
 import { ESTABLISHED_AT, type Call, type Planner } from './planner';
+import type { Resources } from './resources';
 import { Revocation } from './revocation';
 import { RunAhead } from './run-ahead';
 import { mismatch } from './signature';
@@ -61,6 +62,7 @@ export class Sequence implements CollectiveOwner, ExecutorOwner, MatchCheckOwner
     collective.index = this.calls.record(collective.call.signature);
     if (this.running === null && this.waiting.length === 0 && !this.isHeld) this.begin(collective);
     else this.waiting.push(collective);
+    // Those before it have all run ahead, so this one may too.
     if (this.ahead?.count === this.waiting.length && this.revocation.error === null) this.ahead.take(collective, false);
     if (this.calls.queries.length > 0) this.onQuery();
     this.resume();

@@ -10,17 +10,17 @@ import { PEERS } from '../../../framework/peers/peer-table';
 import { PROGRESS } from '../../../framework/progress/progress';
 import { REGISTRY, type Registry } from '../../../framework/registry/registry';
 import type * as Devices from './device-workspace';
-import type { Resources } from './executor';
 import { Notice } from './group';
 import { QueuedCollectives } from './group-collectives';
 import { MatchCheck } from './match-check';
 import { params, type Thresholds } from './params';
 import type { OpenComponent } from './planner';
 import { Reducers } from './reducers';
+import type { Resources } from './resources';
 import { Revocation } from './revocation';
 import { signatureOf } from './signature';
 import { Watch } from './watch';
-import { Spare } from './workspace';
+import { SpareBuffer } from './workspace';
 
 /** It serves every call, so it is opened whatever the selection. */
 const LAST_RESORT = 'tuned';
@@ -42,7 +42,7 @@ export const collectivesService = defineService({
       messaging,
       reducers: new Reducers(progress),
       watch: new Watch(progress),
-      spare: new Spare(),
+      spare: new SpareBuffer(),
       openDeviceWorkspace() {
         // eslint-disable-next-line @typescript-eslint/no-require-imports -- a program with no device should not pay to load it
         const { DeviceWorkspace } = require('./device-workspace') as typeof Devices;

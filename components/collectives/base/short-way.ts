@@ -11,7 +11,7 @@ import type { Progress } from '../../../framework/progress/progress';
 import { loosen } from '../../../framework/shapes';
 import { Collective } from './collective';
 import { DirectRun, failureOf } from './direct-run';
-import type { Resources } from './executor';
+import type { Resources } from './resources';
 import { HISTORY, type MatchCheck } from './match-check';
 import { ESTABLISHED_AT, type Call, type Planner } from './planner';
 import type { Sequence } from './sequence';

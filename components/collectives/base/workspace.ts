@@ -5,6 +5,7 @@ import { RankwireError } from '../../../framework/errors';
 import { NO_BYTES } from '../../../framework/memory/bytes';
 import { HostPayload, viewOf } from '../../../framework/memory/host-payload';
 import type { Memory } from '../../../framework/memory/memory';
+import { roundUp } from '../../../framework/platform/mapping';
 import { ReducingPayload } from './reducing-payload';
 import { WHOLE, type Step, type StepList, type Task } from './schedule';
 
@@ -13,7 +14,7 @@ const LONGEST_SHORT_MESSAGE = 64 * 1024;
 const ALIGNMENT = 8;
 
 /** Keeps one temporary buffer between a runtime's collectives: fresh pages cost more than the copies into them. */
-export class Spare {
+export class SpareBuffer {
   private kept: Uint8Array = NO_BYTES;
 
   take(size: number): Uint8Array {
@@ -59,14 +60,14 @@ export class Workspace {
 
   constructor(
     private readonly memory: Memory,
-    private readonly spare: Spare,
+    private readonly spare: SpareBuffer,
   ) {}
 
   open(schedule: StepList, input: Payload | null, output: Payload | null, reducer: Reducer | null): Move[] {
     'no inline';
     const stagesInput = input !== null && (input.bytes === null || clobbers(output, input, reducer !== null));
-    const inputStart = aligned(schedule.scratchBytes);
-    const outputStart = inputStart + (stagesInput ? aligned(input.size) : 0);
+    const inputStart = roundUp(schedule.scratchBytes, ALIGNMENT);
+    const outputStart = inputStart + (stagesInput ? roundUp(input.size, ALIGNMENT) : 0);
     const size = outputStart + (output?.bytes === null ? output.size : 0);
     const temporary = (this.temporary = size > 0 ? this.spare.take(size) : NO_BYTES);
 
@@ -101,10 +102,6 @@ export class Workspace {
     const memory = new HostPayload(this.memory, this.temporary, start, data.size);
     return { action, peer: -1, waits: true, memory, operand: data, task: null, array: null };
   }
-}
-
-function aligned(bytes: number): number {
-  return Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
 }
 
 /** Whether writing `output` could change input that is yet to be read. Reductions work exactly in place. */

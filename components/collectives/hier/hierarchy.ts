@@ -27,7 +27,8 @@ export class Hierarchy {
     const hosts = new Map<string, number[]>();
     for (let rank = 0; rank < group.size; rank++) {
       const host = group.hostOf(rank);
-      if (!hosts.get(host)?.push(rank)) hosts.set(host, [rank]);
+      if (!hosts.has(host)) hosts.set(host, []);
+      hosts.get(host)!.push(rank);
     }
     return hosts.size > 1 && hosts.size < group.size ? new Hierarchy(group, [...hosts.values()]) : null;
   }

@@ -1,5 +1,6 @@
-import { INPUT, type CollectiveCall, type CollectiveGroup, type Script } from '../../../framework/contracts/algorithms';
+import type { CollectiveCall, CollectiveGroup, Script } from '../../../framework/contracts/algorithms';
 import { NO_BYTES } from '../../../framework/memory/bytes';
+import { blockOf } from '../base/blocks';
 import { mismatch } from '../base/signature';
 import { treeNode } from './tree';
 
@@ -30,12 +31,12 @@ export function gatherScript(group: CollectiveGroup, call: CollectiveCall, thres
       return;
     }
     for (const entry of lists.flatMap((list) => decode(list(), threshold))) {
-      const place = blockOf(output, call, entry.rank);
+      const place = blockOf(output, call.blocks, entry.rank);
       if (place.length !== entry.length) throw mismatch(entry.rank, rank);
       if (entry.block === null) messenger.receive(entry.rank, place);
       else place.set(entry.block);
     }
-    messenger.copy(blockOf(output, call, rank), input);
+    messenger.copy(blockOf(output, call.blocks, rank), input);
   };
 }
 
@@ -47,23 +48,18 @@ export function scatterScript(group: CollectiveGroup, call: CollectiveCall, thre
     yield;
     const entries = list
       ? decode(list(), threshold)
-      : Array.from({ length: size }, (_, to) => entryOf(to, blockOf(input, call, to), threshold));
+      : Array.from({ length: size }, (_, to) => entryOf(to, blockOf(input, call.blocks, to), threshold));
     for (const child of children)
       messenger.send(child.rank, encode(entries.slice(child.first - first, child.end - first)));
     const own = entries[rank - first];
     if (own.length !== output.length) throw mismatch(call.root, rank);
     if (parent === null) {
       for (const { rank: to, block } of entries)
-        if (block === null && to !== rank) messenger.send(to, blockOf(input, call, to));
-      messenger.copy(output, blockOf(input, call, rank));
+        if (block === null && to !== rank) messenger.send(to, blockOf(input, call.blocks, to));
+      messenger.copy(output, blockOf(input, call.blocks, rank));
     } else if (own.block === null) messenger.receive(call.root, output);
     else output.set(own.block);
   };
-}
-
-function blockOf(all: Uint8Array, { blocks }: CollectiveCall, rank: number): Uint8Array {
-  const { offset, length } = blocks.at(INPUT, rank);
-  return all.subarray(offset, offset + length);
 }
 
 function entryOf(rank: number, block: Uint8Array, threshold: number): Entry {

@@ -168,7 +168,8 @@ export function reduceScatterByHalving(schedule: Schedule, { bytes, reducer, blo
     }
   }
   for (let corner = 0; corner < 2 ** cube.distances.length; corner++) {
-    const piece = cube.distances.reduce((rest, distance) => halvesOf(rest, elementSize)[corner & distance && 1], whole);
+    let piece = whole;
+    for (const distance of cube.distances) piece = halvesOf(piece, elementSize)[corner & distance ? 1 : 0];
     const part = overlapOf(piece, own);
     if (part === null) continue;
     const into = span(OUTPUT, part.offset - own.offset, part.length);

@@ -179,7 +179,8 @@ export abstract class BoundedMrCache<R> implements MrCache<R> {
   }
 
   private makeRoom(bytes: number): void {
-    if (bytes <= this.maxBytes) while (!this.hasRoom(bytes) && this.evict());
+    if (bytes > this.maxBytes) return;
+    while (!this.hasRoom(bytes)) if (!this.evict()) return;
   }
 
   private evict(): boolean {

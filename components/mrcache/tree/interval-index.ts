@@ -1,4 +1,4 @@
-export interface Interval {
+interface Interval {
   readonly address: number;
   readonly end: number;
 }
@@ -29,9 +29,11 @@ export class IntervalIndex<T extends Interval> {
     const position = this.countUpTo(item.address);
     if (this.items.length === this.starts.length) {
       const full = this.starts;
-      (this.starts = new Float64Array(2 * full.length)).set(full);
+      this.starts = new Float64Array(2 * full.length);
+      this.starts.set(full);
     }
-    this.starts.copyWithin(position + 1, position, this.items.length)[position] = item.address;
+    this.starts.copyWithin(position + 1, position, this.items.length);
+    this.starts[position] = item.address;
     this.items.splice(position, 0, item);
   }
 

@@ -129,14 +129,16 @@ export class DeviceLayout implements Staged {
     const { queue } = this;
     const { span } = queue;
     runs.sort((a, b) => a.offset - b.offset);
-    for (let first = 0, next = 1; first < runs.length; first = next++) {
+    for (let first = 0; first < runs.length;) {
       const start = runs[first].offset;
+      let next = first + 1;
       while (next < runs.length && runs[next].offset + runs[next].width - start <= span.bytes.length) next++;
       const batch = runs.slice(first, next);
       const end = batch.reduce((most, { offset, width }) => Math.max(most, offset + width), start);
       queue.copy('d2h', span.address, this.range.address + start, end - start);
       queue.device.synchronize();
       for (const { offset, at, width } of batch) copyBytes(packed.bytes, at, span.bytes, offset - start, width);
+      first = next;
     }
   }
 }

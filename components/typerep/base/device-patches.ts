@@ -1,6 +1,5 @@
 import type { Placement, Shape } from '../../../framework/datatype';
-import { itemsOf } from './device-runs';
-import { offsetOf, pieceAt, pieceOf, startOf, type Composite } from './walker';
+import { itemsOf, offsetOf, pieceAt, pieceOf, startOf, type Composite } from '../../../framework/datatype/pieces';
 
 /** `height` rows: `pitch` apart in the buffer, and `packedPitch` apart in the packed stream. */
 interface Rows {
@@ -37,7 +36,10 @@ export function patchesOf(placement: Placement, stretches: readonly Stretch[], m
     let first = pieceAt(shape, from);
     const last = pieceAt(shape, to);
     if (first === last) return coverPart(first, from, to);
-    if (from > startOf(shape, first)) coverPart(first, from, startOf(shape, ++first));
+    if (from > startOf(shape, first)) {
+      coverPart(first, from, startOf(shape, first + 1));
+      first++;
+    }
     coverPieces(shape, first, last, offset, at - from, ONE_ROW);
     if (to > startOf(shape, last)) coverPart(last, startOf(shape, last), to);
   }

@@ -2,7 +2,6 @@ import type { Device } from '../../../framework/contracts/accelerator';
 import type { MemoryRegion, Payload } from '../../../framework/contracts/memory';
 import type { Placement } from '../../../framework/datatype';
 import type { Accelerators, DeviceAllocation, DeviceRange } from '../../../framework/memory/device-buffer';
-import type { Memory } from '../../../framework/memory/memory';
 import type { Progress } from '../../../framework/progress/progress';
 import { DeviceLayout } from './device-layout';
 import type { DeviceContext } from './device-params';
@@ -11,7 +10,6 @@ import { DeviceQueue } from './device-queue';
 
 /** The part of typerep that handles device memory. It is loaded with the first device buffer. */
 export class DevicePaths {
-  private readonly memory: Memory;
   private readonly queues = new Map<Device, DeviceQueue>();
   /** By buffer id, what unpins it; null where the driver refused. */
   private readonly pinned = new Map<number, (() => void) | null>();
@@ -22,8 +20,7 @@ export class DevicePaths {
     private readonly progress: Progress,
   ) {
     accelerators.onClosing(() => this.close());
-    this.memory = context.memory;
-    this.memory.onRetired((bufferId) => this.unpin(bufferId));
+    context.memory.onRetired((bufferId) => this.unpin(bufferId));
   }
 
   payloadOf(range: DeviceRange, placement: Placement): Payload {
@@ -65,7 +62,7 @@ export class DevicePaths {
     if (heapOffset < 0 || region.sharesPage || !device.pin || this.pinned.has(bufferId)) return;
     const unpin = device.pin(allocationAddress, allocationLength);
     this.pinned.set(bufferId, unpin);
-    if (unpin) this.memory.markRegistered(buffer);
+    if (unpin) this.context.memory.markRegistered(buffer);
   }
 
   private unpin(bufferId: number): void {
@@ -94,7 +91,7 @@ function copyOnDevice(source: DeviceLayout, from: number, target: DeviceLayout, 
   const areApart = source.allocation !== target.allocation;
   let isDone = true;
   if (source.placement.contiguous && target.placement.contiguous) {
-    moveBytes(queue.device, target.addressAt(to), source.addressAt(from), length);
+    moveWithinDevice(queue.device, target.addressAt(to), source.addressAt(from), length);
   } else if (areApart && target.placement.contiguous) {
     isDone = source.copyOnDevice(true, from, length, target.addressAt(to));
   } else if (areApart && source.placement.contiguous) {
@@ -115,7 +112,7 @@ function copyOnDevice(source: DeviceLayout, from: number, target: DeviceLayout, 
 }
 
 /** Like a copy between contiguous host buffers, and unlike a driver's, it allows the two sides to overlap. */
-function moveBytes(device: Device, to: number, from: number, length: number): void {
+function moveWithinDevice(device: Device, to: number, from: number, length: number): void {
   if (Math.abs(to - from) >= length) return device.copy('d2d', to, from, length);
   const temporary = device.allocate(length, false);
   try {

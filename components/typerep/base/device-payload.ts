@@ -30,7 +30,7 @@ export class DevicePayload implements Payload, DeviceData, Borrower {
   private readonly backlog = new Queue<Write>();
   /** What must pass before others may read the data: the work queued before this operation, and its own packing. */
   private readiness: Mark | null = null;
-  /** After its latest copy or kernel within the device. */
+  /** Passes when its latest copy or kernel within the device is done. */
   private copied: Mark | null = null;
   /** Its packed copy, or for a temporary the data itself. Undefined until a packed copy is asked for. */
   private scratch: DeviceRange | null | undefined;
@@ -231,7 +231,7 @@ export class DevicePayload implements Payload, DeviceData, Borrower {
     return true;
   }
 
-  /** Another operation or progress may be the caller, so a failure ends the step, and is kept for this one's next. */
+  /** The caller may be progress or another operation, so a failure counts as done here, and is thrown by a later call. */
   private attempt(step: () => boolean): boolean {
     try {
       return step();

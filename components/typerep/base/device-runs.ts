@@ -1,6 +1,5 @@
 import type { Datatype, Placement, Shape } from '../../../framework/datatype';
-import { repeat } from '../../../framework/datatype/shape';
-import { countOf, offsetOf, pieceOf } from './walker';
+import { countOf, itemsOf, offsetOf, pieceOf } from '../../../framework/datatype/pieces';
 
 /** Up to this many runs are each given a driver call, however short they are. */
 const FEW_RUNS = 4;
@@ -12,18 +11,12 @@ const WIDE_ROW_BYTES = 256;
 const runCounts = new WeakMap<Shape, number>();
 const lastVerdicts = new WeakMap<Datatype, { count: number; overlaps: boolean }>();
 
-export const itemsOf = ({ shape, count, type }: Placement) => repeat(shape, count, type.extent);
-
 function runsIn(shape: Shape): number {
   if (shape.kind === 'run') return 1;
   if (shape.kind !== 'sequence') return countOf(shape) * runsIn(shape.body);
-  if (!runCounts.has(shape)) {
-    runCounts.set(
-      shape,
-      shape.parts.reduce((sum, part) => sum + runsIn(part), 0),
-    );
-  }
-  return runCounts.get(shape)!;
+  const runs = runCounts.get(shape) ?? shape.parts.reduce((sum, part) => sum + runsIn(part), 0);
+  runCounts.set(shape, runs);
+  return runs;
 }
 
 /** Whether the driver's copies would be slow on it, by their number or by the width of their rows. */

@@ -24,13 +24,13 @@ export class Lanes {
   }
 }
 
-/** A program that packs reuses a few arrays. Each entry slows every minor collection, so this many are all that stay. */
-const MOST_KNOWN = 64;
+/** A program that packs reuses a few arrays. Each entry slows every minor collection, so the table is kept small. */
+const MAX_KNOWN = 64;
 let known = new WeakMap<object, Lanes>();
 let insertions = 0;
 
 function remember(data: object, lanes: Lanes): Lanes {
-  if (++insertions % MOST_KNOWN === 0) known = new WeakMap();
+  if (++insertions % MAX_KNOWN === 0) known = new WeakMap();
   known.set(data, lanes);
   return lanes;
 }

@@ -70,12 +70,8 @@ class TyperepService implements Typerep {
     const options = this.checkCall(given);
     const h2h = checkH2h(options);
     const source = this.payloadOf('data', data, options, h2h);
-    return this.transfer(
-      source,
-      this.payloadOf('into', into, withExplicitType(targetLayoutOf(options), data), h2h),
-      options,
-      'copy',
-    );
+    const target = this.payloadOf('into', into, withExplicitType(targetLayoutOf(options), data), h2h);
+    return this.transfer(source, target, options, 'copy');
   }
 
   close(): void {

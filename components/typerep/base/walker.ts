@@ -1,9 +1,7 @@
 import type { Kernel } from '../../../framework/contracts/typerep';
-import type { Gather, Loop, Sequence, Shape } from '../../../framework/datatype';
+import type { Loop, Shape } from '../../../framework/datatype';
+import { countOf, offsetOf, pieceAt, pieceOf, startOf, type Composite } from '../../../framework/datatype/pieces';
 import { copyRun, lanesOf, type Lanes } from './lanes';
-
-/** A shape that is made of pieces: the repeats of its body, or its parts. */
-export type Composite = Loop | Gather | Sequence;
 
 /** Moves any range of a shape's packed stream in one direction, by cutting it into whole pieces and two ragged ends. */
 export class Walker {
@@ -20,20 +18,14 @@ export class Walker {
       const headEnd = first === last ? end : startOf(shape, first + 1);
       const headOrigin = origin + offsetOf(shape, first);
       this.move(pieceOf(shape, first), data, headOrigin, position - firstStart, packed, at, headEnd - position);
-      if (first++ === last) return;
+      if (first === last) return;
+      first++;
     }
     if (first < last) this.movePieces(shape, data, origin, first, last, packed, streamAt + startOf(shape, first));
     const lastStart = startOf(shape, last);
     if (lastStart < end) {
-      this.move(
-        pieceOf(shape, last),
-        data,
-        origin + offsetOf(shape, last),
-        0,
-        packed,
-        streamAt + lastStart,
-        end - lastStart,
-      );
+      const tailOrigin = origin + offsetOf(shape, last);
+      this.move(pieceOf(shape, last), data, tailOrigin, 0, packed, streamAt + lastStart, end - lastStart);
     }
   }
 
@@ -99,33 +91,4 @@ export class WalkingKernel implements Kernel {
   ): void {
     this.unpacker.move(this.items, lanesOf(data), origin, position, lanesOf(packed), packedAt, length);
   }
-}
-
-export function countOf(shape: Composite): number {
-  return shape.kind === 'loop' ? shape.count : shape.offsets.length;
-}
-
-export function pieceOf(shape: Composite, index: number): Shape {
-  return shape.kind === 'sequence' ? shape.parts[index] : shape.body;
-}
-
-export function offsetOf(shape: Composite, index: number): number {
-  return shape.kind === 'loop' ? index * shape.stride : shape.offsets[index];
-}
-
-export function startOf(shape: Composite, index: number): number {
-  return shape.kind === 'sequence' ? shape.starts[index] : index * shape.body.size;
-}
-
-/** The piece that holds a byte of the stream. The stream's end gives the number of pieces. */
-export function pieceAt(shape: Composite, position: number): number {
-  if (shape.kind !== 'sequence') return Math.floor(position / shape.body.size);
-  let low = 0;
-  let high = shape.parts.length;
-  while (low < high) {
-    const middle = (low + high + 1) >>> 1;
-    if (shape.starts[middle] <= position) low = middle;
-    else high = middle - 1;
-  }
-  return low;
 }

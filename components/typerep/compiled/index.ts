@@ -1,8 +1,9 @@
 import { param } from '../../../config';
 import { defineComponent } from '../../../framework/contracts/define-component';
 import type { Counter } from '../../../framework/counters';
+import { startOf, type Composite } from '../../../framework/datatype/pieces';
 import type { Lanes } from '../base/lanes';
-import { startOf, Walker, WalkingKernel, type Composite } from '../base/walker';
+import { Walker, WalkingKernel } from '../base/walker';
 import { generateLoop, LARGEST_INDEX, unitFor, widestUnit, type PieceLoop, type Unit } from './loop-generator';
 
 /** What is known of one shape in one direction. */

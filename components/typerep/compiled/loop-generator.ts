@@ -1,6 +1,6 @@
 import type { Gather, Loop, Sequence, Shape } from '../../../framework/datatype';
+import { countOf, offsetOf, pieceOf, startOf, type Composite } from '../../../framework/datatype/pieces';
 import { copyRun, type Lanes } from '../base/lanes';
-import { countOf, type Composite } from '../base/walker';
 
 /** Moves the whole pieces from `first` up to `end` of the one shape that it was generated for. */
 export type PieceLoop = (data: Lanes, origin: number, first: number, end: number, packed: Lanes, at: number) => void;
@@ -8,7 +8,7 @@ export type PieceLoop = (data: Lanes, origin: number, first: number, end: number
 /** The bytes in one unit of the loop's indices: 8 and 4 index aligned words, and 1 goes through a DataView. */
 export type Unit = 1 | 4 | 8;
 
-export interface Variant {
+interface Variant {
   readonly packing: boolean;
   readonly unit: Unit;
   /** Whether indices may pass `LARGEST_INDEX`. */
@@ -95,17 +95,12 @@ class LoopGenerator {
 
   private whole(shape: Shape, data: Index, packed: Index): string {
     if (shape.kind === 'run') return this.run(shape.size, data, packed);
-    if (shape.kind === 'sequence' && !isTable(shape)) {
-      const { parts, offsets, starts } = shape;
-      return parts.map((part, i) => this.whole(part, plus(data, offsets[i]), plus(packed, starts[i]))).join('\n');
-    }
     const count = countOf(shape);
-    if (shape.kind === 'sequence' || count > this.unrollingOf(shape.body))
-      return this.pieces(shape, data, packed, '0', `${count}`);
-    return lines(count, (i) => {
-      const offset = shape.kind === 'loop' ? i * shape.stride : shape.offsets[i];
-      return this.whole(shape.body, plus(data, offset), plus(packed, i * shape.body.size));
-    });
+    const needsLoop = shape.kind === 'sequence' ? isTable(shape) : count > this.unrollingOf(shape.body);
+    if (needsLoop) return this.pieces(shape, data, packed, '0', `${count}`);
+    return lines(count, (i) =>
+      this.whole(pieceOf(shape, i), plus(data, offsetOf(shape, i)), plus(packed, startOf(shape, i))),
+    );
   }
 
   private unrollingOf(body: Shape): number {

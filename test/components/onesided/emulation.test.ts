@@ -5,13 +5,13 @@ import { Requester } from '../../../components/onesided/requester';
 import { Responder } from '../../../components/onesided/responder';
 import {
   ATOMIC_BYTES,
-  ERROR_CODES,
+  REPLY_ERRORS,
   Kind,
   MAX_BODY_BYTES,
   MAX_REQUESTS,
   RECORD_BYTES,
 } from '../../../components/onesided/wire';
-import { viewOf, writeAtomic, writeRecord } from '../../../components/onesided/wire';
+import { dataViewOf, writeAtomic, writeRecord } from '../../../components/onesided/wire';
 import { decodeDescriptor, encodeDescriptor } from '../../../components/rma/descriptor';
 import { Memory } from '../../../framework/memory/memory';
 import { HostPayload } from '../../../framework/memory/host-payload';
@@ -39,7 +39,7 @@ function setUp({ readOnly = false, hasRoom = true, sameNamespace = true } = {}) 
     namespace: sameNamespace ? namespace : {},
     maxFragment: 512,
     lost: null,
-    trySend: (_kind, _id, status) => hasRoom && answers.push(ERROR_CODES[status] ?? 'ok') > 0,
+    trySend: (_kind, _id, status) => hasRoom && answers.push(REPLY_ERRORS[status] ?? 'ok') > 0,
     schedule() {},
   };
   const responder = new Responder(shared, peer, new Uint8Array(MAX_BODY_BYTES));
@@ -52,13 +52,13 @@ function setUp({ readOnly = false, hasRoom = true, sameNamespace = true } = {}) 
 
 function record(offset, length, bytes = 0) {
   const body = new Uint8Array(RECORD_BYTES + bytes).fill(1);
-  writeRecord(viewOf(body, 0, body.length), 0, offset, length);
+  writeRecord(dataViewOf(body, 0, body.length), 0, offset, length);
   return body;
 }
 
 function fetchAdd(offset) {
   const body = new Uint8Array(ATOMIC_BYTES);
-  writeAtomic(viewOf(body, 0, body.length), { operation: 'fetchAdd', offset, operand: 1n, expected: 0n });
+  writeAtomic(dataViewOf(body, 0, body.length), { operation: 'fetchAdd', offset, operand: 1n, expected: 0n });
   return body;
 }
 
