@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { ComponentContext } from '../../framework/contracts/component';
 import type {
   Capability,
@@ -11,6 +10,7 @@ import type {
 import type { Counter } from '../../framework/counters';
 import { whyMalformed } from '../../framework/peers/guards';
 import { Block, libc, type Cleanup } from '../../framework/platform';
+import { clock, createKeepAlive, delay } from '../../framework/progress/event-loop';
 import { ConnectedEndpoints } from '../base/lifeline';
 import { openOnLibrary } from '../base/open';
 import { GNI } from './abi';
@@ -96,8 +96,14 @@ class UgniModule implements TransportModule<UgniAddress>, EndpointOwner {
 
   async close(): Promise<void> {
     this.endpoints.close();
-    const deadline = performance.now() + CLOSE_TIMEOUT_MS;
-    while (!this.endpoints.isEmpty && performance.now() < deadline) if (this.progress() === 0) await sleep(1);
+    const deadline = clock() + CLOSE_TIMEOUT_MS;
+    const keepAlive = createKeepAlive();
+    keepAlive.ref();
+    try {
+      while (!this.endpoints.isEmpty && clock() < deadline) if (this.progress() === 0) await delay(1);
+    } finally {
+      keepAlive.close();
+    }
     // Destroying the domain ends whatever the NIC has still not finished.
     this.cleanup.run();
     for (const open of this.device.transactions.all) open.endpoint?.onCompleted(open, 'the transport was closed');

@@ -170,6 +170,8 @@ gni_return_t GNI_EpSetEventData(endpoint *ep, uint32_t local_event, uint32_t rem
 gni_return_t GNI_EpUnbind(endpoint *ep) {
   REQUIRE(IS(ep, ENDPOINT) && ep->bound, INVALID_PARAM);
   REQUIRE(!ep->outstanding, NOT_DONE);
+  static int attempts;
+  REQUIRE(!getenv("UGNI_EMULATOR_SLOW_UNBIND") || ++attempts > 20, NOT_DONE);
   if (ep->peer) munmap(ep->peer, sizeof(node));
   ep->peer = NULL;
   ep->bound = ep->has_mailbox = false;

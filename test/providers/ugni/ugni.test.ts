@@ -56,6 +56,18 @@ describeIf(NO_COMPILER)('ugni on the emulator', () => {
     /device error/,
   );
 
+  it('waits for a slow NIC as it closes, under fake timers too', async () => {
+    const job = onUgniEmulator({}, { UGNI_EMULATOR_SLOW_UNBIND: '1' });
+    const { results } = await runJob(job, async ({ runtime, world, require }) => {
+      await world.barrier();
+      const timers = require('@sinonjs/fake-timers').install({ toNotFake: ['nextTick'] });
+      await runtime.close();
+      timers.uninstall();
+      return 'closed';
+    });
+    expect(results).toEqual(['closed', 'closed']);
+  });
+
   it("publishes the limits of Cray's hardware", async () => {
     const { results } = await runJob(onUgniEmulator(), ({ world, rank }) => world.transportTo(1 - rank).attributes);
     expect(results[0]).toMatchObject({

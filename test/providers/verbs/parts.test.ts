@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import * as abi from '../../../providers/verbs/abi';
 import { fitBuffers } from '../../../providers/verbs/buffer-budget';
-import { bufferBytes, SEND_BUFFERS_PER_SLAB } from '../../../providers/verbs/buffers';
+import { bufferBytes, BufferPool, SEND_BUFFERS_PER_SLAB } from '../../../providers/verbs/buffers';
 import { bestGid, whyPortsDiffer } from '../../../providers/verbs/port-address';
 import { complaintsAboutAbi, NO_COMPILER } from '../../support/c';
 import { describeIf } from '../../support/requires';
@@ -73,4 +73,21 @@ describe('fitting buffers to a memlock limit', () => {
   it('stops at what a transport needs', () => {
     expect(fitBuffers(wanted, 0)).toEqual({ receives: 16, maxFragment: 512 });
   });
+});
+
+it('tries again to lock more buffers after a refusal, under fake timers too', () => {
+  const register = jest.fn(() => ({ lkey: 1 }));
+  const pool = new BufferPool({ register }, 1024, 1);
+  pool.take();
+  register.mockImplementationOnce(() => {
+    throw new Error('no more memory can be locked');
+  });
+  jest.useFakeTimers();
+  try {
+    expect(pool.take()).toBeUndefined();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 110);
+    expect(pool.take()).toMatchObject({ lkey: 1 });
+  } finally {
+    jest.useRealTimers();
+  }
 });
