@@ -117,7 +117,7 @@ export class Borrow extends BaseOperation<BorrowedMessage> implements Lender, Op
     const { loans, giveBack } = this;
     this.stopKeepingTime();
     if (error !== null) return this.fail(error);
-    const { data, source, tag } = result as Message;
+    const { data, source, tag } = result as Message<ArrayBuffer>;
     const cost = data.length + MESSAGE_OVERHEAD;
     loans.bytes += cost;
     this.succeed(

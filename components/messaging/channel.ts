@@ -94,6 +94,8 @@ export class Channel {
   readonly sends = new Map<number, LongSend>();
   readonly arriving = new Map<number, LongReceive>();
   readonly offers = new Map<number, { decline(): void }>();
+  /** What to do when an `Echo` comes back, by id. */
+  readonly echoes = new Map<number, () => void>();
   /** Starts just short of the wrap, so that wrapping is not a rare event. */
   private lastId = 2 ** 31 - 8;
 

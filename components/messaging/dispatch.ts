@@ -70,6 +70,11 @@ export function dispatchFragments(peers: PeerTable, shared: Shared, findContext:
     peer.inbound[number] = CLOSED_LINK;
     channelOf(peer).inboundNumbers.giveBack(number);
   });
+  peers.handle(Kind.Echo, (peer, [, id]) => {
+    const { echoes } = channelOf(peer);
+    echoes.get(id)!();
+    echoes.delete(id);
+  });
 
   peers.onClosing((peer) => {
     for (const { context } of channelOf(peer)?.links ?? []) context.shutDown();

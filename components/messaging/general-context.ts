@@ -12,6 +12,7 @@ import { freedError, peerClosedError, RankwireError } from '../../framework/erro
 import { Request, type Lender, type RequestOwner } from '../../framework/progress/request';
 import { Loans } from './borrow';
 import { Channel, type Shared } from './channel';
+import { afterOwnSends } from './echo';
 import { costOfOffer, Link, Unexpected, type Matcher, type Source } from './link';
 import { MatchQueue } from './match-queue';
 import { Kind } from './protocol';
@@ -83,8 +84,8 @@ export class GeneralContext implements Matcher, RequestOwner {
     return receive;
   }
 
-  receiveMessage(from: number, tag: number, maxBytes: number): Request<Message> {
-    return this.receive(from, tag, null, null, maxBytes) as Request as Request<Message>;
+  receiveMessage(from: number, tag: number, maxBytes: number): Request<Message<ArrayBuffer>> {
+    return this.receive(from, tag, null, null, maxBytes) as Request as Request<Message<ArrayBuffer>>;
   }
 
   borrowMessage(from: number, tag: number, maxBytes: number, blocking: boolean): Operation<BorrowedMessage> {
@@ -172,7 +173,7 @@ export class GeneralContext implements Matcher, RequestOwner {
   reconsider(): void {
     for (const receive of [...this.receives.toArray(), ...this.probes.toArray()]) {
       const hopeless = this.whyNothingCanCome(receive.source);
-      if (hopeless) receive.cancel(hopeless);
+      if (hopeless) this.giveUp(receive, hopeless);
     }
     this.loans?.reconsider();
   }
@@ -204,10 +205,20 @@ export class GeneralContext implements Matcher, RequestOwner {
     const peer = (source === ANY_SOURCE ? this.watched : this.links[source])?.peer;
     if (peer === undefined || peer.lost !== null || peer.namespace.closed) {
       const hopeless = this.whyNothingCanCome(source);
-      if (hopeless !== null) return conclude(receive, hopeless);
+      if (hopeless !== null) {
+        queue.add(receive);
+        return this.giveUp(receive, hopeless);
+      }
     }
     queue.add(receive);
     if (this.shared.stalls.any) this.shared.stalls.check();
+  }
+
+  /** When all others are lost, a wildcard may still be matched by what this rank has sent to itself. */
+  private giveUp(receive: Request, reason: RankwireError): void {
+    const own = receive.source === ANY_SOURCE && reason.code === 'PEER_LOST' ? this.links[this.ownRank] : undefined;
+    if (own?.peer.lost === null) afterOwnSends(own, () => receive.cancel(reason));
+    else receive.cancel(reason);
   }
 
   private keep(message: Unexpected): void {

@@ -30,6 +30,8 @@ export const Kind = {
   Close: BASE + 10,
   /** link, tag, send id; the size and the address, as float64s. An offer to the transport's `DirectReader`. */
   DirectOffer: BASE + 11,
+  /** id. A rank sends it to itself, to learn that its earlier messages have arrived. */
+  Echo: BASE + 12,
 } as const;
 
 export const SIZE_BYTES = 8;

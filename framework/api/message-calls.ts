@@ -57,8 +57,8 @@ export class MessageCalls extends CommunicatorBase {
 
   /** Receives a message of any size into a new buffer, or borrows it. */
   recvMessage(options: BorrowOptions & AsyncWaitOptions): Promise<BorrowedMessage>;
-  recvMessage(options?: ReceiveMessageOptions & AsyncWaitOptions): Promise<Message>;
-  recvMessage(options?: ReceiveMessageOptions & AsyncWaitOptions): Promise<Message> {
+  recvMessage(options?: ReceiveMessageOptions & AsyncWaitOptions): Promise<Message<ArrayBuffer>>;
+  recvMessage(options?: ReceiveMessageOptions & AsyncWaitOptions): Promise<Message<ArrayBuffer>> {
     try {
       const { timeout, signal } = checkOptions(options);
       checkTimeout(timeout);
@@ -70,15 +70,15 @@ export class MessageCalls extends CommunicatorBase {
   }
 
   recvMessageSync(options: BorrowOptions & WaitOptions): BorrowedMessage;
-  recvMessageSync(options?: ReceiveMessageOptions & WaitOptions): Message;
-  recvMessageSync(options?: ReceiveMessageOptions & WaitOptions): Message {
+  recvMessageSync(options?: ReceiveMessageOptions & WaitOptions): Message<ArrayBuffer>;
+  recvMessageSync(options?: ReceiveMessageOptions & WaitOptions): Message<ArrayBuffer> {
     return this.progress.callSync(options, () => this.startReceiveMessage(checkOptions(options), true));
   }
 
   /** Receives messages one at a time, as the loop asks for them, until the communicator closes or no sender remains. */
   messages(options: BorrowOptions & AsyncWaitOptions): AsyncGenerator<BorrowedMessage, void>;
-  messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void>;
-  messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message, void> {
+  messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message<ArrayBuffer>, void>;
+  messages(options?: ReceiveMessageOptions & AsyncWaitOptions): AsyncGenerator<Message<ArrayBuffer>, void> {
     const start = () => {
       if (options?.from === NO_RANK) throw new RankwireError('CLOSED', 'no message comes from NO_RANK');
       return this.startReceiveMessage(checkOptions(options), false);
@@ -114,7 +114,7 @@ export class MessageCalls extends CommunicatorBase {
     }
   }
 
-  private startReceiveMessage(options: ReceiveMessageOptions, blocking: boolean): Operation<Message> {
+  private startReceiveMessage(options: ReceiveMessageOptions, blocking: boolean): Operation<Message<ArrayBuffer>> {
     const { from, tag, maxBytes, borrow = false } = options;
     RECV_MESSAGE_OPTIONS.check(options);
     const limit = checkMaxBytes(maxBytes);

@@ -26,6 +26,7 @@ export interface ConnectionEnd extends AsyncDisposable {
   stats(): Record<string, number>;
   /** Delivers what was sent, for up to `timeout` (10 s), and rejects what is pending with `CLOSED`. */
   close(options?: WaitOptions): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
 }
 
 /** Accepts connections, one by one or as an async iterator. Only a pending `accept` keeps the process alive. */

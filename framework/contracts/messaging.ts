@@ -18,14 +18,14 @@ export interface Status {
 /** What a call gives for `NO_RANK`. */
 export const NO_STATUS: Status = Object.freeze({ source: NO_RANK, tag: ANY_TAG, bytes: 0 });
 
-export interface Message {
-  readonly data: Uint8Array<ArrayBuffer>;
+export interface Message<Backing extends ArrayBufferLike = ArrayBufferLike> {
+  readonly data: Uint8Array<Backing>;
   readonly source: number;
   readonly tag: number;
 }
 
 /** A message whose bytes are lent to the program, and hold another message's once it is released. */
-export interface BorrowedMessage extends Message, Disposable {
+export interface BorrowedMessage extends Message<ArrayBuffer>, Disposable {
   /** Afterwards `data` throws, and no view that was taken of it may be used. Releasing twice is harmless. */
   release(): void;
 }
@@ -91,7 +91,7 @@ export interface MessageContext {
     element: ElementType | null,
     capacity: number,
   ): Operation<Status>;
-  receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message>;
+  receiveMessage(from: number, tag: number, maxBytes: number): Operation<Message<ArrayBuffer>>;
   /** Waits while too much is borrowed already or, if `blocking`, throws `WOULD_DEADLOCK`. */
   borrowMessage(from: number, tag: number, maxBytes: number, blocking: boolean): Operation<BorrowedMessage>;
   /** Settles when a matching message is waiting, and leaves it there. */
