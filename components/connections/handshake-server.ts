@@ -5,6 +5,7 @@ import { HandshakeSocket, refused, TlsFailure } from '../../framework/handshake/
 import { RefusalLog } from '../../framework/handshake/refusal-log';
 import { printWarning } from '../../framework/logger';
 import type { Membership } from '../../framework/peers/namespace';
+import { WrongWireVersion } from '../../framework/peers/wire-version';
 import type { Registry } from '../../framework/registry/registry';
 import { bind } from './bind';
 import { negotiate, NoTransport } from './negotiate';
@@ -14,6 +15,8 @@ const PROOF_TIMEOUT_MS = 10_000;
 const HANDSHAKE_TIMEOUT_MS = 60_000;
 const MAX_STRANGERS = 512;
 const TOKEN_ADVICE = 'pass the `token` that was given to listen()';
+/** These may be this side's fault. */
+const WORTH_A_WARNING = [TlsFailure, NoTransport, WrongWireVersion];
 
 export interface AcceptQueue {
   /** Why no more can be taken now, or null. */
@@ -67,8 +70,7 @@ export class HandshakeServer {
       // The failure is the caller's to hear of; the listener's program goes on undisturbed.
       const { message } = asRankwireError(thrown, 'REFUSED', 'listener');
       if (this.proven.has(handshake) || thrown instanceof TlsFailure) handshake.send({ refusal: message });
-      // These may be this side's fault.
-      if (thrown instanceof TlsFailure || thrown instanceof NoTransport) this.refusals.add(message, handshake.label);
+      if (WORTH_A_WARNING.some((kind) => thrown instanceof kind)) this.refusals.add(message, handshake.label);
     } finally {
       this.move(handshake, null);
       clearTimeout(deadline);

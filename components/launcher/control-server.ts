@@ -10,6 +10,7 @@ import {
   type ToRank,
 } from '../../framework/contracts/launcher';
 import { asRankwireError } from '../../framework/errors';
+import { LAUNCHER_VERSION_VARIABLES } from '../../framework/peers/wire-version';
 import { IS_NATIVE } from '../../framework/platform/support';
 import { Fence } from './fence';
 
@@ -49,7 +50,7 @@ export class ControlServer {
     // A call that cannot be accepted is hung up on, which its rank reports.
     this.server.on('error', () => {});
     const address = IS_NATIVE ? name : String((this.server.address() as AddressInfo).port);
-    return { RANKWIRE_LAUNCHER: address, RANKWIRE_TOKEN: this.token };
+    return { ...LAUNCHER_VERSION_VARIABLES, RANKWIRE_LAUNCHER: address, RANKWIRE_TOKEN: this.token };
   }
 
   admit(socket: Duplex): void {

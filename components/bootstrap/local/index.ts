@@ -1,4 +1,5 @@
 import { defineComponent } from '../../../framework/contracts/define-component';
+import { checkLauncherVersion } from '../../../framework/peers/wire-version';
 import { claimRank, queryLauncher } from '../base/claim';
 import { awaitFence, FENCE_PARAMS } from '../base/fence';
 import { placeFrom } from '../base/place';
@@ -12,6 +13,7 @@ export const localBootstrap = defineComponent({
   params: FENCE_PARAMS,
   query: () => queryLauncher('RANKWIRE_JOB', 'rankwire run'),
   async open({ params: { timeout }, log }) {
+    checkLauncherVersion();
     const { rank, size } = placeFrom('RANKWIRE_RANK', 'RANKWIRE_SIZE');
     claimRank();
     const client = await LauncherClient.connect(rank);

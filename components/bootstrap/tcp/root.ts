@@ -5,6 +5,7 @@ import { authenticateAsListener } from '../../../framework/handshake/authenticat
 import { HandshakeSocket, lineOf, refused } from '../../../framework/handshake/handshake-socket';
 import { RefusalLog } from '../../../framework/handshake/refusal-log';
 import type { Logger } from '../../../framework/logger';
+import { WrongWireVersion } from '../../../framework/peers/wire-version';
 import { nameRanks } from '../../../framework/rank-list';
 import { endedBeforeJoining } from '../base/fence';
 import { TcpBootstrapModule } from './module';
@@ -95,7 +96,7 @@ export class Root extends TcpBootstrapModule {
       await authenticateAsListener(socket, this.job.token, TOKEN_ADVICE, () => (hasSaidHello = true));
       this.admit(socket, await expect(socket, isJoinRequest));
     } catch (thrown) {
-      if (hasSaidHello) this.refusals.add(messageOf(thrown), socket.label);
+      if (hasSaidHello || thrown instanceof WrongWireVersion) this.refusals.add(messageOf(thrown), socket.label);
       socket.send(failureOf(thrown as RankwireError));
       socket.end();
     } finally {
