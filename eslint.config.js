@@ -6,7 +6,7 @@ const importRules = require('./scripts/import-rules');
 const source = ['{index,component}.ts', '{cli,components,config,framework,providers,test/conformance}/**/*.ts'];
 
 module.exports = typescript.config(
-  { ignores: ['**/dist', 'coverage'] },
+  { ignores: ['**/dist', 'coverage', 'test/released'] },
   js.configs.recommended,
   typescript.configs.recommended,
   { languageOptions: { globals: { ...globals.node, ...globals.jest } } },

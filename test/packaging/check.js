@@ -9,17 +9,20 @@ const { after, before, test } = require('node:test');
 
 const ROOT = join(__dirname, '../..');
 const NEWEST_NODE = join(homedir(), '.cache/rankwire-test/node/bin/node');
-const EXAMPLES = ['tcp-transport', 'slru-mrcache'];
+const packagesIn = (folder) =>
+  fs.readdirSync(join(ROOT, folder)).filter((name) => fs.existsSync(join(ROOT, folder, name, 'package.json')));
+const EXAMPLES = packagesIn('examples');
+const RELEASED = packagesIn('test/released');
 const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund', '--loglevel=error'];
-const EXAMPLES_BY_ENVIRONMENT = {
-  RANKWIRE_MCA_component_packages: EXAMPLES.map((example) => `rankwire-${example}`).join(),
+const choosing = (packages) => ({
+  RANKWIRE_MCA_component_packages: packages.map((name) => `rankwire-${name}`).join(),
   RANKWIRE_MCA_transport: 'tcp,self',
   RANKWIRE_MCA_mrcache: 'slru',
-};
+});
 
 const home = fs.mkdtempSync(join(tmpdir(), 'rankwire-package-'));
 const tarballs = {};
-let app;
+let app, workshop;
 
 // What `npm run` and the test runner put in the environment would steer the npm and node that we start.
 const inherited = Object.entries(process.env).filter(
@@ -36,8 +39,12 @@ function run(cwd, command, args, env = {}) {
 }
 
 function pack(folder, env) {
-  const name = run(folder, 'npm', ['pack', '--silent', '--pack-destination', home], env).trim().split('\n').at(-1);
-  return join(home, name);
+  const destination = fs.mkdtempSync(join(home, 'packed-'));
+  const name = run(folder, 'npm', ['pack', '--silent', '--pack-destination', destination], env)
+    .trim()
+    .split('\n')
+    .at(-1);
+  return join(destination, name);
 }
 
 function emptyProject(name) {
@@ -45,6 +52,14 @@ function emptyProject(name) {
   fs.cpSync(join(__dirname, 'app'), folder, { recursive: true });
   fs.writeFileSync(join(folder, 'package.json'), '{ "private": true }');
   return folder;
+}
+
+/** Builds a component package against the tarball, as its author would, and packs it. */
+function buildPackage(folder) {
+  const filter = (path) => !/\/(node_modules|dist)$/.test(path);
+  fs.cpSync(join(ROOT, folder), join(workshop, folder), { recursive: true, filter });
+  const PATH = join(ROOT, 'node_modules/.bin') + delimiter + process.env.PATH;
+  return pack(join(workshop, folder), { PATH });
 }
 
 /** A PATH with no compiler, no make and no Python on it. */
@@ -57,7 +72,7 @@ function barePath() {
   return folder;
 }
 
-function checkJob(folder, program, node = process.execPath, env = EXAMPLES_BY_ENVIRONMENT, by = 'tcp with slru') {
+function checkJob(folder, program, node = process.execPath, env = choosing(EXAMPLES), by = 'tcp with slru') {
   const PATH = dirname(node) + delimiter + process.env.PATH;
   const output = run(folder, 'node_modules/.bin/rankwire', ['run', '-n', '2', program], { ...env, PATH });
   assert.deepEqual(output.trim().split('\n').sort(), [`rank 0 got 2 by ${by}`, `rank 1 got 1 by ${by}`]);
@@ -71,21 +86,44 @@ function checkEveryProgram(folder) {
   for (const program of ['required.cjs', 'imported.mjs', 'typed.mjs']) checkJob(folder, program);
 }
 
+/** What a newcomer runs first, with no parameter set: the README's samples, and the heat solver. */
+function checkMainJobs(folder) {
+  const rankwire = (...args) => run(folder, 'node_modules/.bin/rankwire', args);
+  const readme = fs.readFileSync(join(folder, 'node_modules/rankwire/README.md'), 'utf8');
+  const samples = [...readme.matchAll(/^```js\n([^]*?)^```$/gm)];
+  assert(samples.length > 0, 'the README has no sample');
+  for (const [, code] of samples) {
+    fs.writeFileSync(join(folder, 'job.mjs'), code);
+    rankwire('run', '-n', '2', 'job.mjs');
+  }
+  fs.cpSync(join(ROOT, 'examples/heat'), join(folder, 'heat'), { recursive: true });
+  const [alone, together] = ['1', '4'].map(
+    (size) => /^sha256 \w+$/m.exec(rankwire('run', '-n', size, 'heat/heat.js', '--size', '48'))[0],
+  );
+  assert.equal(together, alone);
+}
+
+function checkRingAllreduce(folder) {
+  const output = run(folder, 'node_modules/.bin/rankwire', ['run', '-n', '3', 'sum.cjs'], choosing(EXAMPLES));
+  assert.deepEqual(output.trim().split('\n'), Array(3).fill('6 by ring'));
+}
+
+function runOwnTests(parent) {
+  // The repository's own tests run the whole suite on tcp.
+  const some = '--test-name-pattern=^delivery: sizes';
+  run(join(workshop, parent, 'tcp-transport'), process.execPath, [some, 'test/conformance.test.js']);
+  run(join(workshop, parent, 'slru-mrcache'), process.execPath, ['test/slru.test.js']);
+}
+
 before(() => {
   // Of the repository's development packages, only Node's own types are in reach of what is built here.
   fs.mkdirSync(join(home, 'node_modules/@types'), { recursive: true });
   fs.symlinkSync(join(ROOT, 'node_modules/@types/node'), join(home, 'node_modules/@types/node'));
   tarballs.rankwire = pack(ROOT);
 
-  // Each example is built against the tarball, as its author would build it.
-  const workshop = emptyProject('workshop');
+  workshop = emptyProject('workshop');
   run(workshop, 'npm', [...INSTALL, tarballs.rankwire]);
-  for (const example of EXAMPLES) {
-    const filter = (path) => !/\/(node_modules|dist)$/.test(path);
-    fs.cpSync(join(ROOT, 'examples', example), join(workshop, example), { recursive: true, filter });
-    const PATH = join(ROOT, 'node_modules/.bin') + delimiter + process.env.PATH;
-    tarballs[example] = pack(join(workshop, example), { PATH });
-  }
+  for (const example of EXAMPLES) tarballs[example] = buildPackage(`examples/${example}`);
 
   app = emptyProject('app');
   run(app, 'npm', [...INSTALL, ...Object.values(tarballs)], { PATH: barePath() });
@@ -106,7 +144,9 @@ test('the tarball holds the build, the manual and the conformance suite, and not
 });
 
 test('from the tarball, a job runs by require, by import and from strict TypeScript', () => {
+  checkMainJobs(app);
   checkEveryProgram(app);
+  checkRingAllreduce(app);
   checkJob(app, 'required.cjs', process.execPath, {}, 'shm with tree');
 });
 
@@ -114,7 +154,20 @@ test('from a git URL, it does the same', () => {
   const folder = emptyProject('from-git');
   const commit = run(ROOT, 'git', ['rev-parse', 'HEAD']).trim();
   run(folder, 'npm', [...INSTALL, `git+file://${ROOT}#${commit}`, ...EXAMPLES.map((example) => tarballs[example])]);
+  checkMainJobs(folder);
   checkEveryProgram(folder);
+  checkRingAllreduce(folder);
+});
+
+test('the packages of release 0.1.0 compile against it, install beside it, and are the ones used', () => {
+  const folder = emptyProject('with-released');
+  run(folder, 'npm', [...INSTALL, tarballs.rankwire, ...RELEASED.map((name) => buildPackage(`test/released/${name}`))]);
+  checkJob(folder, 'required.cjs', process.execPath, choosing(RELEASED));
+  const { components } = JSON.parse(
+    run(folder, 'node_modules/.bin/rankwire', ['info', 'transport', 'tcp', '--json'], choosing(RELEASED)),
+  );
+  assert.match(components[0].source, /^package "rankwire-tcp-transport"/);
+  runOwnTests('test/released');
 });
 
 const lacksNode = !process.env.CI && !fs.existsSync(NEWEST_NODE);
@@ -126,10 +179,15 @@ test('on the newest Node.js, it does the same', { skip: lacksNode && `there is n
 });
 
 test("the examples pass their own tests, and the installed command finds a package's components by its name", () => {
-  // The repository's own tests run the whole suite on tcp.
-  const some = '--test-name-pattern=^delivery: sizes';
-  run(join(home, 'workshop/tcp-transport'), process.execPath, [some, 'test/conformance.test.js']);
-  run(join(home, 'workshop/slru-mrcache'), process.execPath, ['test/slru.test.js']);
+  runOwnTests('examples');
+  const ring = run(app, 'node_modules/.bin/rankwire', [
+    'conform',
+    'rankwire-ring-allreduce',
+    '--quick',
+    '--filter',
+    'serves some call',
+  ]);
+  assert.match(ring, /^collectives ring.*[1-9]\d* passed, 0 failed/s);
   const output = run(app, 'node_modules/.bin/rankwire', ['conform', 'rankwire-slru-mrcache', '--filter', '^mrcache']);
   assert.match(output, /^mrcache slru.*[1-9]\d* passed, 0 failed/s);
 });

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { describeConformance } from '../../support/conformance';
-import { runJob } from '../../support/job';
+import { describeConformance } from '../support/conformance';
+import { runJob } from '../support/job';
 
 const packages = ['tcp-transport', 'slru-mrcache'].map((name) =>
-  join(__dirname, `../../../dist/test/released/${name}.js`),
+  join(__dirname, `../../dist/test/released/${name}/src/index.js`),
 );
 
 describeConformance({ transport: 'tcp', packages, filter: /^delivery: sizes/ }, 'the released tcp transport');
