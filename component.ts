@@ -95,7 +95,7 @@ export { copyBytes, copyMemory, NO_BYTES, reaches } from './framework/memory/byt
 export { BYTE, copyElements, viewsOf } from './framework/memory/elements';
 export * as native from './framework/platform';
 export * as guards from './framework/peers/guards';
-export { clock, RESOLVED } from './framework/progress/event-loop';
+export { clock, createKeepAlive, delay, RESOLVED } from './framework/progress/event-loop';
 export { Queue } from './framework/queue';
 export { loosen } from './framework/shapes';
 
