@@ -11,7 +11,7 @@ import { checkPlace } from './address';
 import { Connect } from './connect';
 import { OpenConnection } from './connection';
 import { OpenListener, type ListenerOwner } from './listener';
-import { checkTrust, type Trust } from './trust';
+import { checkTrust } from './trust';
 
 const DEFAULT_CONNECT_TIMEOUT_MS = 30_000;
 
@@ -32,7 +32,7 @@ class ConnectionService implements Connections<Connection>, ListenerOwner {
     const listener = await OpenListener.open(
       this.registry,
       checkPlace(options, 0),
-      this.trustOf(options, 'listener'),
+      checkTrust(options, 'listener'),
       this,
     );
     this.listeners.add(listener);
@@ -46,7 +46,7 @@ class ConnectionService implements Connections<Connection>, ListenerOwner {
     let attempt: Connect | undefined;
     try {
       const membership = await this.services.progress.call({ timeout, signal }, () => {
-        attempt = new Connect(this.registry, checkPlace(options, 1), this.trustOf(options, 'caller'));
+        attempt = new Connect(this.registry, checkPlace(options, 1), checkTrust(options, 'caller'));
         this.attempts.add(attempt);
         return attempt;
       });
@@ -76,12 +76,6 @@ class ConnectionService implements Connections<Connection>, ListenerOwner {
       ...[...this.open].map((each) => each.close({ timeout })),
       ...[...this.listeners].map((each) => each.close()),
     ]);
-  }
-
-  private trustOf(options: PlaceOptions, side: 'listener' | 'caller'): Trust {
-    const trust = checkTrust(options, side);
-    if (trust.encrypt !== null) this.services.progress.entersNodeStreams = true;
-    return trust;
   }
 }
 

@@ -23,13 +23,6 @@ function control(epoll: number, operation: number, fd: number, events: number): 
   checked(libc.epollControl(epoll, operation, fd, event), 'epoll_ctl');
 }
 
-/** A second descriptor that is readable whenever `fd` is. Unlike an `Epoll`, it leaves `fd` to its owner. */
-export function mirrorReadable(fd: number): { readonly fd: number; close(): void } {
-  const epoll = create();
-  control(epoll, ADD, fd, READABLE);
-  return { fd: epoll, close: () => closeNow(epoll) };
-}
-
 /** Gathers changing descriptors behind one that a runtime can sleep on. Level-triggered; hang-ups are always reported. */
 export class Epoll {
   readonly fd = create();

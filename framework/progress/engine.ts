@@ -41,14 +41,9 @@ export abstract class ProgressEngine {
   onInterrupted: ((blocked: Operation<unknown>, since: number) => void) | null = null;
   /** Called when a Sync call has waited for long. What it returns is called when that wait ends. */
   onLongWait: ((blocked: Operation<unknown>, since: number) => () => void) | null = null;
-  /**
-   * Set once a source calls into Node's native streams, as TLS does. koffi calls back from outside Node's callback scope,
-   * where they would run the program's ticks and microtasks in mid-poll. So a wake-up then polls in an immediate.
-   */
-  entersNodeStreams = false;
   protected pendingCount = 0;
   private sources: ProgressSource[] = [];
-  private readonly descriptors = new Descriptors(() => (this.entersNodeStreams ? this.attend() : this.takeTurn()));
+  private readonly descriptors = new Descriptors(() => this.takeTurn());
   /** `pollFor` has spent the polling of the wait that `waitSync` takes over. */
   private isWaitUnderWay = false;
   private answersUntilPoll = ANSWERS_PER_POLL;
