@@ -9,7 +9,7 @@ const loadWabt = require('wabt');
 const root = path.join(__dirname, '..');
 
 /** Loaded as installed, these take a third of a rank's start-up. Only the parts in use are joined. */
-const JOINED_PACKAGES = ['tsyringe', 'tslib', 'convict', 'lodash.clonedeep', 'fastest-levenshtein'];
+const JOINED_PACKAGES = ['tsyringe', 'reflect-metadata', 'tslib', 'convict', 'lodash.clonedeep', 'fastest-levenshtein'];
 
 function licenceOf(name) {
   const folder = path.join(root, 'node_modules', name);
@@ -17,22 +17,18 @@ function licenceOf(name) {
   return `/* This file includes ${name}.\n${readFileSync(path.join(folder, file), 'utf8')}*/`;
 }
 
-/** What those packages load for features that rankwire does not use: convict's command line, and tsyringe's decorators. */
-const UNUSED_PACKAGES = { 'yargs-parser': 'module.exports = () => ({});', 'reflect-metadata': '' };
-
-const leaveOutUnused = {
-  name: 'leave-out-unused',
-  resolveId: (specifier) => (Object.hasOwn(UNUSED_PACKAGES, specifier) ? specifier : null),
-  load: (id) => UNUSED_PACKAGES[id] ?? null,
-  // Its only statement insists on reflect-metadata.
-  transform: (code, id) => (/tsyringe.dist.esm2015.index\.js$/.test(id) ? { code, moduleSideEffects: false } : null),
+/** convict loads a parser for the command line, which rankwire never lets it read. */
+const leaveOutArgumentParser = {
+  name: 'leave-out-argument-parser',
+  resolveId: (specifier) => (specifier === 'yargs-parser' ? specifier : null),
+  load: (id) => (id === 'yargs-parser' ? 'module.exports = () => ({});' : null),
 };
 
 /** What the source loads with require() is wanted late or never, so it stays in the files that tsc wrote. */
 const keepLazyModules = {
   name: 'keep-lazy-modules',
   resolveId(specifier, importer, { kind }) {
-    if (!importer || JOINED_PACKAGES.includes(specifier)) return null;
+    if (!importer || JOINED_PACKAGES.includes(specifier.split('/')[0])) return null;
     if (specifier.startsWith('.') && kind === 'import-statement') return null;
     if (!specifier.startsWith('.')) return { id: specifier, external: true };
     return { id: `./${path.relative(root, path.resolve(importer, '..', specifier))}`, external: true };
@@ -84,7 +80,7 @@ void build({
   input: ['index.ts', 'component.ts'],
   platform: 'node',
   resolve: { mainFields: ['es2015', 'module', 'main'] },
-  plugins: [leaveOutUnused, keepLazyModules, preventInlining, keepAscii],
+  plugins: [leaveOutArgumentParser, keepLazyModules, preventInlining, keepAscii],
   makeAbsoluteExternalsRelative: false,
   output: {
     dir: 'dist',

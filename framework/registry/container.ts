@@ -1,4 +1,4 @@
-import 'reflect-metadata';
+import 'reflect-metadata/lite';
 import { container as root, instanceCachingFactory } from 'tsyringe';
 import type { ComponentContext, Module, Needs, Service, Token } from '../contracts/component';
 import { messageOf, RankwireError } from '../errors';
