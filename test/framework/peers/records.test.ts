@@ -109,7 +109,8 @@ it('a damaged shm key opens nothing beyond the allocation that it names', () => 
     const read = () => readKey(new Uint8Array(Float64Array.from(fields).buffer), 4096, 64);
     const [, heapOffset, start, length] = fields;
     const covers = [heapOffset, start, length].every(Number.isSafeInteger) && start <= 4096 && start + length >= 4160;
-    if (fields.length === 4 && heapOffset >= 0 && covers) expect(read()).toMatchObject({ heapOffset, allocationLength: length });
+    if (fields.length === 4 && heapOffset >= 0 && covers)
+      expect(read()).toMatchObject({ heapOffset, allocationLength: length });
     else expect(read).toThrow(expect.objectContaining({ code: 'OUT_OF_BOUNDS' }));
   };
   fc.assert(fc.property(fc.array(number, { minLength: 3, maxLength: 5 }), staysWithin), RUNS);
