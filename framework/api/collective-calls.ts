@@ -281,20 +281,36 @@ export class CollectiveCalls extends PointToPoint {
   private startBlocks(kind: BlockKind, data: Data, options: Options, blocking: boolean): Operation {
     'no inline';
     const given = typeof options === 'object' && options !== null ? options : checkOptions(options);
-    const { into, timeout, signal } = given;
+    const { timeout, signal } = given;
     const isUnlimited = timeout === undefined && signal === undefined && !this.namespace.mayNeedEventLoop;
     const mayBlock = isUnlimited ? blocking : this.checkWait(given, blocking);
     KNOWN_OPTIONS[kind].sample(given);
     const isShort =
-      (kind === 'allgather' || kind === 'alltoall') &&
-      into !== undefined &&
       this.ofGroup !== null &&
       isPlain(given.type, given.count, given.base) &&
       isPlain(given.intoType, given.intoCount, given.intoBase) &&
       isPlain(given.counts, given.intoCounts, given.displacements) &&
-      given.intoDisplacements === undefined;
-    const short = isShort ? this.ofGroup!.startShort(kind, data, into, 0, undefined, mayBlock) : null;
+      given.intoDisplacements === undefined &&
+      given.recordLength === undefined;
+    const short = isShort ? this.startEvenBlocks(kind, data, given, mayBlock) : null;
     return short ?? this.startGeneral(kind, data, given, mayBlock);
+  }
+
+  /** A rank that only gives, or only gets, passes its one array as if in place. */
+  private startEvenBlocks(kind: BlockKind, data: Data, { into, root, op }: Options, mayBlock: boolean) {
+    const collectives = this.ofGroup!;
+    const isRooted = kind === 'gather' || kind === 'scatter';
+    if (isRooted && root !== this.rank)
+      return collectives.startShort(kind, kind === 'gather' ? data : into, undefined, root, undefined, mayBlock);
+    if (into === undefined || (kind === 'reduceScatter' && typeof op !== 'string')) return null;
+    return collectives.startShort(
+      kind,
+      data,
+      into,
+      isRooted ? root : 0,
+      kind === 'reduceScatter' ? op : undefined,
+      mayBlock,
+    );
   }
 
   private startGeneral(kind: Exclude<CollectiveKind, 'barrier'>, data: Data, options: Options, mayBlock: boolean) {

@@ -151,7 +151,9 @@ export class OperandChecks {
   /** The first `bytes` of a buffer that may be longer. */
   private front(name: string, payload: Payload, bytes: number, why: string): Payload {
     if (payload.size < bytes) throw wrongSize(name, payload, bytes, why);
-    return payload.size === bytes ? payload : this.partsOf(payload, [{ start: 0, length: bytes }]);
+    if (payload.size === bytes) return payload;
+    if (payload.bytes !== null) return new HostPayload(this.source.memory, payload.bytes, payload.offset, bytes);
+    return this.partsOf(payload, [{ start: 0, length: bytes }]);
   }
 
   /** Parts that follow each other in contiguous memory need no temporary copy. */
@@ -170,7 +172,14 @@ export class OperandChecks {
     const { size } = this.source;
     if (!(Array.isArray(list) || ArrayBuffer.isView(list)) || (list as unknown[]).length !== size)
       throw invalidArgument(name, `a list of ${size} numbers`, list);
-    return Array.from(list as unknown[], (items, rank) => checkInteger(`${name}[${rank}]`, items) * itemSize);
+    const sizes = [];
+    for (let rank = 0; rank < size; rank++) {
+      const items = (list as number[])[rank];
+      sizes.push(
+        itemSize * (Number.isSafeInteger(items) && items >= 0 ? items : checkInteger(`${name}[${rank}]`, items)),
+      );
+    }
+    return sizes;
   }
 
   private checkMultiple(data: Payload, unit: number, why: string): void {

@@ -18,8 +18,9 @@ export interface CollectiveOwner {
 export class Collective<T = void> extends BaseOperation<T> {
   /** Its place among the group's collectives, the same on every member. */
   index = 0;
-  /** The plan applied to the data. It is kept for a repeat, unless it refers to temporary memory. */
+  /** The plan applied to the data. It is kept for a repeat. */
   moves: readonly Move[] | null = null;
+  isRepeated = false;
   private staged: TypedArray | null = null;
   private target: TypedArray | null = null;
 
@@ -34,6 +35,7 @@ export class Collective<T = void> extends BaseOperation<T> {
 
   /** Only once it has succeeded: becomes the group's next collective, on the same data and with nothing to prepare. */
   repeat(): void {
+    this.isRepeated = true;
     this.settled = false;
     this.listener = null;
     this.owner.submit(this);

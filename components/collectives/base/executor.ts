@@ -144,8 +144,8 @@ export class Executor implements OperationListener {
     return isSetUp ? this.workspace.open(schedule, null, null, null) : this.movesOf(schedule, collective);
   }
 
-  private movesOf(schedule: StepList, { call, input, output }: Collective<unknown>): Move[] {
-    const onHost = () => this.workspace.open(schedule, input, output, call.reducer);
+  private movesOf(schedule: StepList, { call, input, output, isRepeated }: Collective<unknown>): Move[] {
+    const onHost = () => this.workspace.open(schedule, input, output, call.reducer, isRepeated);
     if (!input?.device && !output?.device) return onHost();
     return (this.deviceWorkspace ??= this.resources.openDeviceWorkspace()).open(schedule, call, input, output, onHost);
   }

@@ -8,7 +8,13 @@ import {
   type CollectivesModule,
   type CollectivesOffer,
 } from '../../../framework/contracts/algorithms';
-import type { AlgorithmReport, CollectiveKind, Operands, Reducer } from '../../../framework/contracts/collectives';
+import {
+  COLLECTIVE_KINDS,
+  type AlgorithmReport,
+  type CollectiveKind,
+  type Operands,
+  type Reducer,
+} from '../../../framework/contracts/collectives';
 import { asRankwireError, RankwireError } from '../../../framework/errors';
 import { BYTE } from '../../../framework/memory/elements';
 import { evenBlocks, sizedBlocks } from './blocks';
@@ -22,7 +28,7 @@ export interface OpenComponent {
   readonly configuration: number;
 }
 
-export interface Call extends CollectiveCall {
+export interface Call extends CollectiveCall, Pick<Operands, 'sizes' | 'intoSizes'> {
   /** The tag of all its messages: a hash of what the ranks must agree on. */
   readonly signature: number;
   /** The signature of the call that this one is a step of, or 0. */
@@ -70,13 +76,13 @@ export class Planner {
   }
 
   callOf(kind: CollectiveKind, bytes: number, shape: Shape, parent = 0): Call {
-    const { root = 0, reducer = null, sizes } = shape;
-    if (sizes !== undefined) return this.describe(kind, bytes, shape, parent);
+    const { root = 0, reducer = null, sizes, intoSizes } = shape;
     const { cached } = this;
     for (let slot = 0; slot < cached.length; slot++) {
       const call = cached[slot];
       const isSameData = call.bytes === bytes && call.reducer === reducer;
-      if (call.kind === kind && isSameData && call.root === root && call.parent === parent) return call;
+      if (call.kind !== kind || !isSameData || call.root !== root || call.parent !== parent) continue;
+      if (areEqual(call.sizes, sizes) && areEqual(call.intoSizes, intoSizes)) return call;
     }
     if (cached.unshift(this.describe(kind, bytes, shape, parent)) > CACHED_CALLS) cached.pop();
     return cached[0];
@@ -138,8 +144,26 @@ export class Planner {
     const blocks = sizes ? sizedBlocks(sizes) : evenBlocks(kind === 'reduceScatter' ? bytes : bytes * size, size);
     const intoBlocks = intoSizes ? sizedBlocks(intoSizes) : blocks;
     // Where no rank need know all the sizes, the length of each message is checked instead.
-    const knownSizes = kind === 'gather' || kind === 'scatter' || intoSizes ? null : [bytes, sizes];
-    const signature = signatureOf(this.configuration, parent, kind, root, reducer?.id, knownSizes);
-    return { kind, bytes, root, reducer, isEven: !sizes, blocks, intoBlocks, signature, parent, plan: null };
+    const knownSizes = kind === 'gather' || kind === 'scatter' || intoSizes ? -1 : (sizes ?? bytes);
+    const kindIndex = COLLECTIVE_KINDS.indexOf(kind);
+    const signature = signatureOf(this.configuration, parent, kindIndex, root, reducer?.id ?? -1, knownSizes);
+    return {
+      kind,
+      bytes,
+      root,
+      reducer,
+      isEven: !sizes,
+      sizes,
+      intoSizes,
+      blocks,
+      intoBlocks,
+      signature,
+      parent,
+      plan: null,
+    };
   }
+}
+
+function areEqual(a: readonly number[] | undefined, b: readonly number[] | undefined): boolean {
+  return a === undefined || b === undefined ? a === b : a.every((size, rank) => size === b[rank]);
 }

@@ -29,12 +29,13 @@ interface Prepared {
   readonly signature: number;
   /** Null for an algorithm of messages. */
   readonly direct: Direct | null;
+  /** The next with data of the same length. */
   older: Prepared | null;
   /** For an algorithm of messages: its collective, on arrays of its own. Null until it has run. */
   persistent: { collective: Collective; input: TypedArray; output: TypedArray } | null;
 }
 
-const CAPACITY = 16;
+const CAPACITY = 256;
 /** Beyond this, copying in and out costs more than preparing an algorithm of messages does. */
 const LONGEST_COPIED = 4096;
 
@@ -44,7 +45,9 @@ const LONGEST_COPIED = 4096;
  * new arrays each time, and none is kept alive.
  */
 export abstract class ShortWay {
-  private newest: Prepared | null = null;
+  /** By the length of their data. */
+  private readonly prepared = new Map<number, Prepared>();
+  private count = 0;
   private preparedBarrier: Prepared | null = null;
   private readonly progress: Progress;
   private readonly namespace: Namespace;
@@ -60,7 +63,8 @@ export abstract class ShortWay {
     this.namespace = group.namespace;
     this.calls = sequence.calls;
     planner.onReconsider = () => {
-      this.newest = this.preparedBarrier = null;
+      this.preparedBarrier = null;
+      this.forgetAll();
     };
     loosen(this);
     loosen(this.calls);
@@ -81,15 +85,15 @@ export abstract class ShortWay {
     const input = data as TypedArray;
     const output = into === undefined ? input : (into as TypedArray);
     const bytes = input.byteLength;
-    let known = this.newest;
-    while (
-      known !== null &&
-      !(known.kind === kind && known.bytes === bytes && known.root === root && known.op === op && known.type === type)
-    )
+    let known = this.prepared.get(bytes) ?? null;
+    while (known !== null && !(known.kind === kind && known.root === root && known.op === op && known.type === type))
       known = known.older;
     known ??= this.remember(kind, input, root, op);
     if (known === null || output.byteLength < known.intoBytes) return null;
-    if (known.intoBytes > LONGEST_COPIED && !this.mayRunLong(known, input, output)) return null;
+    // There `into` says how long a block is.
+    if (kind === 'scatter' && output.byteLength > known.intoBytes) return null;
+    if ((bytes > LONGEST_COPIED || known.intoBytes > LONGEST_COPIED) && !this.mayRunLong(known, input, output))
+      return null;
     return this.run(known, input, output, mayBlock);
   }
 
@@ -195,7 +199,7 @@ export abstract class ShortWay {
     const payloadOf = (array: TypedArray, size: number) =>
       new HostPayload(this.resources.memory, bytesOf('data', array)!, 0, size);
     const hasOutput = this.hasOutput(kind, root);
-    const hasInput = kind !== 'broadcast' || !hasOutput;
+    const hasInput = (kind !== 'broadcast' && kind !== 'scatter') || this.group.rank === root;
     return {
       input: hasInput ? payloadOf(input, bytes) : null,
       output: hasOutput ? payloadOf(output, intoBytes) : null,
@@ -205,7 +209,7 @@ export abstract class ShortWay {
   private hasOutput(kind: CollectiveKind, root: unknown): boolean {
     const { rank } = this.group;
     if (kind === 'broadcast') return rank !== root;
-    return kind === 'reduce' ? rank === root : kind !== 'exscan' || rank > 0;
+    return kind === 'reduce' || kind === 'gather' ? rank === root : kind !== 'exscan' || rank > 0;
   }
 
   /** A long direct call writes some of its output before it has read all of its input. */
@@ -226,16 +230,20 @@ export abstract class ShortWay {
     bytes: number,
   ): Prepared | null {
     const { planner } = this;
-    const { size } = this.group;
+    const { rank, size } = this.group;
     if (typeof root !== 'number' || root >>> 0 !== root || root >= size) return null;
     const type = element.View.name as ElementName;
     const reducer = op === undefined ? null : this.resources.reducers.get(op as ReduceOpName, type);
-    if (bytes % (kind === 'alltoall' ? size << element.shift : (reducer?.elementSize ?? 1)) !== 0) return null;
-    const call = planner.callOf(kind, kind === 'alltoall' ? bytes / size : bytes, { root, reducer });
+    const isRoot = rank === root;
+    const isSplit = kind === 'alltoall' || kind === 'reduceScatter' || (kind === 'scatter' && isRoot);
+    if (bytes % ((isSplit ? size : 1) * (reducer?.elementSize ?? 1 << element.shift)) !== 0) return null;
+    const block = isSplit ? bytes / size : bytes;
+    const call = planner.callOf(kind, kind === 'reduceScatter' ? bytes : block, { root, reducer });
     const { algorithm } = planner.select(call);
-    const intoBytes = kind === 'allgather' ? bytes * size : bytes;
+    const isJoined = kind === 'allgather' || kind === 'alltoall' || (kind === 'gather' && isRoot);
+    const intoBytes = isJoined ? block * size : block;
     const direct = 'direct' in algorithm ? algorithm.direct(element) : null;
-    if ('setUp' in algorithm || (direct === null && intoBytes > LONGEST_COPIED)) return null;
+    if ('setUp' in algorithm || (direct === null && Math.max(bytes, intoBytes) > LONGEST_COPIED)) return null;
     const { signature } = call;
     const prepared = {
       kind,
@@ -251,7 +259,7 @@ export abstract class ShortWay {
       older: null,
       persistent: null,
     };
-    loosen(prepared, 'op', 'direct');
+    if (this.count === 0) loosen(prepared, 'op', 'direct');
     return prepared;
   }
 
@@ -262,11 +270,15 @@ export abstract class ShortWay {
     if (element === undefined || data.byteLength === 0 || !this.sequence.isClear) return null;
     const prepared = this.prepare(kind, root, op, element, data.byteLength);
     if (prepared === null) return null;
-    prepared.older = this.newest;
-    this.newest = prepared;
-    let last: Prepared | null = prepared;
-    for (let count = 1; last !== null && count < CAPACITY; count++) last = last.older;
-    if (last !== null) last.older = null;
+    if (this.count === CAPACITY) this.forgetAll();
+    this.count++;
+    prepared.older = this.prepared.get(prepared.bytes) ?? null;
+    this.prepared.set(prepared.bytes, prepared);
     return prepared;
+  }
+
+  private forgetAll(): void {
+    this.prepared.clear();
+    this.count = 0;
   }
 }

@@ -1,12 +1,27 @@
 import { MAX_TAG } from '../../../framework/contracts/messaging';
 import { RankwireError } from '../../../framework/errors';
 
-/** FNV-1a over the parts' text, cut to the size of a tag. */
+const mix = (hash: number, word: number): number => {
+  const product = Math.imul(hash ^ word, 0x9e3779b1);
+  return product ^ (product >>> 15);
+};
+
+/** `part` is a whole number, a list of parts, or anything that has a text. */
+function mixIn(hash: number, part: unknown): number {
+  'no inline';
+  if (typeof part === 'number') return mix(mix(hash, part), part === Infinity ? -1 : part / 2 ** 32);
+  if (Array.isArray(part)) {
+    for (let index = 0; index < part.length; index++) hash = mixIn(hash, part[index]);
+    return mix(hash, part.length);
+  }
+  const text = String(part);
+  for (let index = 0; index < text.length; index++) hash = mix(hash, text.charCodeAt(index));
+  return mix(hash, text.length);
+}
+
+/** A hash of the parts, cut to the size of a tag. */
 export function signatureOf(...parts: unknown[]): number {
-  const text = parts.join('/');
-  let hash = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
-  return hash & MAX_TAG;
+  return mixIn(0x811c9dc5 | 0, parts) & MAX_TAG;
 }
 
 /** What ranks get whose signatures or sizes differ. */

@@ -9,7 +9,7 @@ interface KernelTable {
   get(index: number): VectorKernel;
 }
 
-let kernelNames: string[] | undefined;
+let instructions: ReturnType<typeof vectorInstructions> | undefined;
 
 /** A memory with the vector kernels that work on it. Other modules can import their table as `kernels`. */
 export class VectorUnit extends WasmMemory {
@@ -25,8 +25,8 @@ export class VectorUnit extends WasmMemory {
 
   /** The place of a reducer's kernel in the table, or -1 if there is no such instruction. */
   static indexOf({ op, element }: Pick<Reducer, 'op' | 'element'>): number {
-    kernelNames ??= vectorInstructions().map((each) => each.op + each.element);
-    return typeof op === 'string' ? kernelNames.indexOf(op + element) : -1;
+    instructions ??= vectorInstructions();
+    return instructions.findIndex((each) => each.op === op && each.element === element);
   }
 
   kernelAt(index: number): VectorKernel {

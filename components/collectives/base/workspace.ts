@@ -63,13 +63,20 @@ export class Workspace {
     private readonly spare: SpareBuffer,
   ) {}
 
-  open(schedule: StepList, input: Payload | null, output: Payload | null, reducer: Reducer | null): Move[] {
+  /** With `lasts`, the moves have temporary memory of their own, and so can be run again. */
+  open(
+    schedule: StepList,
+    input: Payload | null,
+    output: Payload | null,
+    reducer: Reducer | null,
+    lasts = false,
+  ): Move[] {
     'no inline';
     const stagesInput = input !== null && (input.bytes === null || clobbers(output, input, reducer !== null));
     const inputStart = roundUp(schedule.scratchBytes, ALIGNMENT);
     const outputStart = inputStart + (stagesInput ? roundUp(input.size, ALIGNMENT) : 0);
     const size = outputStart + (output?.bytes === null ? output.size : 0);
-    const temporary = (this.temporary = size > 0 ? this.spare.take(size) : NO_BYTES);
+    const temporary = size === 0 ? NO_BYTES : lasts ? allocate(size) : (this.temporary = this.spare.take(size));
 
     const locate = ({ area, offset, length }: Span): HostPayload => {
       if (length === WHOLE) length = (area === OUTPUT ? output : input)?.size ?? 0;
@@ -86,8 +93,8 @@ export class Workspace {
       const array = operand === memory && memory.size <= LONGEST_SHORT_MESSAGE ? viewOf(memory) : null;
       return { action, peer, waits, memory, operand, task, array };
     });
-    if (stagesInput) moves.unshift(this.staging('copy', input, inputStart));
-    if (size > outputStart) moves.push(this.staging('unstage', output!, outputStart));
+    if (stagesInput) moves.unshift(this.staging('copy', input, temporary, inputStart));
+    if (size > outputStart) moves.push(this.staging('unstage', output!, temporary, outputStart));
     return moves;
   }
 
@@ -98,8 +105,8 @@ export class Workspace {
     collective.moves = null;
   }
 
-  private staging(action: 'copy' | 'unstage', data: Payload, start: number): Move {
-    const memory = new HostPayload(this.memory, this.temporary, start, data.size);
+  private staging(action: 'copy' | 'unstage', data: Payload, temporary: Uint8Array, start: number): Move {
+    const memory = new HostPayload(this.memory, temporary, start, data.size);
     return { action, peer: -1, waits: true, memory, operand: data, task: null, array: null };
   }
 }

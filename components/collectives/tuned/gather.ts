@@ -1,8 +1,30 @@
-import type { CollectiveCall, CollectiveGroup, Script } from '../../../framework/contracts/algorithms';
+import {
+  INPUT,
+  OUTPUT,
+  span,
+  type CollectiveCall,
+  type CollectiveGroup,
+  type Schedule,
+  type Script,
+} from '../../../framework/contracts/algorithms';
 import { NO_BYTES } from '../../../framework/memory/bytes';
 import { blockOf } from '../base/blocks';
 import { mismatch } from '../base/signature';
 import { treeNode } from './tree';
+
+export function gatherFlat(schedule: Schedule, { root, bytes, blocks }: CollectiveCall): void {
+  const own = span(INPUT, 0, bytes);
+  if (schedule.rank !== root) return schedule.send(root, own);
+  schedule.copy(blocks.at(OUTPUT, root), own);
+  for (let from = 0; from < schedule.size; from++) if (from !== root) schedule.receive(from, blocks.at(OUTPUT, from));
+}
+
+export function scatterFlat(schedule: Schedule, { root, bytes, blocks }: CollectiveCall): void {
+  const own = span(OUTPUT, 0, bytes);
+  if (schedule.rank !== root) return schedule.receive(root, own);
+  for (let to = 0; to < schedule.size; to++) if (to !== root) schedule.send(to, blocks.at(INPUT, to));
+  schedule.copy(own, blocks.at(INPUT, root));
+}
 
 /*
  * Only the root need know the sizes of the blocks, so what travels along the tree describes itself. It is a list of

@@ -1,12 +1,13 @@
 import { param } from '../../../config';
 import type { Algorithm, CollectiveCall, CollectiveGroup } from '../../../framework/contracts/algorithms';
 import { defineComponent } from '../../../framework/contracts/define-component';
+import { DEFAULT_BLOCK_THRESHOLD } from '../base/params';
 import { COLLECTIVES_BASE } from '../base/service';
 import { allgatherByDoubling, allgatherByRing } from './allgather';
 import { alltoallByHops, alltoallDirectly } from './alltoall';
 import { barrier } from './barrier';
 import { broadcastByRing, broadcastByTree } from './broadcast';
-import { gatherScript, scatterScript } from './gather';
+import { gatherFlat, gatherScript, scatterFlat, scatterScript } from './gather';
 import * as reductions from './reductions';
 import { exscanByDoubling, scanByDoubling } from './scan';
 
@@ -25,8 +26,15 @@ const SCHEDULES = {
   exscan: { doubling: exscanByDoubling },
   reduceScatter: { halving: reductions.reduceScatterByHalving },
 };
-const SCRIPTS = { gather: gatherScript, scatter: scatterScript };
+const ROOTED = {
+  gather: { flat: gatherFlat, script: gatherScript },
+  scatter: { flat: scatterFlat, script: scatterScript },
+};
 const SCRIPT_NAMES = ['binomial', 'linear'];
+/** A step of a tree costs about as much as this many plain messages. */
+const MOST_RANKS_FOR_FLAT = 16;
+
+type Selector = (group: CollectiveGroup, call: CollectiveCall) => Algorithm;
 
 const choice = (kind: string, names: string[]) =>
   param.enum({
@@ -40,8 +48,8 @@ const params = {
   broadcastAlgorithm: choice('broadcast', Object.keys(SCHEDULES.broadcast)),
   reduceAlgorithm: choice('reduce', Object.keys(SCHEDULES.reduce)),
   allreduceAlgorithm: choice('allreduce', Object.keys(SCHEDULES.allreduce)),
-  gatherAlgorithm: choice('gather', SCRIPT_NAMES),
-  scatterAlgorithm: choice('scatter', SCRIPT_NAMES),
+  gatherAlgorithm: choice('gather', ['flat', ...SCRIPT_NAMES]),
+  scatterAlgorithm: choice('scatter', ['flat', ...SCRIPT_NAMES]),
   allgatherAlgorithm: choice('allgather', Object.keys(SCHEDULES.allgather)),
   alltoallAlgorithm: choice('alltoall', Object.keys(SCHEDULES.alltoall)),
 };
@@ -54,22 +62,32 @@ export const tunedCollectives = defineComponent({
   params,
   needs: { base: COLLECTIVES_BASE },
   open({ params: forced, base: { thresholds } }) {
+    const forcedFor = (kind: string) => forced[`${kind}Algorithm` as keyof typeof forced] as string | undefined;
     /** Data of more bytes than this takes the second algorithm. */
-    const thresholdOf = (kind: string, [first]: string[]): number => {
-      const name = forced[`${kind}Algorithm` as keyof typeof forced] ?? first;
+    const thresholdOf = (kind: string, first: string): number => {
+      const name = forcedFor(kind) ?? first;
       if (name === 'auto') return thresholds[`${kind}Threshold` as keyof typeof thresholds];
       return name === first ? Infinity : -1;
     };
-    const select = (group: CollectiveGroup, call: CollectiveCall): Algorithm => {
-      const { kind, bytes, isEven } = call;
-      if (kind === 'gather' || kind === 'scatter') {
-        const threshold = thresholdOf(kind, SCRIPT_NAMES);
-        return { name: SCRIPT_NAMES[Number(bytes > threshold)], script: SCRIPTS[kind](group, call, threshold) };
-      }
-      const isLong = bytes > thresholdOf(kind, Object.keys(SCHEDULES[kind])) || (kind === 'alltoall' && !isEven);
-      const [name, schedule] = Object.entries(SCHEDULES[kind])[Number(isLong)];
-      return { name, schedule };
-    };
-    return { offer: (group) => ({ select: (call) => select(group, call) }) };
+
+    // A loop whose sizes vary asks at every call, so all that does not depend on the call is worked out here.
+    const selectors = new Map<string, Selector>();
+    for (const [kind, schedules] of Object.entries(SCHEDULES)) {
+      const [short, long] = Object.entries(schedules).map(([name, schedule]) => ({ name, schedule }));
+      const threshold = thresholdOf(kind, short.name);
+      selectors.set(kind, (_, { bytes, isEven }) =>
+        bytes > threshold || (kind === 'alltoall' && !isEven) ? long : short,
+      );
+    }
+    for (const [kind, { flat, script }] of Object.entries(ROOTED)) {
+      const threshold = thresholdOf(kind, SCRIPT_NAMES[0]);
+      const unlessForced = threshold === DEFAULT_BLOCK_THRESHOLD ? MOST_RANKS_FOR_FLAT : 0;
+      const mostRanksForFlat = forcedFor(kind) === 'flat' ? Infinity : unlessForced;
+      selectors.set(kind, (group, call) => {
+        if (group.size <= mostRanksForFlat) return { name: 'flat', schedule: flat };
+        return { name: SCRIPT_NAMES[Number(call.bytes > threshold)], script: script(group, call, threshold) };
+      });
+    }
+    return { offer: (group) => ({ select: (call) => selectors.get(call.kind)!(group, call) }) };
   },
 });

@@ -159,10 +159,28 @@ static double k_means(void) {
   return total;
 }
 
+static double survivors(void) {
+  enum { SHARE = 32 };
+  double candidates[size * SHARE], mine[SHARE], total = 0;
+  int counts[size], starts[size];
+  for (int i = 0; i < size * SHARE; i++) candidates[i] = i * i % 97;
+  for (int step = 0; step < steps; step++) {
+    MPI_Scatter(candidates, SHARE, MPI_DOUBLE, mine, SHARE, MPI_DOUBLE, 0, WORLD);
+    int kept = 0;
+    for (int i = 0; i < SHARE; i++)
+      if (mine[i] > step % 97) mine[kept++] = ((int)mine[i] * 5 + step) % 97;
+    MPI_Gather(&kept, 1, MPI_INT, counts, 1, MPI_INT, 0, WORLD);
+    for (int i = 0; rank == 0 && i < size; i++) starts[i] = i == 0 ? 0 : starts[i - 1] + counts[i - 1];
+    MPI_Gatherv(mine, kept, MPI_DOUBLE, candidates, counts, starts, MPI_DOUBLE, 0, WORLD);
+    total += candidates[0];
+  }
+  return total;
+}
+
 int main(int argc, char **argv) {
   const struct { const char *name; double (*run)(void); } programs[] = {
       {"halo", halo}, {"farm", farm}, {"particles", particles}, {"pipeline", pipeline},
-      {"gradients", gradients}, {"k-means", k_means}};
+      {"gradients", gradients}, {"k-means", k_means}, {"survivors", survivors}};
   MPI_Init(&argc, &argv);
   read_arguments(argv);
   steps = scaled(200000);

@@ -158,6 +158,23 @@ const programs = {
     }
     return total;
   },
+
+  /** Rank 0 deals out candidates. Each rank keeps those that pass a test, and rank 0 collects however many there are. */
+  survivors(world) {
+    const share = 32;
+    const candidates = Float64Array.from({ length: world.size * share }, (_, i) => (i * i) % 97);
+    const [mine, counts] = [new Float64Array(share), new Int32Array(world.size)];
+    let total = 0;
+    for (let step = 0; step < STEPS; step++) {
+      world.scatterSync(candidates, { root: 0, into: mine });
+      let kept = 0;
+      for (let i = 0; i < share; i++) if (mine[i] > step % 97) mine[kept++] = (mine[i] * 5 + step) % 97;
+      world.gatherSync(Int32Array.of(kept), { root: 0, into: counts });
+      world.gatherSync(mine.subarray(0, kept), world.rank === 0 ? { root: 0, into: candidates, counts } : { root: 0 });
+      total += candidates[0];
+    }
+    return total;
+  },
 };
 
 async function main(names) {

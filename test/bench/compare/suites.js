@@ -11,7 +11,7 @@ const SUITES = {
   halo: { title: 'A halo step', cases: ['batch', 'batch-promise', 'sendrecv', 'send-then-recv'], isolatesCases: true },
   ordinary: {
     title: 'Ordinary programs',
-    cases: ['halo', 'farm', 'particles', 'pipeline', 'gradients', 'k-means'],
+    cases: ['halo', 'farm', 'particles', 'pipeline', 'gradients', 'k-means', 'survivors'],
     isolatesCases: true,
   },
   service: {

@@ -37,8 +37,44 @@ it('reduces plain values, untyped memory and overlapping buffers, without genera
   });
 });
 
+it.each([{}, { collectives_gather_threshold: 64, collectives_scatter_threshold: 64 }])(
+  'with %j, repeats calls on blocks with new arrays, more sizes than it keeps, and counts that change',
+  async (params) => {
+    await runJob({ size: 3, params }, async ({ world, rank, assert }) => {
+      const { size } = world;
+      const series = (length, first) => Int32Array.from({ length }, (_, index) => first + index);
+      for (let step = 0; step < 900; step++) {
+        const [length, root] = [1 + (step % (step < 300 ? 5 : 400)), step % size];
+        const [all, own] = [series(size * length, step), series(length, step + rank * length)];
+        const block = new Int32Array(length);
+        await world.scatter(rank === root ? all : null, { root, into: block });
+        assert.deepEqual(block, own);
+
+        const gathered = new Int32Array(all.length + 1);
+        world.gatherSync(block, { root, into: gathered });
+        assert.deepEqual(gathered, rank === root ? Int32Array.of(...all, 0) : new Int32Array(all.length + 1));
+        assert.deepEqual(block, own);
+
+        world.reduceScatterSync(all, { op: 'sum', into: block });
+        assert.deepEqual(
+          block,
+          own.map((value) => size * value),
+        );
+
+        const counts = [0, 1, 2].map((of) => (of + step) % size);
+        const joined = new Int32Array(3);
+        world.allgatherSync(new Int32Array(counts[rank]).fill(rank), { into: joined, counts });
+        assert.deepEqual(
+          [...joined],
+          counts.flatMap((count, of) => Array(count).fill(of)),
+        );
+      }
+    });
+  },
+);
+
 it('names a bad argument, and stays usable', async () => {
-  await runJob({ size: 2 }, async ({ world, assert, rankwire: { types } }) => {
+  await runJob({ size: 2 }, async ({ world, rank, assert, rankwire: { types } }) => {
     const [two, four] = [new Int32Array(2), new Int32Array(4)];
     const mixed = types.struct({
       fields: [types.int32, types.float32].map((of, index) => ({ of, offset: 4 * index })),
@@ -66,6 +102,9 @@ it('names a bad argument, and stays usable', async () => {
       ['counts[1]', 'allgather', two, { into: four, counts: [2, -2] }],
       ['data', 'allgather', two, { into: four, counts: [1, 3] }],
       ['into', 'scatter', four, { root: 0 }],
+      ['data', 'scatter', two, { root: rank, into: two }],
+      ['into', 'gather', two, { root: rank }],
+      ['into', 'gather', two, { root: rank, into: two }],
       ['data', 'alltoall', new Int32Array(3), { into: new Int32Array(3) }],
       ['intoCounts', 'alltoall', two, { into: two, counts: [1, 1] }],
       ['intoCounts', 'alltoall', two, { into: four, counts: [1, 1], intoCounts: [2, 2] }],

@@ -33,6 +33,8 @@ function costsByCounters({ runtime, world, input: rows }) {
       const takesBlocks = /gather|scatter|alltoall/.test(kind);
       const candidates = takesBlocks ? [32, 8192, 2 ** 17] : [128, 2 ** 20];
       const d = candidates.find((bytes) => group.algorithmFor(kind, { bytes }).algorithm === algorithm);
+      // The size of the group chooses between a flat gather or scatter and a tree.
+      if (d === undefined && /^(gather|scatter)$/.test(kind) && (algorithm === 'flat') === n > 16) return null;
       const data = new Uint8Array(/^(scatter|alltoall)/.test(kind) ? n * d : d);
       const into = new Uint8Array(/gather|alltoall/.test(kind) ? n * d : d);
       const options = {
@@ -52,13 +54,15 @@ function costsByCounters({ runtime, world, input: rows }) {
 }
 
 it.each([
-  ['tuned', 18],
+  ['tuned', 20],
   ['shm', 11],
 ])("the manual's costs of %s are what the counters show, on up to 32 ranks", async (collectives, rowCount) => {
   const input = COSTS.filter(([component]) => component === collectives);
   expect(input).toHaveLength(rowCount);
   const { results } = await runJob({ size: 32, params: { collectives }, input, timeout: 110_000 }, costsByCounters);
-  results[0].forEach(({ n, d, counts }, index) => {
+  results[0].forEach((result, index) => {
+    if (result === null) return;
+    const { n, d, counts } = result;
     const [, kind, algorithm, ...formulas] = input[index % input.length];
     const valueOf = (formula) =>
       new Function('n', 'L', 'd', 'K', 'ceil', `return ${formula}`)(n, Math.log2(n), d, 1024, Math.ceil);

@@ -7,10 +7,10 @@ function choices({ world }) {
   return queries.map(([kind, bytes]) => Object.values(world.algorithmFor(kind, { bytes })).join(' '));
 }
 
-const TUNED = ['tuned dissemination', 'tuned doubling', 'tuned halving', 'tuned ring', 'tuned binomial'];
+const TUNED = ['tuned dissemination', 'tuned doubling', 'tuned halving', 'tuned ring', 'tuned flat'];
 
 it.each([
-  [{}, ['shm flat', 'shm flat', 'shm sliced', 'shm chunked', 'tuned binomial']],
+  [{}, ['shm flat', 'shm flat', 'shm sliced', 'shm chunked', 'tuned flat']],
   [{ collectives: '^shm' }, TUNED],
   [{ collectives_tuned_priority: 99, collectives_allreduce_threshold: '8k' }, TUNED.with(2, 'tuned doubling')],
   [
