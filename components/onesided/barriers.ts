@@ -32,6 +32,11 @@ export class Barriers {
     if (--this.holders === 0) this.group.namespace.free(this.group.name);
   }
 
+  /** For a member with nothing to flush. Null if an earlier barrier has yet to start. */
+  now(): Operation | null {
+    return this.busy ? null : this.collectives.of(this.group).barrier();
+  }
+
   /** Enters the barrier even if a flushed operation failed, since the others wait there. Returns that failure. */
   *after(flush: () => Operation): Steps<RankwireError | null> {
     const turn = new Latch('the wait for an earlier fence');

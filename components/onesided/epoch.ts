@@ -38,6 +38,10 @@ export class Epoch {
   private readonly flushes = new Set<Flush>();
   private lastSequence = 0;
 
+  get isIdle(): boolean {
+    return this.pending === 0;
+  }
+
   enter(rank: number): number {
     this.count(rank, 1);
     return ++this.lastSequence;

@@ -169,7 +169,10 @@ export class MemberWindow implements OpenWindow {
   }
 
   fence(): Operation {
-    return new Procedure('fence of a window', this.fenceSteps());
+    const isFlushed = this.epoch.isIdle && this.part.bytes !== null;
+    const barrier = isFlushed ? this.barriers.now() : null;
+    if (barrier?.settled) return barrier;
+    return new Procedure('fence of a window', barrier === null ? this.fenceSteps() : waitFor(barrier));
   }
 
   abandonFence(reason: RankwireError): void {

@@ -37,7 +37,9 @@ export class CrossMemory implements DirectReader {
     const { process, joint } = this;
     if (this.split === 0) {
       if (!process.isOpen) return false;
-      this.split = length < LEAST_JOINT ? length : joint.offer(into, id, source, target, length);
+      // An owner that has a loan of ours to read is too busy to help.
+      const isAlone = length < LEAST_JOINT || this.lent.size > 0;
+      this.split = isAlone ? length : joint.offer(into, id, source, target, length);
       this.isFirstHalfCopied = process.read(target, source, this.split);
     }
     const { split } = this;

@@ -47,7 +47,7 @@ class TyperepService implements Typerep {
   }
 
   payloadOf(argument: string, data: Data, layout: Layout, h2h = false): Payload {
-    const bytes = bytesOf(argument, data);
+    const bytes = layout.type === undefined ? bytesOf(argument, data) : knownBytesOf(argument, data);
     if (bytes === null) {
       if (h2h) throw invalidArgument(argument, 'host memory, as `h2h` claims', data);
       this.pointerQueries.value++;
