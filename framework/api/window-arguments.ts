@@ -31,8 +31,8 @@ export interface FlushOptions {
   readonly to?: number;
 }
 
-/** On a connection's window, a missing `to` or `from` is the other side. */
-export type PeerOptional<Options> = Omit<Options, 'to' | 'from'> & Partial<Options>;
+/** On a connection's window, a missing `to`, `from` or `at` is the other side. */
+export type PeerOptional<Options> = Omit<Options, 'to' | 'from' | 'at'> & Partial<Options>;
 
 export type TransferOptions = Layout & TargetLayout & AsyncWaitOptions;
 

@@ -97,20 +97,23 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   }
 
   /** Each atomic gives the previous value, signed. It is 64 bits wide for a bigint, and 32 for a number. */
-  fetchAdd<W extends Word>(value: W, options: AtomicOptions & AsyncWaitOptions): Promise<WordLike<W>> {
+  fetchAdd<W extends Word>(
+    value: W,
+    options: PeerOptional<AtomicOptions> & AsyncWaitOptions = {},
+  ): Promise<WordLike<W>> {
     return this.atomic('fetchAdd', value, value, options) as Promise<WordLike<W>>;
   }
 
-  fetchAddSync<W extends Word>(value: W, options: AtomicOptions & WaitOptions): WordLike<W> {
+  fetchAddSync<W extends Word>(value: W, options: PeerOptional<AtomicOptions> & WaitOptions = {}): WordLike<W> {
     return (this.atomicNow('fetchAdd', value, value, options) ??
       this.atomicSync('fetchAdd', value, value, options)) as WordLike<W>;
   }
 
-  swap<W extends Word>(value: W, options: AtomicOptions & AsyncWaitOptions): Promise<WordLike<W>> {
+  swap<W extends Word>(value: W, options: PeerOptional<AtomicOptions> & AsyncWaitOptions = {}): Promise<WordLike<W>> {
     return this.atomic('swap', value, value, options) as Promise<WordLike<W>>;
   }
 
-  swapSync<W extends Word>(value: W, options: AtomicOptions & WaitOptions): WordLike<W> {
+  swapSync<W extends Word>(value: W, options: PeerOptional<AtomicOptions> & WaitOptions = {}): WordLike<W> {
     return (this.atomicNow('swap', value, value, options) ??
       this.atomicSync('swap', value, value, options)) as WordLike<W>;
   }
@@ -119,12 +122,16 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
   compareSwap<W extends Word>(
     expected: W,
     value: WordLike<W>,
-    options: AtomicOptions & AsyncWaitOptions,
+    options: PeerOptional<AtomicOptions> & AsyncWaitOptions = {},
   ): Promise<WordLike<W>> {
     return this.atomic('compareSwap', value, expected, options) as Promise<WordLike<W>>;
   }
 
-  compareSwapSync<W extends Word>(expected: W, value: WordLike<W>, options: AtomicOptions & WaitOptions): WordLike<W> {
+  compareSwapSync<W extends Word>(
+    expected: W,
+    value: WordLike<W>,
+    options: PeerOptional<AtomicOptions> & WaitOptions = {},
+  ): WordLike<W> {
     return (this.atomicNow('compareSwap', value, expected, options) ??
       this.atomicSync('compareSwap', value, expected, options)) as WordLike<W>;
   }
@@ -198,12 +205,12 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     operation: AtomicOperation,
     value: Word,
     expected: Word,
-    options: AtomicOptions & AsyncWaitOptions,
+    options: PeerOptional<AtomicOptions> & AsyncWaitOptions,
   ): Word | undefined {
     ATOMIC_OPTIONS.sample(options);
     if (!hasNoLimits(options) || !isWord(value)) return undefined;
     if (operation === 'compareSwap' && !(typeof expected === typeof value && isWord(expected))) return undefined;
-    const { at, offset = 0 } = options;
+    const { at = this.peer, offset = 0 } = options;
     if (typeof at !== 'number' || !isIndex(offset)) return undefined;
     return this.open.atomicNow(operation, at, offset, value, expected);
   }
@@ -216,18 +223,33 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     this.progress.callSync(options, () => this.startTransfer(direction, data, options, true));
   }
 
-  private atomic(operation: AtomicOperation, value: Word, expected: Word, options: AtomicOptions & AsyncWaitOptions) {
+  private atomic(
+    operation: AtomicOperation,
+    value: Word,
+    expected: Word,
+    options: PeerOptional<AtomicOptions> & AsyncWaitOptions,
+  ) {
     const previous = this.atomicNow(operation, value, expected, options);
     return previous === undefined
       ? this.atomicLater(operation, value, expected, options)
       : this.progress.ready(previous);
   }
 
-  private atomicLater(operation: AtomicOperation, value: Word, expected: Word, options: AtomicOptions & WaitOptions) {
+  private atomicLater(
+    operation: AtomicOperation,
+    value: Word,
+    expected: Word,
+    options: PeerOptional<AtomicOptions> & WaitOptions = {},
+  ) {
     return this.progress.call(options, () => this.startAtomic(operation, value, expected, options, false));
   }
 
-  private atomicSync(operation: AtomicOperation, value: Word, expected: Word, options: AtomicOptions & WaitOptions) {
+  private atomicSync(
+    operation: AtomicOperation,
+    value: Word,
+    expected: Word,
+    options: PeerOptional<AtomicOptions> & WaitOptions = {},
+  ) {
     return this.progress.callSync(options, () => this.startAtomic(operation, value, expected, options, true));
   }
 
@@ -254,10 +276,10 @@ export class Window<Local extends Uint8Array | DeviceBuffer = Uint8Array> {
     operation: AtomicOperation,
     operand: Word,
     expected: Word,
-    options: AtomicOptions,
+    options: PeerOptional<AtomicOptions>,
     blocking: boolean,
   ): Operation<Word> {
-    const { at, offset: givenOffset = 0 } = checkOptions(options);
+    const { at = this.peer, offset: givenOffset = 0 } = checkOptions(options);
     const rank = this.checkTarget('at', at, blocking);
     if (!isWord(operand)) throw invalidArgument('value', 'a 32-bit integer or a 64-bit bigint', operand);
     if (typeof expected !== typeof operand || !isWord(expected)) {

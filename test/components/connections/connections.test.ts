@@ -36,6 +36,9 @@ describe('a connection', () => {
         const theirs = new Uint8Array(4);
         await window.get(theirs);
         assert.equal(theirs[3], 17 + rank);
+        await window.fetchAdd(rank + 1, { offset: 4 });
+        await window.fence();
+        assert.equal(window.local[4], 2 - rank);
 
         const copy = connection.dup();
         await copy.sendValue(rank);
