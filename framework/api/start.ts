@@ -5,6 +5,7 @@ import { TRACE } from '../contracts/trace';
 import { MEMORY } from '../memory/memory';
 import { joinJob } from '../peers/job';
 import { TRANSPORTS } from '../peers/transports';
+import { releaseFreePages } from '../platform/libc';
 import { HANG_REPORT } from '../progress/hang-report';
 import { PROGRESS } from '../progress/progress';
 import { assemble, type AssemblyOptions, type BuiltIns } from '../registry/assemble';
@@ -44,6 +45,8 @@ export async function startRuntime(builtIns: BuiltIns, options?: InitOptions): P
     // A rank's children and later runtimes inherit its parameters, but must not write over the job's timeline.
     const isAside = name === 'singleton' && RANK_OWNER_VARIABLE in process.env;
     await trace.attach(runtime.world, bootstrap, isAside);
+    // Parsing the library leaves 3 MB free in malloc's hands, on every rank of the host.
+    if (bootstrap.size > 1) releaseFreePages();
     return runtime;
   } catch (error) {
     await registry.close();

@@ -52,6 +52,7 @@ interface Libc {
   schedGetAffinity(thread: 0, bytes: number, mask: Pointer): number;
   schedSetAffinity(thread: 0, bytes: number, mask: Pointer): number;
   getpagesize(): number;
+  mallocTrim(kept: number): number;
   getrlimit(resource: number, limits: Pointer): number;
   sigaction(signal: number, action: Pointer, previous: Pointer): number;
   dlsym(library: number, name: string): number;
@@ -110,6 +111,7 @@ export const libc = bindLibc<Libc>({
   schedGetAffinity: 'int sched_getaffinity(int, size_t, void *)',
   schedSetAffinity: 'int sched_setaffinity(int, size_t, void *)',
   getpagesize: 'int getpagesize()',
+  mallocTrim: 'int malloc_trim(size_t)',
   getrlimit: 'int getrlimit(int, void *)',
   sigaction: 'int sigaction(int, void *, void *)',
   dlsym: 'uintptr_t dlsym(uintptr_t, const char *)',
@@ -144,6 +146,11 @@ export function checked(result: number, call: string): number {
 /** The error that names the limit behind an errno such as "EMFILE"; null if it stands for no limit. */
 export function shortageBy(errno: string, call: string): RankwireError | null {
   return shortageOf(errno, `${call} failed with ${errno}`);
+}
+
+/** Gives the kernel the pages that malloc keeps for reuse. musl has no such call, and keeps few. */
+export function releaseFreePages(): void {
+  if (IS_NATIVE && libc.dlsym(0, 'malloc_trim') !== 0) libc.mallocTrim(0);
 }
 
 const [RLIMIT_MEMLOCK, RLIMIT_AS] = [8, 9];
