@@ -5,11 +5,12 @@ import { Block } from '../../framework/platform';
 import { FI, LAYOUT, SIZE_OF, STRUCT_ROOM } from './abi';
 import type { Fabric } from './fabric';
 import { shortageOf } from './library';
-import { isNativeTcp } from './offer';
+import { isNativeTcp, isOverTcp } from './offer';
 import { PACKET_OVERHEAD } from './packet';
 import { Rdma } from './rdma';
 import type { OfiRegistrar } from './registrar';
 import { SlotPool, type Failure, type Slot, type SlotOwner } from './slots';
+import { WorkMeter } from './work-meter';
 
 const SMALL_SLOT_BYTES = 2048;
 const COMPLETIONS_PER_READ = 32;
@@ -46,6 +47,7 @@ export class Port implements SlotOwner {
   private readonly sent: Counter;
   private readonly entries = Block.allocate(COMPLETIONS_PER_READ * SIZE_OF.fi_cq_msg_entry);
   private readonly error = Block.allocate(STRUCT_ROOM);
+  private readonly meter: WorkMeter | null;
   private readonly unposted: Slot[];
   private readonly receiveCount: number;
   private lastReceiveResult = 0;
@@ -63,6 +65,7 @@ export class Port implements SlotOwner {
     const wanted = limits.maxFragment ?? (isNativeTcp(offer) ? 256 : 64) * 1024;
     this.maxFragment = Math.min(wanted, offer.maxMessage - PACKET_OVERHEAD);
     this.injectSize = offer.injectSize;
+    this.meter = isOverTcp(offer) ? new WorkMeter() : null;
     const largestPacket = this.maxFragment + PACKET_OVERHEAD;
     this.small = new SlotPool(Math.min(SMALL_SLOT_BYTES, largestPacket), registrar, this.slots);
     this.large = new SlotPool(largestPacket, registrar, this.slots);
@@ -108,8 +111,10 @@ export class Port implements SlotOwner {
     const { fabric, entries } = this;
     this.round = (this.round + 1) | 0;
     if (this.unposted.length > 0) this.postReceives();
+    this.meter?.start();
     const count = fabric.readQueue(fabric.queue, entries.address, COMPLETIONS_PER_READ);
-    if (count < 0) return count === -FI.EAVAIL ? this.readError() : 0;
+    if (count === -FI.EAVAIL) return this.readError();
+    if (count <= 0) return this.meter?.hasWorked() ? 1 : 0;
     for (let at = 0; at < count * SIZE_OF.fi_cq_msg_entry; at += SIZE_OF.fi_cq_msg_entry) {
       const slot = this.slots.get(entries.getSize(at + ENTRY.op_context));
       slot?.owner?.onCompletion(slot, entries.view.getUint32(at + ENTRY.len, true), null);
