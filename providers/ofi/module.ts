@@ -74,6 +74,7 @@ class OfiModule implements TransportModule<OfiAddress>, EndpointHost, ManagerHos
   /** One of the descriptors has, or may have, something to say. */
   private isSignalled = false;
   private idleSleeps = 0;
+  private hasWarnedOfProvider = false;
 
   constructor(
     readonly fabric: Fabric,
@@ -121,7 +122,13 @@ class OfiModule implements TransportModule<OfiAddress>, EndpointHost, ManagerHos
   }
 
   whyUnreachable(address: OfiAddress): string | null {
-    return whyUnreachable(this.address, address);
+    const obstacle = whyUnreachable(this.address, address);
+    // The peer is then likely to be reached by tcp, and nothing else would tell why that is slow.
+    if (obstacle !== null && address?.provider !== this.address.provider && !this.hasWarnedOfProvider) {
+      this.hasWarnedOfProvider = true;
+      this.log[isOverTcp(this.fabric.offer) ? 'info' : 'warn'](`it does not reach a peer: ${obstacle}`);
+    }
+    return obstacle;
   }
 
   addPeer(peer: TransportPeer<OfiAddress>): Endpoint {

@@ -50,6 +50,20 @@ describeIf(LIBFABRICS[0].missing)('ofi', () => {
     expect(results[0]).toMatch(/UNREACHABLE.*provider is tcp.* but shm/s);
   });
 
+  it('warns once when a provider other than TCP is lost to a difference, and carries on by tcp', async () => {
+    const options = { init: false, params: { ...OFI, transport: 'ofi,tcp,self' } };
+    const { results, ranks } = await runJob(options, async ({ rankwire, rank }) => {
+      const runtime = await rankwire.init({ params: { transport_ofi_provider: rank === 0 ? 'tcp' : 'shm' } });
+      await runtime.world.barrier();
+      const { name } = runtime.world.transportTo(1 - rank);
+      await runtime.close();
+      return name;
+    });
+    expect(results).toEqual(['tcp', 'tcp']);
+    expect(ranks[0].stderr).toBe('');
+    expect(ranks[1].stderr.match(/warning: it does not reach a peer: libfabric's provider is shm/g)).toHaveLength(1);
+  });
+
   it('refuses a peer whose address is damaged, and says which part', async () => {
     const { results } = await runJob({ init: false, params: OFI }, async ({ rankwire, rank, require }) => {
       const { prototype } = require('./dist/providers/base/lifeline/acceptor').Acceptor;
