@@ -9,6 +9,8 @@ const koffi = require('koffi');
 const { init, launch } = require('../../dist');
 
 const LARGE = 256 << 10;
+/** No hole in malloc's heap is this large, so such a buffer always gets new pages, and gives them back when it is freed. */
+const ALWAYS_MAPPED = 16 << 20;
 const filled = (length, value) => new Uint8Array(length).fill(value);
 const isAll = (bytes, value) => Buffer.compare(bytes, filled(bytes.length, value)) === 0;
 
@@ -35,7 +37,7 @@ async function putFromReusedAddress(context) {
   await withWindow(context, async (window, targetHolds) => {
     const earlier = new Map();
     const putFresh = (value) => {
-      const buffer = filled(LARGE, value);
+      const buffer = new Uint8Array(new ArrayBuffer(ALWAYS_MAPPED), 0, LARGE).fill(value);
       window.putSync(buffer, { to: 1, offset: 0 });
       return koffi.address(buffer);
     };
