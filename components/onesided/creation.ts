@@ -30,7 +30,7 @@ export function* createWindow(shared: Shared, group: Group, source: () => Window
   const withdraw = () => part?.withdraw();
   group.namespace.cleanups.add(withdraw);
   try {
-    const all = yield* waitFor(shared.collectives.of(group).exchange(Buffer.from(JSON.stringify(mine))));
+    const all = yield* exchange(shared, group, barriers, mine);
     if (failure) throw failure;
     group.namespace.checkOpen();
     return new MemberWindow(shared, group, part!, all.map(readSummary), barriers);
@@ -40,6 +40,16 @@ export function* createWindow(shared: Shared, group: Group, source: () => Window
     throw failure ?? thrown;
   } finally {
     group.namespace.cleanups.delete(withdraw);
+  }
+}
+
+/** Other members may have succeeded where this one fails, and would wait for it in the window's first fence. */
+function* exchange(shared: Shared, group: Group, barriers: Barriers, mine: PartSummary | Refusal): Steps<Uint8Array[]> {
+  try {
+    return yield* waitFor(shared.collectives.of(group).exchange(Buffer.from(JSON.stringify(mine))));
+  } catch (thrown) {
+    if (!group.namespace.closed && !group.namespace.endedBy) barriers.abandon(thrown as RankwireError);
+    throw thrown;
   }
 }
 

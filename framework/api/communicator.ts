@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { checkBoolean, checkInteger, checkOptions, invalidArgument } from '../arguments';
 import { AGREEMENT } from '../contracts/agreement';
 import { GROUPCACHE } from '../contracts/groupcache';
@@ -5,6 +6,7 @@ import type { Data, DeviceBuffer } from '../contracts/memory';
 import { ONESIDED, type OpenWindow } from '../contracts/onesided';
 import type { Group } from '../contracts/peers';
 import type { AsyncWaitOptions, Operation, Steps, WaitOptions } from '../contracts/progress';
+import type { RankwireError } from '../errors';
 import { KnownOptions } from '../known-options';
 import { MAX_VIEW_BYTES } from '../platform/mapping';
 import { describeNetworkRealm } from '../platform/realm';
@@ -152,7 +154,7 @@ export class Communicator extends ValueCalls {
     const suffix = `${this.nextChild('split')}:${color}`;
     const all = new Float64Array(2 * this.size);
     const [mine, into] = [this.payloadOf('color', Float64Array.of(color, key), {}), this.payloadOf('colors', all, {})];
-    yield* waitFor(this.open().start('allgather', { input: mine, output: into }));
+    yield* this.formChild(suffix, this.open().start('allgather', { input: mine, output: into }));
     const members = this.ranksWhere((rank) => all[2 * rank] === color).sort((a, b) => all[2 * a + 1] - all[2 * b + 1]);
     return members.length === 0 ? null : this.withMembers(suffix, members);
   }
@@ -160,10 +162,25 @@ export class Communicator extends ValueCalls {
   private *splitByHostSteps(): Steps<Communicator> {
     this.checkOpen();
     const mine = Buffer.from(Object.values(describeNetworkRealm()).join('\n'));
-    const suffix = this.nextChild('host');
-    const hosts = yield* waitFor(this.open().exchange(mine));
+    const suffix = `${this.nextChild('host')}:${createHash('sha256').update(mine).digest('hex').slice(0, 12)}`;
+    const hosts = yield* this.formChild(suffix, this.open().exchange(mine));
     const members = this.ranksWhere((rank) => mine.equals(hosts[rank]));
-    return this.withMembers(`${suffix}:${members[0]}`, members);
+    return this.withMembers(suffix, members);
+  }
+
+  /** Other ranks may have succeeded where this one fails, and would wait for it in the child's collectives. */
+  private *formChild<T>(suffix: string, collective: Operation<T>): Steps<T> {
+    try {
+      return yield* waitFor(collective);
+    } catch (thrown) {
+      const { namespace } = this;
+      // The child's members are unknown here, so every rank is told.
+      const child = this.group.twin(suffix);
+      if (!namespace.closed && !namespace.endedBy)
+        this.services.collectives.of(child).abandonNext(thrown as RankwireError);
+      namespace.free(child.name);
+      throw thrown;
+    }
   }
 
   private ranksWhere(holds: (rank: number) => boolean): number[] {
